@@ -1,0 +1,1 @@
+//! Plimsoll IR to bytecode, and to native objects with their headers.

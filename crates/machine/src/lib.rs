@@ -1,0 +1,1 @@
+//! Bounds read from machine code.

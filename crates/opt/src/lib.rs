@@ -1,0 +1,1 @@
+//! Optimisation passes on the Plimsoll IR.

@@ -1,0 +1,1 @@
+//! Ranges, loop bounds and exclusivity, proved on the Plimsoll IR.

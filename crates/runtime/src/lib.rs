@@ -1,0 +1,1 @@
+//! Operator semantics, bytecode, verifier and virtual machine of Plimsoll.

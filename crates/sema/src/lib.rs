@@ -1,0 +1,1 @@
+//! Names, types and totality of Plimsoll programs, and their lowering to IR.

@@ -1,0 +1,1 @@
+//! Source text, diagnostics and the syntax tree of Plimsoll.

@@ -1,0 +1,3 @@
+//! Set-up, test and benchmark drivers.
+
+fn main() {}
