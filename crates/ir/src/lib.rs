@@ -1,1 +1,24 @@
-//! The intermediate representation of Plimsoll.
+//! The intermediate representation: typed, monomorphic SSA with structured loops.
+//!
+//! This crate knows no syntax. It holds the form itself, its text, verifier and reference
+//! evaluator, the lowering of streams to state machines, and the layout of the instance.
+
+mod builder;
+mod calls;
+mod cfg;
+mod compact;
+mod entry_checks;
+pub mod fold;
+mod function;
+mod interface;
+mod layout;
+mod lifetimes;
+
+pub use builder::{Builder, CountedLoop};
+pub use cfg::Cfg;
+pub use function::*;
+pub use interface::*;
+pub use layout::{INSTANCE_ALIGN, InstanceTooLarge, Layout, MAX_INSTANCE_BYTES, Program, place};
+pub use plimsoll_runtime::Scalar;
+pub use plimsoll_runtime::host::{Memory, Natives, Status};
+pub use plimsoll_runtime::ops::{self, BinaryOp, Comparison, UnaryOp};

@@ -1,0 +1,193 @@
+//! Gives every field and every allocation its offset in the instance, once, for both back ends.
+//!
+//! The instance holds the shared fields in source order, the private and hidden ones, then the
+//! arena. Allocations share arena bytes when their lifetimes are disjoint. A function's
+//! allocations start above all that its callers hold at their calls.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use cranelift_entity::SecondaryMap;
+use plimsoll_runtime::Scalar;
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Builder, Cfg, Entry, EntryId, EntryKind, FieldId, FuncId, Function, FunctionKind, Module, Op,
+    Signature, Terminator, Value, Visibility,
+};
+
+/// The instance's address and size, and every arena offset, are multiples of this.
+pub const INSTANCE_ALIGN: u32 = 8;
+pub const MAX_INSTANCE_BYTES: u64 = 1 << 30;
+
+/// What a back end takes: a module with no stream, no obligation and no unbounded loop, whose
+/// functions are all reached from entries, and the place of all its memory.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub module: Module,
+    pub layout: Layout,
+    /// The entry that gives the state its first value.
+    pub init: EntryId,
+}
+
+/// All offsets are from the start of the instance.
+#[derive(Clone, Debug, Default)]
+pub struct Layout {
+    pub state_bytes: u32,
+    pub arena_bytes: u32,
+    pub fields: SecondaryMap<FieldId, u32>,
+    allocations: FxHashMap<(FuncId, Value), u32>,
+}
+
+impl Layout {
+    /// State and arena together.
+    pub fn instance_bytes(&self) -> u32 {
+        self.state_bytes + self.arena_bytes
+    }
+
+    /// The offset of an `Alloc` instruction's memory.
+    pub fn allocation(&self, function: FuncId, alloc: Value) -> u32 {
+        self.allocations[&(function, alloc)]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the program needs {bytes} bytes of state and arena, and the limit is {MAX_INSTANCE_BYTES}"
+)]
+pub struct InstanceTooLarge {
+    pub bytes: u64,
+}
+
+/// Lays out a module whose streams are lowered, and adds its `init` entry.
+pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
+    module.remove_unused_functions();
+    let init = add_init_entry(&mut module);
+    let mut layout = Layout::default();
+
+    let mut fields: Vec<_> = module.interface.fields.iter().collect();
+    fields.sort_by_key(|(_, field)| match field.visibility {
+        Visibility::Shared => None,
+        // Widest first leaves no padding.
+        _ => Some(Reverse(field.align)),
+    });
+    let mut end = 0u64;
+    for (id, field) in fields {
+        let offset = end.next_multiple_of(field.align.into());
+        layout.fields[id] = offset as u32;
+        end = offset + u64::from(field.bytes);
+    }
+    let state_bytes = end.next_multiple_of(INSTANCE_ALIGN.into());
+
+    let mut bases = SecondaryMap::with_default(state_bytes);
+    let mut bytes = state_bytes;
+    for id in module.callees_first().into_iter().rev() {
+        let top = place_function(id, &module.functions[id], &mut bases, &mut layout);
+        bytes = bytes.max(top);
+    }
+    if bytes > MAX_INSTANCE_BYTES {
+        return Err(InstanceTooLarge { bytes });
+    }
+    layout.state_bytes = state_bytes as u32;
+    layout.arena_bytes = (bytes - state_bytes) as u32;
+    Ok(Program { module, layout, init })
+}
+
+fn add_init_entry(module: &mut Module) -> EntryId {
+    let mut builder = Builder::new("init", FunctionKind::Plain, &[], None);
+    for (id, field) in &module.interface.fields {
+        let to = builder.emit(Scalar::Ptr, Op::FieldAddress(id));
+        match field.initial {
+            Some(constant) => {
+                let from = builder.emit(Scalar::Ptr, Op::ConstAddress(constant));
+                let align = field.align.min(module.constants[constant].align);
+                builder.copy(to, from, field.bytes, align);
+            }
+            None => builder.fill(to, 0, field.bytes, field.align),
+        }
+    }
+    builder.terminate(Terminator::Return(None));
+    module.interface.entries.push(Entry {
+        name: "init".into(),
+        kind: EntryKind::Init,
+        signature: Signature::default(),
+        function: module.functions.push(builder.finish()),
+    })
+}
+
+/// Places one function's allocations, raises its callees' bases and returns its highest end.
+fn place_function(
+    id: FuncId,
+    function: &Function,
+    bases: &mut SecondaryMap<FuncId, u64>,
+    layout: &mut Layout,
+) -> u64 {
+    let cfg = Cfg::new(function);
+    let lifetimes = crate::lifetimes::Lifetimes::new(function, &cfg);
+    let mut space = FreeSpace { top: bases[id], holes: BTreeMap::new() };
+    let mut live: BinaryHeap<Reverse<(u32, u64, u64)>> = BinaryHeap::new();
+    let mut highest = space.top;
+
+    for value in cfg.order.iter().flat_map(|&block| function.blocks[block].body.iter().copied()) {
+        while let Some(&Reverse((end, offset, bytes))) = live.peek()
+            && end < lifetimes.time(value)
+        {
+            live.pop();
+            space.release(offset, bytes);
+        }
+        match *function.op(value) {
+            Op::Alloc { bytes, .. } => {
+                let bytes = u64::from(bytes).next_multiple_of(INSTANCE_ALIGN.into());
+                let offset = space.take(bytes);
+                layout.allocations.insert((id, value), offset as u32);
+                live.push(Reverse((lifetimes.end(value), offset, bytes)));
+                highest = highest.max(space.top);
+            }
+            Op::Call { callee, .. } => bases[callee] = bases[callee].max(space.top),
+            _ => {}
+        }
+    }
+    highest
+}
+
+/// Everything from `top` up is free, and so are the holes below it, which never touch.
+struct FreeSpace {
+    top: u64,
+    holes: BTreeMap<u64, u64>,
+}
+
+impl FreeSpace {
+    /// Keeps placement linear in the number of allocations, however many holes there are.
+    const HOLES_TRIED: usize = 64;
+
+    fn take(&mut self, bytes: u64) -> u64 {
+        let mut holes = self.holes.iter().take(Self::HOLES_TRIED);
+        let Some((&offset, &room)) = holes.find(|(_, room)| **room >= bytes) else {
+            self.top += bytes;
+            return self.top - bytes;
+        };
+        self.holes.remove(&offset);
+        if room > bytes {
+            self.holes.insert(offset + bytes, room - bytes);
+        }
+        offset
+    }
+
+    fn release(&mut self, mut start: u64, bytes: u64) {
+        if bytes == 0 {
+            return;
+        }
+        let end = start + bytes + self.holes.remove(&(start + bytes)).unwrap_or(0);
+        if let Some((&below, &room)) = self.holes.range(..start).next_back()
+            && below + room == start
+        {
+            self.holes.remove(&below);
+            start = below;
+        }
+        if end == self.top {
+            self.top = start;
+        } else {
+            self.holes.insert(start, end - start);
+        }
+    }
+}
