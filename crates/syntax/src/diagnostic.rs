@@ -28,7 +28,7 @@ pub struct Label {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Diagnostic {
     pub severity: Severity,
-    /// Names the kind of mistake, and never changes its meaning. Syntax has `E0001` to `E0099`.
+    /// Names the kind of mistake, and never changes its meaning. Syntax has `E0101` to `E0199`.
     pub code: &'static str,
     /// One line, in lower case and without a full stop.
     pub message: String,

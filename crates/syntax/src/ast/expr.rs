@@ -23,7 +23,7 @@ pub enum StmtKind {
     Let { pattern: PatternId, ty: Option<TypeId>, value: ExprId },
     /// `place = value;` or `place += value;`. The parser does not check that it is a place.
     Assign { place: ExprId, op: Option<BinaryOp>, op_span: Span, value: ExprId },
-    /// `assert condition, "message";`. `assert(c);` is a call, since a function may have that name.
+    /// `assert condition, "message";`. `assert(c);` is a call if the file has a function of that name.
     Assert { condition: ExprId, message: Option<String> },
     /// `for` or `while`.
     Loop(Box<BoundedLoop>),
@@ -183,7 +183,7 @@ pub enum ExprKind {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Literal {
     Bool(bool),
-    /// `decimal` is false for `0x` and `0b`, which spell a pattern of bits. The parser checks only
+    /// `decimal` is false for `0x`, `0o` and `0b`, which spell a pattern of bits. The parser checks only
     /// that the value fits 64 bits, whatever the suffix.
     Int {
         value: u64,
