@@ -1,3 +1,79 @@
-//! Set-up, test and benchmark drivers.
+//! Set-up, test and benchmark drivers. Nothing here depends on LLVM, so that it can install it.
 
-fn main() {}
+mod demo;
+mod packages;
+mod shell;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::shell::{Error, cargo, run};
+
+/// Each task first installs the system packages that it needs.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build an example, print its bounds, link it into its C host and run it
+    Demo {
+        /// A directory in examples/
+        #[arg(default_value = "pid")]
+        example: String,
+    },
+    /// Run rustfmt, clippy and the tests; arguments go to `cargo test`
+    Test(Forwarded),
+    /// Time the kernels beside C and Keleusma; arguments go to the benchmark
+    Bench(Forwarded),
+    /// Compare the engines on generated programs; arguments go to the generator
+    Fuzz(Forwarded),
+}
+
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+struct Forwarded {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    args: Vec<String>,
+}
+
+impl Task {
+    fn perform(self) -> Result<(), Error> {
+        match self {
+            Task::Demo { example } => demo::demo(&example),
+            Task::Test(Forwarded { args }) => {
+                packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
+                run(cargo().args(["fmt", "--all", "--check"]))?;
+                run(cargo().args([
+                    "clippy",
+                    "--workspace",
+                    "--all-targets",
+                    "--",
+                    "-D",
+                    "warnings",
+                ]))?;
+                run(cargo().args(["test", "--workspace", "--no-fail-fast"]).args(args))
+            }
+            Task::Bench(Forwarded { args }) => {
+                packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
+                run_optimised("plimsoll-bench", &args)
+            }
+            Task::Fuzz(Forwarded { args }) => {
+                packages::install(packages::TO_BUILD)?;
+                run_optimised("plimsoll-fuzz", &args)
+            }
+        }
+    }
+}
+
+fn run_optimised(package: &str, args: &[String]) -> Result<(), Error> {
+    run(cargo().args(["run", "--release", "--package", package, "--"]).args(args))
+}
+
+fn main() -> ExitCode {
+    match Task::parse().perform() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

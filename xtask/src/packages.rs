@@ -1,0 +1,57 @@
+//! The system packages that the project needs, by their Debian names.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::shell::{Error, command, output, run};
+
+/// LLVM, and what its static libraries link against.
+pub const TO_BUILD: &[&str] =
+    &["llvm-22-dev", "g++", "libffi-dev", "libxml2-dev", "libz3-dev", "libzstd-dev", "zlib1g-dev"];
+
+/// The peers and simulators that tests and benchmarks compare with.
+pub const TO_TEST: &[&str] = &["clang-22", "lld-22", "qemu-user"];
+
+/// On Debian and its kin, installs those of `packages` that are missing. Elsewhere, names them.
+pub fn install(packages: &[&str]) -> Result<(), Error> {
+    if !Path::new("/etc/debian_version").exists() {
+        eprintln!(
+            "This is not Debian, so install the equivalents of these packages yourself: {}.\n\
+             Put `llvm-config-22` on PATH, or set LLVM_SYS_221_PREFIX to the directory that holds LLVM 22's `bin/llvm-config`.\n\
+             The other programs are found on PATH, under Debian's names.",
+            packages.join(" ")
+        );
+        return Ok(());
+    }
+    let statuses = output(
+        command("dpkg-query").args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]),
+    )?;
+    let missing = missing(packages, &statuses);
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("Installing the missing system packages: {}", missing.join(" "));
+    run(apt_get()?.arg("update"))?;
+    run(apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(missing))
+}
+
+/// `statuses` has a package and its status on each line.
+fn missing<'a>(packages: &[&'a str], statuses: &str) -> Vec<&'a str> {
+    let installed: Vec<_> =
+        statuses.lines().filter_map(|line| line.strip_suffix(" installed")).collect();
+    packages.iter().copied().filter(|package| !installed.contains(package)).collect()
+}
+
+fn apt_get() -> Result<Command, Error> {
+    let is_root = output(command("id").arg("-u"))?.trim() == "0";
+    let mut apt_get = command(if is_root { "env" } else { "sudo" });
+    apt_get.args(["DEBIAN_FRONTEND=noninteractive", "apt-get"]);
+    Ok(apt_get)
+}
+
+#[test]
+fn a_package_that_was_removed_or_never_seen_is_missing() {
+    let statuses = "g++ installed\nlld-22 config-files\nclang-22 half-installed\nllvm-22-dev-extra installed\n";
+    let wanted = ["g++", "lld-22", "clang-22", "llvm-22-dev"];
+    assert_eq!(missing(&wanted, statuses), ["lld-22", "clang-22", "llvm-22-dev"]);
+}
