@@ -4,6 +4,8 @@
 //! After a terminator the builder is in a fresh, unreachable block, so callers need not track
 //! whether control can go on.
 
+use std::mem::take;
+
 use cranelift_entity::PrimaryMap;
 use plimsoll_runtime::Scalar;
 use plimsoll_runtime::ops::{BinaryOp, Comparison, UnaryOp};
@@ -42,6 +44,30 @@ impl Builder {
             builder.block_parameter(entry, ty);
         }
         builder
+    }
+
+    /// Reopens a function, for a pass that rewrites it block by block.
+    pub fn reopen(function: &mut Function) -> Self {
+        let (values, blocks) = (take(&mut function.values), take(&mut function.blocks));
+        let function = Function { name: take(&mut function.name), values, blocks, ..*function };
+        Self { function, current: None }
+    }
+
+    /// Moves into a block and empties it, handing back what it held.
+    pub fn rewrite(&mut self, block: Block) -> (Vec<Value>, Terminator) {
+        self.switch_to(block);
+        let data = &mut self.function.blocks[block];
+        (take(&mut data.body), take(&mut data.terminator))
+    }
+
+    /// Lists an existing instruction at the end of the current block.
+    pub fn append(&mut self, value: Value) {
+        let block = self.current_block();
+        self.function.blocks[block].body.push(value);
+    }
+
+    pub fn function_mut(&mut self) -> &mut Function {
+        &mut self.function
     }
 
     /// Drops unreachable blocks. A block that was never ended becomes `Unreachable`.
@@ -87,8 +113,7 @@ impl Builder {
         let floating = op.is_floating();
         let value = self.function.add(ty, op);
         if !floating {
-            let block = self.current_block();
-            self.function.blocks[block].body.push(value);
+            self.append(value);
         }
         value
     }

@@ -12,6 +12,7 @@ use crate::{ConstId, FuncId};
 macro_rules! ids {
     ($($name:ident $prefix:literal,)*) => {$(
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(transparent)]
         pub struct $name(u32);
         entity_impl!($name, $prefix);
     )*};
@@ -274,10 +275,13 @@ pub struct Location {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Site {
     pub kind: FaultKind,
+    #[serde(default)]
     pub location: Location,
     /// The check is on what the host supplied, so it stays and `--deny-faults` does not count it.
+    #[serde(default)]
     pub guards_host: bool,
     /// The site is inside `checked { … }`.
+    #[serde(default)]
     pub deep: bool,
 }
 

@@ -5,15 +5,15 @@
 //! allocations start above all that its callers hold at their calls.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
 
 use cranelift_entity::SecondaryMap;
 use plimsoll_runtime::Scalar;
 use rustc_hash::FxHashMap;
 
+use crate::packing::pack;
 use crate::{
-    Builder, Cfg, Entry, EntryId, EntryKind, FieldId, FuncId, Function, FunctionKind, Module, Op,
-    Signature, Terminator, Value, Visibility,
+    Builder, Entry, EntryId, EntryKind, FieldId, FuncId, FunctionKind, Module, Op, Signature,
+    Terminator, Value, Visibility,
 };
 
 /// The instance's address and size, and every arena offset, are multiples of this.
@@ -82,8 +82,14 @@ pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
     let mut bases = SecondaryMap::with_default(state_bytes);
     let mut bytes = state_bytes;
     for id in module.callees_first().into_iter().rev() {
-        let top = place_function(id, &module.functions[id], &mut bases, &mut layout);
-        bytes = bytes.max(top);
+        let (base, packing) = (bases[id], pack(&module.functions[id], |_| true));
+        for (alloc, offset) in packing.offsets {
+            layout.allocations.insert((id, alloc), (base + offset) as u32);
+        }
+        for (callee, held) in packing.calls {
+            bases[callee] = bases[callee].max(base + held);
+        }
+        bytes = bytes.max(base + packing.bytes);
     }
     if bytes > MAX_INSTANCE_BYTES {
         return Err(InstanceTooLarge { bytes });
@@ -113,81 +119,4 @@ fn add_init_entry(module: &mut Module) -> EntryId {
         signature: Signature::default(),
         function: module.functions.push(builder.finish()),
     })
-}
-
-/// Places one function's allocations, raises its callees' bases and returns its highest end.
-fn place_function(
-    id: FuncId,
-    function: &Function,
-    bases: &mut SecondaryMap<FuncId, u64>,
-    layout: &mut Layout,
-) -> u64 {
-    let cfg = Cfg::new(function);
-    let lifetimes = crate::lifetimes::Lifetimes::new(function, &cfg);
-    let mut space = FreeSpace { top: bases[id], holes: BTreeMap::new() };
-    let mut live: BinaryHeap<Reverse<(u32, u64, u64)>> = BinaryHeap::new();
-    let mut highest = space.top;
-
-    for value in cfg.order.iter().flat_map(|&block| function.blocks[block].body.iter().copied()) {
-        while let Some(&Reverse((end, offset, bytes))) = live.peek()
-            && end < lifetimes.time(value)
-        {
-            live.pop();
-            space.release(offset, bytes);
-        }
-        match *function.op(value) {
-            Op::Alloc { bytes, .. } => {
-                let bytes = u64::from(bytes).next_multiple_of(INSTANCE_ALIGN.into());
-                let offset = space.take(bytes);
-                layout.allocations.insert((id, value), offset as u32);
-                live.push(Reverse((lifetimes.end(value), offset, bytes)));
-                highest = highest.max(space.top);
-            }
-            Op::Call { callee, .. } => bases[callee] = bases[callee].max(space.top),
-            _ => {}
-        }
-    }
-    highest
-}
-
-/// Everything from `top` up is free, and so are the holes below it, which never touch.
-struct FreeSpace {
-    top: u64,
-    holes: BTreeMap<u64, u64>,
-}
-
-impl FreeSpace {
-    /// Keeps placement linear in the number of allocations, however many holes there are.
-    const HOLES_TRIED: usize = 64;
-
-    fn take(&mut self, bytes: u64) -> u64 {
-        let mut holes = self.holes.iter().take(Self::HOLES_TRIED);
-        let Some((&offset, &room)) = holes.find(|(_, room)| **room >= bytes) else {
-            self.top += bytes;
-            return self.top - bytes;
-        };
-        self.holes.remove(&offset);
-        if room > bytes {
-            self.holes.insert(offset + bytes, room - bytes);
-        }
-        offset
-    }
-
-    fn release(&mut self, mut start: u64, bytes: u64) {
-        if bytes == 0 {
-            return;
-        }
-        let end = start + bytes + self.holes.remove(&(start + bytes)).unwrap_or(0);
-        if let Some((&below, &room)) = self.holes.range(..start).next_back()
-            && below + room == start
-        {
-            self.holes.remove(&below);
-            start = below;
-        }
-        if end == self.top {
-            self.top = start;
-        } else {
-            self.holes.insert(start, end - start);
-        }
-    }
 }

@@ -54,9 +54,12 @@ impl Lifetimes {
             }
             for &value in data.body.iter().rev() {
                 let op = function.op(value);
-                let derives =
-                    matches!(op, Op::Offset { .. } | Op::Index { .. } | Op::Select { .. });
-                let until = if derives { ends[value] } else { times[value] };
+                let until = match *op {
+                    Op::Offset { .. } | Op::Index { .. } | Op::Select { .. } => ends[value],
+                    // A stored pointer may be read back at any later time.
+                    Op::Store { value: stored, .. } if function.ty(stored) == Scalar::Ptr => now,
+                    _ => times[value],
+                };
                 op.for_each_operand(|operand| reach(&mut ends, operand, block, until));
             }
         }

@@ -1,0 +1,65 @@
+//! Replaces calls by copies of their callees.
+
+use cranelift_entity::PrimaryMap;
+
+use crate::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
+
+/// Inlines each call for which `body_of` gives the callee. Calls inside the copies stay.
+pub fn inline_calls<'a>(
+    function: &mut Function,
+    mut body_of: impl FnMut(FuncId) -> Option<&'a Function>,
+) {
+    let blocks = function.blocks.keys();
+    let mut builder = Builder::reopen(function);
+    for block in blocks {
+        let (body, terminator) = builder.rewrite(block);
+        for value in body {
+            match builder.function().op(value) {
+                Op::Call { callee, arguments } if let Some(callee) = body_of(*callee) => {
+                    let arguments = arguments.clone();
+                    splice(&mut builder, callee, &arguments, value);
+                }
+                _ => builder.append(value),
+            }
+        }
+        builder.terminate(terminator);
+    }
+    *function = builder.finish();
+}
+
+/// The call's value becomes the parameter of the block that the copy returns to.
+fn splice(builder: &mut Builder, callee: &Function, arguments: &[Value], call: Value) {
+    let blocks: PrimaryMap<Block, Block> = callee.blocks.keys().map(|_| builder.block()).collect();
+    let after = builder.block();
+    builder.jump(blocks[Function::ENTRY], &[]);
+    builder.switch_to(after);
+
+    let function = builder.function_mut();
+    if callee.result.is_some() {
+        function.values[call].op = Op::Parameter;
+        function.blocks[after].parameters.push(call);
+    }
+    let copies = callee.values.values().map(|node| function.values.push(node.clone()));
+    let mut values: PrimaryMap<Value, Value> = copies.collect();
+    for (&parameter, &argument) in callee.parameters().iter().zip(arguments) {
+        values[parameter] = argument;
+    }
+
+    for (block, original) in &callee.blocks {
+        let mut copy = original.clone();
+        if block == Function::ENTRY {
+            copy.parameters.clear();
+        }
+        for value in copy.parameters.iter_mut().chain(&mut copy.body) {
+            *value = values[*value];
+            function.values[*value].op.map_operands(|operand| values[operand]);
+        }
+        copy.terminator.map_operands(|operand| values[operand]);
+        copy.terminator.edges_mut().for_each(|edge| edge.block = blocks[edge.block]);
+        if let Terminator::Return(result) = copy.terminator {
+            let arguments = result.into_iter().collect();
+            copy.terminator = Terminator::Jump(Edge { block: after, arguments });
+        }
+        function.blocks[blocks[block]] = copy;
+    }
+}
