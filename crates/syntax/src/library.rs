@@ -1,6 +1,13 @@
 //! The source of the standard library, which `import` falls back on.
 
-const MODULES: &[(&str, &str)] = &[];
+macro_rules! modules {
+    ($($name:literal),*) => {
+        [$(($name, include_str!(concat!("../library/", $name, ".plim")))),*]
+    };
+}
+
+const MODULES: &[(&str, &str)] =
+    &modules!["control", "crc", "filter", "fixed", "integer", "ring", "sort", "trig"];
 
 /// The text of the library module called `name`.
 pub fn find(name: &str) -> Option<&'static str> {
