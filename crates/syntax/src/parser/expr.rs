@@ -322,9 +322,7 @@ impl Parser<'_> {
             Kind::OpenParen => {
                 Ok(ExprKind::Call { path: Box::new(path), args: self.arguments()?, piped: None })
             }
-            Kind::OpenBrace if path.last().is_upper() && self.starts_field_values(context) => {
-                self.struct_value(path)
-            }
+            Kind::OpenBrace if self.starts_field_values(&path, context) => self.struct_value(path),
             Kind::Bang
                 if self.is_joined(0)
                     && matches!(self.peek(1), Kind::OpenParen | Kind::OpenBracket) =>
@@ -362,10 +360,12 @@ impl Parser<'_> {
         })
     }
 
-    /// Whether the brace after a capitalised name opens fields, and not a body or outcome arms.
-    fn starts_field_values(&self, context: Context) -> bool {
+    /// Whether the brace after `path` opens fields, and not a body or outcome arms.
+    fn starts_field_values(&self, path: &Path, context: Context) -> bool {
         match (context, self.peek(1), self.peek(2)) {
-            (Context::Condition, Kind::Ident, Kind::Colon | Kind::Comma) => true,
+            (_, Kind::Ident, Kind::Colon) => true,
+            _ if !path.last().is_upper() => false,
+            (Context::Condition, Kind::Ident, Kind::Comma) => true,
             (Context::Condition, Kind::CloseBrace, next) => {
                 matches!(next, Kind::OpenBrace | Kind::EqEq | Kind::BangEq | Kind::Dot)
             }

@@ -227,8 +227,15 @@ impl<'a> Parser<'a> {
         explain: impl FnOnce(Diagnostic) -> Diagnostic,
     ) -> Reported {
         const LONGEST_QUOTE: usize = 40;
+        // A stray quote further on turns the words before it into nonsense.
+        let rest_of_line =
+            self.tokens[self.at + 1..].iter().take_while(|token| !token.first_on_line);
+        if self.is(Kind::Invalid)
+            || rest_of_line.take(LONGEST_QUOTE).any(|token| token.kind == Kind::Invalid)
+        {
+            return Reported;
+        }
         let found = match self.kind() {
-            Kind::Invalid => return Reported,
             Kind::Ident | Kind::Number if self.span().range().len() <= LONGEST_QUOTE => {
                 format!("`{}`", self.text_of(self.at))
             }
@@ -341,7 +348,13 @@ impl<'a> Parser<'a> {
         let mut used_semicolon = false;
         while !self.eat(Kind::CloseBrace) {
             members.push(member(self)?);
-            if self.eat(Kind::Semicolon) && !std::mem::replace(&mut used_semicolon, true) {
+            let stands_for_comma = self.token(self.at + 1).first_on_line
+                || self.peek(1) == Kind::CloseBrace
+                || self.peek(2) == Kind::Colon;
+            if stands_for_comma
+                && self.eat(Kind::Semicolon)
+                && !std::mem::replace(&mut used_semicolon, true)
+            {
                 self.refuse(
                     codes::SEPARATOR,
                     self.previous_span(),

@@ -117,6 +117,12 @@ impl Parser<'_> {
         }
     }
 
+    /// Only its place tells this from a statement that yields the result of a call.
+    fn starts_yield_function(&self, index: usize) -> bool {
+        let kinds = [0, 1, 2].map(|ahead| self.token(index + ahead).kind);
+        matches!(kinds, [Kind::Yield, Kind::Ident, Kind::OpenParen | Kind::Less])
+    }
+
     /// The width of the blank that opens the line of the token at `index`.
     fn indentation(&self, index: usize) -> usize {
         let before = &self.text[..self.token(index).start as usize];
@@ -129,16 +135,20 @@ impl Parser<'_> {
         let mut depth = 0_i64;
         for index in start..self.tokens.len() - 1 {
             let token = self.token(index);
-            let opens = index > start && (self.starts_item(index) || token.kind == Kind::Yield);
-            let follows_item =
-                opens && depth == 0 && self.token(index - 1).kind == Kind::CloseBrace;
-            let is_yield_statement =
-                token.kind == Kind::Yield && self.token(index + 2).kind != Kind::OpenParen;
-            if opens
-                && !is_yield_statement
-                && (follows_item && token.kind != Kind::Yield
-                    || token.first_on_line && self.indentation(index) <= indentation)
-            {
+            let is_flush =
+                |index| self.token(index).first_on_line && self.indentation(index) <= indentation;
+            let follows_item = |last: usize| {
+                let closer = self.token(last);
+                depth == 0
+                    && closer.kind == Kind::CloseBrace
+                    && (!closer.first_on_line || is_flush(last))
+            };
+            let opens_item = match token.kind {
+                _ if index == start => false,
+                Kind::Yield => is_flush(index) && self.starts_yield_function(index),
+                _ => self.starts_item(index) && (is_flush(index) || follows_item(index - 1)),
+            };
+            if opens_item {
                 return index;
             }
             depth += i64::from(token.kind == Kind::OpenBrace)
@@ -155,8 +165,9 @@ impl Parser<'_> {
         self.damage = Damage::None;
         let mut name = None;
         let mut parsed = self.item(&mut name);
-        let is_followed_well =
-            self.is(Kind::End) || self.is(Kind::Semicolon) || self.starts_item(self.at);
+        let is_followed_well = matches!(self.kind(), Kind::End | Kind::Semicolon)
+            || self.starts_item(self.at)
+            || self.starts_yield_function(self.at);
         if parsed.is_err() || self.errors.len() > earlier_errors || !is_followed_well {
             let end = self.next_item(start);
             let unpaired = self.unpaired_brace(start, end);
