@@ -3,8 +3,12 @@
 
 #![no_std]
 
+pub mod bytecode;
 pub mod host;
 pub mod ops;
 mod scalar;
+mod verify;
+pub mod vm;
 
 pub use scalar::Scalar;
+pub use verify::{Bound, Bounds, Flaw, LoadError, Module, Note};
