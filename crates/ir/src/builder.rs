@@ -48,9 +48,7 @@ impl Builder {
 
     /// Reopens a function, for a pass that rewrites it block by block.
     pub fn reopen(function: &mut Function) -> Self {
-        let (values, blocks) = (take(&mut function.values), take(&mut function.blocks));
-        let function = Function { name: take(&mut function.name), values, blocks, ..*function };
-        Self { function, current: None }
+        Self { function: function.take(), current: None }
     }
 
     /// Moves into a block and empties it, handing back what it held.

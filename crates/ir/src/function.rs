@@ -402,6 +402,13 @@ impl Terminator {
 impl Function {
     pub const ENTRY: Block = Block(0);
 
+    /// Moves the function out, leaving one with no blocks.
+    pub fn take(&mut self) -> Self {
+        use std::mem::take;
+        let (values, blocks) = (take(&mut self.values), take(&mut self.blocks));
+        Self { name: take(&mut self.name), values, blocks, ..*self }
+    }
+
     pub fn parameters(&self) -> &[Value] {
         &self.blocks[Self::ENTRY].parameters
     }

@@ -4,10 +4,11 @@ use cranelift_entity::PrimaryMap;
 
 use crate::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
 
-/// Inlines each call for which `body_of` gives the callee. Calls inside the copies stay.
+/// Inlines each call for which `body_of`, given the caller, the callee and the arguments, gives
+/// the callee's body. Calls inside the copies stay.
 pub fn inline_calls<'a>(
     function: &mut Function,
-    mut body_of: impl FnMut(FuncId) -> Option<&'a Function>,
+    mut body_of: impl FnMut(&Function, FuncId, &[Value]) -> Option<&'a Function>,
 ) {
     let blocks = function.blocks.keys();
     let mut builder = Builder::reopen(function);
@@ -15,7 +16,9 @@ pub fn inline_calls<'a>(
         let (body, terminator) = builder.rewrite(block);
         for value in body {
             match builder.function().op(value) {
-                Op::Call { callee, arguments } if let Some(callee) = body_of(*callee) => {
+                Op::Call { callee, arguments }
+                    if let Some(callee) = body_of(builder.function(), *callee, arguments) =>
+                {
                     let arguments = arguments.clone();
                     splice(&mut builder, callee, &arguments, value);
                 }

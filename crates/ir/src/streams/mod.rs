@@ -75,8 +75,8 @@ fn inline_yielding_callees(module: &mut Module, stream: FuncId) -> Result<(), St
         return Err(StreamTooLarge::Code);
     }
     for id in order {
-        let mut function = module.functions[id].clone();
-        crate::inline_calls(&mut function, |callee| {
+        let mut function = module.functions[id].take();
+        crate::inline_calls(&mut function, |_, callee, _| {
             Some(&module.functions[callee]).filter(|it| it.kind == FunctionKind::Yielding)
         });
         module.functions[id] = function;

@@ -1,0 +1,76 @@
+//! Straightens control flow: decided branches, loops that never repeat, and chains of jumps.
+
+use cranelift_entity::SecondaryMap;
+use plimsoll_ir::{Block, Comparison, Edge, Function, Op, Scalar, Terminator, Value};
+
+pub(crate) fn simplify_branches(function: &mut Function) {
+    for block in function.blocks.keys() {
+        if let Some(edge) = decided_edge(function, &function.blocks[block].terminator) {
+            function.blocks[block].terminator = Terminator::Jump(edge.clone());
+        }
+    }
+    function.compact();
+    unwrap_single_passes(function);
+    merge_chains(function);
+    function.compact();
+}
+
+fn decided_edge<'a>(function: &Function, terminator: &'a Terminator) -> Option<&'a Edge> {
+    match terminator {
+        Terminator::Branch { then, otherwise, .. } if then == otherwise => Some(then),
+        Terminator::Branch { condition, then, otherwise } => {
+            Some(if function.as_constant(*condition)? == 1 { then } else { otherwise })
+        }
+        Terminator::Switch { value, cases, default } => {
+            let key = function.as_constant(*value)?;
+            Some(cases.iter().find(|case| case.0 == key).map_or(default, |case| &case.1))
+        }
+        _ => None,
+    }
+}
+
+/// A counted loop that nothing continues is a test of its first index.
+fn unwrap_single_passes(function: &mut Function) {
+    let mut continued: SecondaryMap<Block, bool> = SecondaryMap::new();
+    for data in function.blocks.values() {
+        if let Terminator::Continue(edge) = &data.terminator {
+            continued[edge.block] = true;
+        }
+    }
+    for block in function.blocks.keys().filter(|&block| !continued[block]) {
+        if let Terminator::Loop { end, body, exit, .. } = function.blocks[block].terminator.clone()
+        {
+            let index = function.blocks[block].parameters[0];
+            let condition = function
+                .add(Scalar::Bool, Op::Compare { comparison: Comparison::Lt, a: index, b: end });
+            function.blocks[block].body.push(condition);
+            function.blocks[block].terminator =
+                Terminator::Branch { condition, then: body, otherwise: exit };
+        }
+    }
+}
+
+/// Joins each block to the one jump that leads to it.
+fn merge_chains(function: &mut Function) {
+    let mut edges_in: SecondaryMap<Block, u32> = SecondaryMap::new();
+    for edge in function.blocks.values().flat_map(|data| data.terminator.edges()) {
+        edges_in[edge.block] += 1;
+    }
+    let mut replaced: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
+    // Blocks are numbered so that an argument is settled before the parameter that it binds.
+    for block in function.blocks.keys() {
+        while let Terminator::Jump(edge) = &function.blocks[block].terminator
+            && edges_in[edge.block] == 1
+            && !function.blocks[edge.block].terminator.is_loop_header()
+        {
+            let edge = edge.clone();
+            let next = std::mem::take(&mut function.blocks[edge.block]);
+            for (parameter, argument) in next.parameters.into_iter().zip(edge.arguments) {
+                replaced[parameter] = Some(replaced[argument].unwrap_or(argument));
+            }
+            function.blocks[block].body.extend(next.body);
+            function.blocks[block].terminator = next.terminator;
+        }
+    }
+    function.map_operands(|operand| replaced[operand].unwrap_or(operand));
+}
