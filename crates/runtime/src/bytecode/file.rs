@@ -108,7 +108,9 @@ impl<'a> Sections<'a> {
         let summed = || core::iter::once(header.as_flattened()).chain(parts);
         let mut digest = CHECKSUM.digest();
         summed().for_each(|bytes| digest.update(bytes));
-        file.extend([MAGIC, VERSION.to_le_bytes(), digest.finalize().to_le_bytes()].into_iter().flatten());
+        file.extend(
+            [MAGIC, VERSION.to_le_bytes(), digest.finalize().to_le_bytes()].into_iter().flatten(),
+        );
         summed().for_each(|bytes| file.extend(bytes.iter().copied()));
         Some(())
     }
@@ -129,7 +131,12 @@ impl<'a> Sections<'a> {
     pub fn function(&self, index: usize) -> Option<FunctionHeader> {
         let header = self.functions.as_chunks::<{ FunctionHeader::BYTES }>().0.get(index)?;
         let [start, parameters, slots, counters] = [0, 1, 2, 3].map(|field| word(header, field));
-        Some(FunctionHeader { start: start?, parameters: parameters?, slots: slots?, counters: counters? })
+        Some(FunctionHeader {
+            start: start?,
+            parameters: parameters?,
+            slots: slots?,
+            counters: counters?,
+        })
     }
 
     pub fn function_code(&self, index: usize) -> Option<&'a [u8]> {
@@ -153,7 +160,10 @@ impl fmt::Display for Sections<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (index, header) in (0..).map_while(|index| Some((index, self.function(index)?))) {
             let FunctionHeader { parameters, slots, counters, .. } = header;
-            writeln!(f, "function {index}: {parameters} parameters, {slots} slots, {counters} counters")?;
+            writeln!(
+                f,
+                "function {index}: {parameters} parameters, {slots} slots, {counters} counters"
+            )?;
             let (code, mut offset) = (self.function_code(index).unwrap_or_default(), 0);
             while let Some(decoded) = Decoded::new(&code[offset..]) {
                 writeln!(f, "{offset:6}  {decoded}")?;

@@ -55,7 +55,8 @@ impl Instruction {
     /// Appends the instruction and its list. Each value is cut to the width of its kind.
     pub fn encode(&self, list: &[u64], code: &mut impl Extend<u8>) {
         code.extend(self.opcode.number().to_le_bytes());
-        let list = self.list().into_iter().flat_map(|(kind, _)| list.iter().map(move |&v| (kind, v)));
+        let list =
+            self.list().into_iter().flat_map(|(kind, _)| list.iter().map(move |&v| (kind, v)));
         for (kind, value) in self.operands().chain(list) {
             code.extend(value.to_le_bytes().into_iter().take(kind.bytes()));
         }

@@ -37,7 +37,11 @@ pub(super) fn verify(
             && header.counters <= FunctionHeader::MOST_COUNTERS
     });
     let Some((header, code)) = header.zip(sections.function_code(function)) else {
-        return Err(LoadError::Invalid { function: function as u32, offset: 0, flaw: Flaw::Header });
+        return Err(LoadError::Invalid {
+            function: function as u32,
+            offset: 0,
+            flaw: Flaw::Header,
+        });
     };
     let (paths, bound) = (Paths::new(notes), Bound { cost: 0, slots: header.frame() });
     Verifier { sections, callees, header, code, offset: 0, open_loops: 0, paths, bound }.run(cost)

@@ -47,7 +47,8 @@ impl<'a, 'm> Core<'a, 'm> {
         let sections = module.sections();
         let header = sections.entry(entry).and_then(|function| sections.function(function));
         let header = header.filter(|header| header.parameters as usize == arguments.len());
-        let next = sections.code.as_ptr().wrapping_add(header.ok_or(Trap::NoSuchEntry)?.start as usize);
+        let next =
+            sections.code.as_ptr().wrapping_add(header.ok_or(Trap::NoSuchEntry)?.start as usize);
         slots[0] = 0;
         slots[1..=arguments.len()].copy_from_slice(arguments);
         let (frame, instance) = (slots.as_mut_ptr(), regions.instance());
@@ -115,14 +116,17 @@ impl<'a, 'm> Core<'a, 'm> {
     pub(super) fn listed_target(&self, targets: Targets, index: u64) -> Option<Target> {
         const BYTES: usize = Kind::Target.bytes();
         // SAFETY: the instruction is whole, so its list follows it.
-        let list = unsafe { slice::from_raw_parts(self.next.cast::<[u8; BYTES]>(), targets.0 as usize) };
+        let list =
+            unsafe { slice::from_raw_parts(self.next.cast::<[u8; BYTES]>(), targets.0 as usize) };
         list.get(usize::try_from(index).ok()?).copied().map(Target::from_le_bytes)
     }
 
     #[inline(always)]
     pub(super) fn field(&mut self, base: Base, ty: Scalar) -> &mut [u8] {
         // SAFETY: all that an instruction can reach from its `Base` is inside the instance.
-        unsafe { slice::from_raw_parts_mut(self.instance.add(base.0 as usize), ty.bytes() as usize) }
+        unsafe {
+            slice::from_raw_parts_mut(self.instance.add(base.0 as usize), ty.bytes() as usize)
+        }
     }
 
     #[inline(always)]
@@ -156,7 +160,8 @@ impl<'a, 'm> Core<'a, 'm> {
         // SAFETY: the callee is in the table, whose headers begin with `start`, and the bound
         // reserves its frame.
         unsafe {
-            let header = sections.functions.as_ptr().add(function.0 as usize * FunctionHeader::BYTES);
+            let header =
+                sections.functions.as_ptr().add(function.0 as usize * FunctionHeader::BYTES);
             let start = u32::from_le_bytes(header.cast::<[u8; 4]>().read());
             self.next = sections.code.as_ptr().add(start as usize);
             self.frame = self.frame.add(frame.0.into());
@@ -177,10 +182,16 @@ impl<'a, 'm> Core<'a, 'm> {
     }
 
     #[inline(always)]
-    pub(super) fn call_native(&mut self, native: Native, frame: Frame, arguments: Arguments) -> i32 {
+    pub(super) fn call_native(
+        &mut self,
+        native: Native,
+        frame: Frame,
+        arguments: Arguments,
+    ) -> i32 {
         self.pass(arguments, frame.0.into());
         // SAFETY: `pass` has just written these slots, and the native cannot reach them.
-        let passed = unsafe { slice::from_raw_parts(self.frame.add(frame.0.into()), arguments.0.into()) };
+        let passed =
+            unsafe { slice::from_raw_parts(self.frame.add(frame.0.into()), arguments.0.into()) };
         self.natives.call(native.0, passed, self.regions)
     }
 }

@@ -212,7 +212,13 @@ fn check(holds: bool, site: Site) -> Flow {
 }
 
 #[inline(always)]
-fn checked(op: BinaryOp, ty: Scalar, a: u64, b: u64, site: Site) -> Result<u64, Result<Status, Trap>> {
+fn checked(
+    op: BinaryOp,
+    ty: Scalar,
+    a: u64,
+    b: u64,
+    site: Site,
+) -> Result<u64, Result<Status, Trap>> {
     check(!ops::overflows(op, ty, a, b), site)?;
     // A result that fits needs no wrapping.
     Ok(ops::binary(op, Scalar::I64, a, b))

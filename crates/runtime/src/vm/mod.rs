@@ -75,7 +75,8 @@ impl<'a> Vm<'a> {
         natives: &mut dyn Natives,
     ) -> Result<Status, Trap> {
         let mut regions = Regions::new(self.instance, self.module.sections().constants, buffers)?;
-        let mut core = Core::enter(self.module, entry, arguments, self.slots, &mut regions, natives)?;
+        let mut core =
+            Core::enter(self.module, entry, arguments, self.slots, &mut regions, natives)?;
         loop {
             if let Err(outcome) = set::step(&mut core) {
                 return outcome;
@@ -94,7 +95,8 @@ impl<'a> Vm<'a> {
     ) -> Result<Status, Trap> {
         let (sections, slots) = (self.module.sections(), self.slots.as_ptr().addr());
         let mut regions = Regions::new(self.instance, sections.constants, buffers)?;
-        let mut core = Core::enter(self.module, entry, arguments, self.slots, &mut regions, natives)?;
+        let mut core =
+            Core::enter(self.module, entry, arguments, self.slots, &mut regions, natives)?;
         loop {
             let (offset, frame) = core.position();
             let decoded = Decoded::new(&sections.code[offset..]).ok_or(Trap::Unreachable)?;
