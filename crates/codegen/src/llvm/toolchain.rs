@@ -1,0 +1,109 @@
+//! Every call into LLVM: parsing, optimising, linking and emitting for one target.
+
+use std::collections::BTreeSet;
+use std::sync::Once;
+
+use inkwell::OptimizationLevel;
+use inkwell::context::Context;
+use inkwell::memory_buffer::MemoryBuffer;
+use inkwell::module::{Linkage, Module};
+use inkwell::passes::PassBuilderOptions;
+use inkwell::targets::{
+    self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple,
+};
+
+use super::ObjectError;
+use crate::Target;
+
+pub(super) struct Toolchain {
+    machine: TargetMachine,
+    optimise: bool,
+}
+
+pub(super) fn refused(error: impl ToString) -> ObjectError {
+    ObjectError::Llvm(error.to_string())
+}
+
+impl Toolchain {
+    pub(super) fn new(target: Target, optimise: bool) -> Result<Self, ObjectError> {
+        // LLVM's registry of targets must not change while another thread reads it.
+        static REGISTER: Once = Once::new();
+        REGISTER.call_once(|| {
+            let parts = InitializationConfig { disassembler: false, ..Default::default() };
+            targets::Target::initialize_x86(&parts);
+            targets::Target::initialize_aarch64(&parts);
+            targets::Target::initialize_arm(&parts);
+            targets::Target::initialize_riscv(&parts);
+        });
+        let (cpu, features) = match target.cpu_and_features() {
+            Some((cpu, features)) => (cpu.to_owned(), features.to_owned()),
+            None => (
+                TargetMachine::get_host_cpu_name().to_string(),
+                TargetMachine::get_host_cpu_features().to_string(),
+            ),
+        };
+        let triple = TargetTriple::create(target.triple());
+        let level = if optimise { OptimizationLevel::Aggressive } else { OptimizationLevel::None };
+        let machine = targets::Target::from_triple(&triple)
+            .map_err(refused)?
+            .create_target_machine(
+                &triple,
+                &cpu,
+                &features,
+                level,
+                RelocMode::PIC,
+                CodeModel::Default,
+            )
+            .ok_or_else(|| refused(format!("it has no machine for {target}")))?;
+        Ok(Self { machine, optimise })
+    }
+
+    /// Parses, verifies and optimises.
+    pub(super) fn build<'c>(
+        &self,
+        context: &'c Context,
+        text: String,
+    ) -> Result<Module<'c>, ObjectError> {
+        let buffer = MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "plimsoll");
+        let module = context.create_module_from_ir(buffer).map_err(refused)?;
+        module.set_triple(&self.machine.get_triple());
+        module.set_data_layout(&self.machine.get_target_data().get_data_layout());
+        module.verify().map_err(refused)?;
+
+        let passes = PassBuilderOptions::create();
+        passes.set_loop_vectorization(true);
+        passes.set_loop_interleaving(true);
+        passes.set_loop_slp_vectorization(true);
+        let pipeline = if self.optimise { "default<O3>" } else { "default<O0>" };
+        module.run_passes(pipeline, &self.machine, passes).map_err(refused)?;
+        Ok(module)
+    }
+
+    /// Moves `helpers` into `module`, where no other object can see or replace `symbols`.
+    pub(super) fn link_locally<'c>(
+        &self,
+        module: &Module<'c>,
+        helpers: Module<'c>,
+        symbols: &BTreeSet<String>,
+    ) -> Result<(), ObjectError> {
+        module.link_in_module(helpers).map_err(refused)?;
+        for function in symbols.iter().filter_map(|symbol| module.get_function(symbol)) {
+            function.set_linkage(Linkage::Internal);
+        }
+        Ok(())
+    }
+
+    pub(super) fn object(&self, module: &Module<'_>) -> Result<Vec<u8>, ObjectError> {
+        self.emit(module, FileType::Object)
+    }
+
+    pub(super) fn assembly(&self, module: &Module<'_>) -> Result<String, ObjectError> {
+        String::from_utf8(self.emit(module, FileType::Assembly)?).map_err(refused)
+    }
+
+    fn emit(&self, module: &Module<'_>, kind: FileType) -> Result<Vec<u8>, ObjectError> {
+        // Emitting rewrites the module, and a second file must come from the same one.
+        let buffer = self.machine.write_to_memory_buffer(&module.clone(), kind).map_err(refused)?;
+        Ok(buffer.as_slice().to_vec())
+    }
+}
