@@ -37,6 +37,11 @@ impl Region {
     pub const fn pointer(self, offset: u32) -> u64 {
         (self.number() as u64) << 32 | offset as u64
     }
+
+    /// The offset of a pointer that a program handed out, if it points into this region.
+    pub fn offset(self, pointer: u64) -> Option<u32> {
+        u32::try_from(pointer.checked_sub(self.pointer(0))?).ok()
+    }
 }
 
 /// Memory that the host lends for one call. The program reaches its first 4 GiB.
@@ -78,7 +83,7 @@ impl Span {
 }
 
 /// The instance, the constants and the host's buffers, borrowed for `'a`.
-pub struct Regions<'a> {
+pub(super) struct Regions<'a> {
     spans: [Span; REGIONS],
     borrow: PhantomData<&'a mut [u8]>,
 }

@@ -8,8 +8,9 @@ mod handlers;
 mod memory;
 
 pub(crate) use self::core::{Core, Flow};
-pub use memory::{Buffer, MOST_BUFFERS, Region, Regions};
+pub use memory::{Buffer, MOST_BUFFERS, Region};
 
+use self::memory::Regions;
 use crate::Module;
 use crate::bytecode::{Decoded, Kind, set};
 use crate::host::{Natives, Status};
@@ -58,11 +59,6 @@ impl<'a> Vm<'a> {
         let slots = slots.get_mut(..module.worst().slots as usize);
         let (instance, slots) = instance.zip(slots).ok_or(Trap::TooLittleMemory)?;
         Ok(Self { module, instance, slots })
-    }
-
-    /// What the program's pointers name, for reading those that a call handed out.
-    pub fn memory<'m>(&'m mut self, buffers: &'m mut [Buffer]) -> Result<Regions<'m>, Trap> {
-        Regions::new(self.instance, self.module.sections().constants, buffers)
     }
 
     /// Runs an entry. Arguments are canonical bits; [`Region::pointer`] makes those that point

@@ -96,7 +96,7 @@ impl Selector<'_> {
     /// place, and how many bytes of the instance follow the value.
     fn in_instance(&self, address: Address, ty: Scalar) -> Option<(u64, u64)> {
         let Source::Constant(pointer) = address.base else { return None };
-        let base = pointer.wrapping_sub(Region::Instance.pointer(0));
+        let base = u64::from(Region::Instance.offset(pointer)?);
         let last = u64::from(self.instance_bytes.checked_sub(ty.bytes())?);
         Some((base, last.checked_sub(base)?))
     }
