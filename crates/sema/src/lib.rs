@@ -1,1 +1,44 @@
 //! Names, types and totality of Plimsoll programs, and their lowering to IR.
+//!
+//! `modules` parses a program's files, `check` turns them into the typed tree of [`hir`], and
+//! `lower` turns that into IR. The crate does no I/O and knows no back end.
+
+mod check;
+mod codes;
+pub mod hir;
+mod lower;
+mod modules;
+mod suggest;
+
+pub use modules::{Loader, SourceFile};
+use plimsoll_syntax::{Diagnostic, FileId, Sources};
+
+/// Parses and checks `root` and all that it imports. There is a program unless some diagnostic is
+/// an error. Diagnostics come in source order.
+pub fn check(
+    sources: &mut Sources,
+    root: FileId,
+    loader: &mut Loader,
+) -> (Option<hir::Program>, Vec<Diagnostic>) {
+    let mut diagnostics = Vec::new();
+    let modules = modules::load(sources, root, loader, &mut diagnostics);
+    let program = check::check(sources, &modules, &mut diagnostics);
+    diagnostics.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
+    let accepted = !diagnostics.iter().any(Diagnostic::is_error);
+    (accepted.then_some(program), diagnostics)
+}
+
+/// As [`check`], and then lowers the program to IR.
+pub fn compile(
+    sources: &mut Sources,
+    root: FileId,
+    loader: &mut Loader,
+) -> (Option<plimsoll_ir::Module>, Vec<Diagnostic>) {
+    let (program, mut diagnostics) = check(sources, root, loader);
+    let module = program.and_then(|program| {
+        let (module, further) = lower::program(&program, sources);
+        diagnostics.extend(further);
+        module
+    });
+    (module, diagnostics)
+}

@@ -71,12 +71,22 @@ pub enum ExprKind {
     /// The target of a reference.
     Deref(ExprId),
     /// A field of a struct or a tuple, by position.
-    Field { base: ExprId, index: u32 },
+    Field {
+        base: ExprId,
+        index: u32,
+    },
     /// An element of an array or a slice, or a limb of a `Multiword`. The index has any integer
     /// type.
-    Index { base: ExprId, index: ExprId },
+    Index {
+        base: ExprId,
+        index: ExprId,
+    },
     /// Part of an array or a slice, always under a `Borrow`. The ends have any integer types.
-    Subslice { base: ExprId, start: Option<ExprId>, end: Option<ExprId> },
+    Subslice {
+        base: ExprId,
+        start: Option<ExprId>,
+        end: Option<ExprId>,
+    },
     /// `&place` or `&mut place`, as the expression's type says.
     Borrow(ExprId),
     /// Turns a reference into one of the expression's type: `&mut` into `&`, an array into a
@@ -90,7 +100,10 @@ pub enum ExprKind {
     /// `[value; N]`. The value runs once.
     Repeat(ExprId),
     /// An enum's variant by position, with its fields as in `Aggregate`.
-    Variant { index: u32, fields: Vec<(u32, ExprId)> },
+    Variant {
+        index: u32,
+        fields: Vec<(u32, ExprId)>,
+    },
     /// Makes a newtype, with a `refinement` check if it has a predicate.
     Wrap(ExprId),
     /// The inner value of a newtype.
@@ -102,34 +115,76 @@ pub enum ExprKind {
     FromDiscriminant(ExprId),
     /// Between integer, float, `Fixed` and `Multiword` types, or from `bool` to an integer. A
     /// `Multiword` pairs only with a `Multiword` or an integer.
-    Cast { value: ExprId, mode: CastMode },
+    Cast {
+        value: ExprId,
+        mode: CastMode,
+    },
 
-    Unary { op: UnaryOp, operand: ExprId },
-    Binary { op: BinaryOp, left: ExprId, right: ExprId },
+    Unary {
+        op: UnaryOp,
+        operand: ExprId,
+    },
+    Binary {
+        op: BinaryOp,
+        left: ExprId,
+        right: ExprId,
+    },
     /// A built-in method. The receiver is the first argument.
-    Builtin { op: Builtin, args: Vec<ExprId> },
-    Call { callee: FuncId, args: Vec<ExprId> },
-    Native { native: NativeId, args: Vec<ExprId> },
+    Builtin {
+        op: Builtin,
+        args: Vec<ExprId>,
+    },
+    Call {
+        callee: FuncId,
+        args: Vec<ExprId>,
+    },
+    Native {
+        native: NativeId,
+        args: Vec<ExprId>,
+    },
     /// An operation with outcome arms; see [`Outcome`]. The first arm that fits the outcome
     /// runs, and `ok` has one that always does. If none fits, a wrapping type or a `Fixed`
     /// takes the wrapped result to the `ok` arms, as a float does its infinity or NaN; anything
     /// else faults as the bare operation would.
-    Handle { operation: ExprId, arms: Vec<OutcomeArm> },
+    Handle {
+        operation: ExprId,
+        arms: Vec<OutcomeArm>,
+    },
 
     /// Runs the statements and drops their values. Without a tail the block has the type `()`,
     /// or never ends normally.
-    Block { statements: Vec<ExprId>, tail: Option<ExprId> },
+    Block {
+        statements: Vec<ExprId>,
+        tail: Option<ExprId>,
+    },
     /// `checked { … }`.
     Checked(ExprId),
     /// Binds a pattern that matches every value.
-    Let { pat: PatId, value: ExprId },
+    Let {
+        pat: PatId,
+        value: ExprId,
+    },
     /// Runs `value`, then `place`. With `op` it then reads the place and stores `place op value`.
-    Assign { place: ExprId, op: Option<BinaryOp>, value: ExprId },
-    Assert { condition: ExprId, message: Option<String> },
+    Assign {
+        place: ExprId,
+        op: Option<BinaryOp>,
+        value: ExprId,
+    },
+    Assert {
+        condition: ExprId,
+        message: Option<String>,
+    },
     /// Without `otherwise` the type is `()` and the value of `then` is dropped.
-    If { condition: ExprId, then: ExprId, otherwise: Option<ExprId> },
+    If {
+        condition: ExprId,
+        then: ExprId,
+        otherwise: Option<ExprId>,
+    },
     /// Each arm has one pattern for each subject. Some arm always matches.
-    Match { subjects: Vec<ExprId>, arms: Vec<Arm> },
+    Match {
+        subjects: Vec<ExprId>,
+        arms: Vec<Arm>,
+    },
     /// Has the type `()`.
     Loop(Box<Loop>),
     /// Leaves the innermost loop.
@@ -137,6 +192,51 @@ pub enum ExprKind {
     Continue,
     Return(ExprId),
     Yield(ExprId),
+}
+
+impl ExprKind {
+    /// The parts that run first, in order, on every path. Branches, arms and a loop's body are
+    /// not among them.
+    pub fn operands(&self) -> Vec<ExprId> {
+        use ExprKind::*;
+        match self {
+            Literal(_) | Local(_) | Data(_) | Const(_) | Break | Continue => Vec::new(),
+            Deref(only)
+            | Borrow(only)
+            | Coerce(only)
+            | Repeat(only)
+            | Wrap(only)
+            | Unwrap(only)
+            | Discriminant(only)
+            | FromDiscriminant(only)
+            | Checked(only)
+            | Return(only)
+            | Yield(only)
+            | Field { base: only, .. }
+            | Cast { value: only, .. }
+            | Unary { operand: only, .. }
+            | Binary { op: BinaryOp::AndAlso | BinaryOp::OrElse, left: only, .. }
+            | Handle { operation: only, .. }
+            | Let { value: only, .. }
+            | Assert { condition: only, .. }
+            | If { condition: only, .. } => vec![*only],
+            Index { base: first, index: second }
+            | Binary { left: first, right: second, .. }
+            | Assign { value: first, place: second, .. } => vec![*first, *second],
+            Subslice { base, start, end } => {
+                [Some(*base), *start, *end].into_iter().flatten().collect()
+            }
+            Aggregate(fields) | Variant { fields, .. } => {
+                fields.iter().map(|field| field.1).collect()
+            }
+            Builtin { args, .. }
+            | Call { args, .. }
+            | Native { args, .. }
+            | Match { subjects: args, .. } => args.clone(),
+            Block { statements, tail } => statements.iter().chain(tail).copied().collect(),
+            Loop(repeat) => repeat.header.operands(),
+        }
+    }
 }
 
 /// What a cast does with a value that does not fit.
@@ -221,8 +321,6 @@ pub enum Builtin {
     SaturatingAbs,
     /// Of a float.
     Sqrt,
-    /// Of floats: `x * a + b`, rounded once.
-    MulAdd,
 }
 
 /// One arm of a match.
@@ -282,13 +380,35 @@ pub struct Loop {
 #[derive(Clone, Debug)]
 pub enum LoopHeader {
     /// `start..end` or `start..=end`, which share an integer type with the pattern.
-    Range { pat: PatId, start: ExprId, end: ExprId, inclusive: bool },
+    Range {
+        pat: PatId,
+        start: ExprId,
+        end: ExprId,
+        inclusive: bool,
+    },
     /// Over an array or a slice. A place is evaluated once and each element is read as its pass
     /// begins.
-    Elements { pat: PatId, sequence: ExprId },
-    While { condition: ExprId },
+    Elements {
+        pat: PatId,
+        sequence: ExprId,
+    },
+    While {
+        condition: ExprId,
+    },
     /// `loop { … }` in a `loop` function. Every pass yields or breaks.
     Forever,
+}
+
+impl LoopHeader {
+    /// What runs before the first pass.
+    pub fn operands(&self) -> Vec<ExprId> {
+        match *self {
+            LoopHeader::Range { start, end, .. } => vec![start, end],
+            LoopHeader::Elements { sequence, .. } => vec![sequence],
+            LoopHeader::While { condition } => vec![condition],
+            LoopHeader::Forever => Vec::new(),
+        }
+    }
 }
 
 /// A pattern. Bindings are copies.
@@ -306,10 +426,16 @@ pub enum PatKind {
     /// Matches what `==` finds equal.
     Literal(Literal),
     /// Integers from `low` to `high`, both included.
-    Range { low: i128, high: i128 },
+    Range {
+        low: i128,
+        high: i128,
+    },
     /// A tuple, a struct or an array: the parts that are named, by position.
     Aggregate(Vec<(u32, PatId)>),
-    Variant { index: u32, fields: Vec<(u32, PatId)> },
+    Variant {
+        index: u32,
+        fields: Vec<(u32, PatId)>,
+    },
     /// The inner value of a newtype.
     Unwrap(PatId),
     /// Every alternative binds the same locals.

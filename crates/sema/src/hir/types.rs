@@ -75,24 +75,50 @@ pub enum Type {
     Int(IntType),
     Float(FloatType),
     /// A `Word` scaled by `2^-frac`.
-    Fixed { frac: u8 },
+    Fixed {
+        frac: u8,
+    },
     /// `words` limbs, least significant first, scaled by `2^-frac`.
-    Multiword { words: u32, frac: u32 },
+    Multiword {
+        words: u32,
+        frac: u32,
+    },
     Text,
     /// A handle of the host, which a program can only pass on and compare.
-    Opaque { name: String },
+    Opaque {
+        name: String,
+    },
     Tuple(Vec<TypeId>),
     /// `len` is positive.
-    Array { element: TypeId, len: u64 },
-    Struct { name: String, fields: Vec<Field> },
+    Array {
+        element: TypeId,
+        len: u64,
+    },
+    Struct {
+        name: String,
+        fields: Vec<Field>,
+    },
     /// Has at least one variant. `Option<T>` is `None = 0, Some(T) = 1`.
-    Enum { name: String, variants: Vec<Variant> },
+    Enum {
+        name: String,
+        variants: Vec<Variant>,
+    },
     /// Stored as `inner`. `predicate` is a `fn(inner) -> bool` that holds of every value.
-    Newtype { name: String, inner: TypeId, predicate: Option<FuncId> },
+    Newtype {
+        name: String,
+        inner: TypeId,
+        predicate: Option<FuncId>,
+    },
     /// `&T` or `&mut T`.
-    Ref { target: TypeId, mutable: bool },
+    Ref {
+        target: TypeId,
+        mutable: bool,
+    },
     /// `[T]` or `[T; ..=max]`. Only a reference's target or a place has this type.
-    Slice { element: TypeId, max: Option<u64> },
+    Slice {
+        element: TypeId,
+        max: Option<u64>,
+    },
 }
 
 /// The table of a program's types. A type's parts have lower ids than the type.
