@@ -192,6 +192,12 @@ pub enum Passing {
     Slice { mutable: bool, max_length: u32 },
 }
 
+impl Passing {
+    pub fn is_mutable(self) -> bool {
+        matches!(self, Self::Reference { mutable: true } | Self::Slice { mutable: true, .. })
+    }
+}
+
 /// The C arguments that carry one parameter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Carrier {
