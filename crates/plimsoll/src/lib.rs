@@ -1,1 +1,32 @@
 //! A compiler for real-time code whose bounds are read off the machine code that ships.
+//!
+//! ```
+//! use plimsoll::{Builtins, EngineKind, Options, Source, Value};
+//!
+//! let source = Source::new("double.plim", "fn main(x: i32) -> i32 { x * 2 }");
+//! let compiled = plimsoll::compile(source, &Options::default())?;
+//! let main = compiled.interface().entry_named("main").unwrap();
+//! let mut instance = compiled.instantiate(EngineKind::Vm)?;
+//! let reply = instance.call(main, &mut [Value::Int(21)], &mut Builtins::new(std::io::stdout()))?;
+//! assert_eq!(reply.value, Value::Int(42));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod bounds;
+mod builtins;
+mod compile;
+pub mod engine;
+mod instance;
+mod source;
+pub mod value;
+mod verdicts;
+
+pub use builtins::Builtins;
+pub use compile::{Analysis, Compiled, Options, analyse, compile, with_large_stack};
+pub use engine::{Engine, EngineError, EngineKind};
+pub use instance::{CallError, Fault, Host, Instance, Reply};
+pub use plimsoll_ir as ir;
+pub use plimsoll_syntax::{Diagnostic, Severity, Sources};
+pub use source::{ReadError, Source};
+pub use value::Value;
+pub use verdicts::CheckReport;

@@ -1,0 +1,194 @@
+//! The figures of one object, as a table for people and as JSON.
+
+use std::fmt::{self, Display, Formatter};
+
+use plimsoll_machine::Figure;
+use serde_json::{Value as Json, json};
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub target: String,
+    pub code_bytes: u64,
+    /// Absent for a file that only the analyser has seen.
+    pub memory: Option<Memory>,
+    pub entries: Vec<EntryBounds>,
+    pub assumptions: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Memory {
+    pub state_bytes: u32,
+    pub arena_bytes: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct EntryBounds {
+    pub machine: plimsoll_machine::Entry,
+    pub vm: Option<VmBounds>,
+}
+
+/// The bytecode verifier's figures. They leave natives out, and say nothing of native code.
+#[derive(Clone, Copy, Debug)]
+pub struct VmBounds {
+    pub cost: u64,
+    pub slot_bytes: u64,
+}
+
+/// What the analyser bounds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Quantity {
+    Stack,
+    Instructions,
+    Cycles,
+}
+
+impl Quantity {
+    pub const ALL: [Self; 3] = [Self::Stack, Self::Instructions, Self::Cycles];
+
+    /// Its name in JSON, and the end of its symbol.
+    pub fn key(self) -> &'static str {
+        ["stack_bytes", "instructions", "cycles"][self as usize]
+    }
+
+    pub fn unit(self) -> &'static str {
+        ["bytes of stack", "instructions", "cycles"][self as usize]
+    }
+}
+
+impl EntryBounds {
+    pub fn figure(&self, quantity: Quantity) -> &Figure {
+        [&self.machine.stack_bytes, &self.machine.instructions, &self.machine.cycles]
+            [quantity as usize]
+    }
+
+    fn to_json(&self) -> Json {
+        let mut entry = json!({ "symbol": self.machine.symbol });
+        let mut open = Vec::new();
+        for quantity in Quantity::ALL {
+            let (key, figure) = (quantity.key(), self.figure(quantity));
+            entry[key] = json!(figure.bound());
+            open.extend(figure.reasons().into_iter().map(|reason| format!("{key}: {reason}")));
+        }
+        entry["open"] = json!(open);
+        if Quantity::ALL.iter().any(|&it| matches!(self.figure(it), Figure::Open { .. })) {
+            entry["own"] =
+                Quantity::ALL.into_iter().map(|it| (it.key(), self.figure(it).own())).collect();
+        }
+        let calls = self.machine.outside_calls.iter();
+        entry["natives"] = calls
+            .map(|it| json!({ "symbol": it.symbol, "stack_depth": it.stack_depth, "most_calls": it.most_calls }))
+            .collect();
+        if let Some(vm) = self.vm {
+            entry["vm_cost"] = json!(vm.cost);
+            entry["vm_slot_bytes"] = json!(vm.slot_bytes);
+        }
+        entry
+    }
+}
+
+impl Report {
+    pub fn new(target: &str, memory: Option<Memory>, machine: plimsoll_machine::Report) -> Self {
+        Self {
+            target: target.into(),
+            code_bytes: machine.code_bytes,
+            memory,
+            entries: machine
+                .entries
+                .into_iter()
+                .map(|machine| EntryBounds { machine, vm: None })
+                .collect(),
+            assumptions: machine.assumptions.iter().map(ToString::to_string).collect(),
+        }
+    }
+
+    pub fn to_json(&self) -> Json {
+        json!({
+            "format": 1,
+            "target": self.target,
+            "code_bytes": self.code_bytes,
+            "memory": self.memory,
+            "entries": self.entries.iter().map(EntryBounds::to_json).collect::<Vec<_>>(),
+            "assumptions": self.assumptions,
+        })
+    }
+
+    /// Each figure under the name that the header and the object give it. A figure that is open
+    /// through natives has `own` in its name, so that nothing takes it for a total.
+    pub fn named_figures(&self, prefix: &str) -> Vec<(String, u64)> {
+        let mut named = Vec::new();
+        if let Some(Memory { state_bytes, arena_bytes }) = self.memory {
+            named.push((format!("{prefix}_state_bytes"), state_bytes.into()));
+            named.push((format!("{prefix}_arena_bytes"), arena_bytes.into()));
+        }
+        for (entry, quantity) in
+            self.entries.iter().flat_map(|entry| Quantity::ALL.map(|it| (entry, it)))
+        {
+            let (symbol, key) = (&entry.machine.symbol, quantity.key());
+            match *entry.figure(quantity) {
+                Figure::Bound(bound) => named.push((format!("{symbol}_{key}"), bound)),
+                Figure::Open { own, .. } => named.push((format!("{symbol}_own_{key}"), own)),
+                Figure::Unbounded(_) => {}
+            }
+        }
+        named
+    }
+
+    fn rows(&self) -> Vec<Vec<String>> {
+        // A quantity that no entry has, such as cycles on x86-64, gets no column.
+        let has = |quantity| {
+            quantity == Quantity::Stack
+                || self.entries.iter().any(|it| it.figure(quantity).own().is_some())
+        };
+        let quantities: Vec<Quantity> = Quantity::ALL.into_iter().filter(|&it| has(it)).collect();
+        let mut heading = vec!["entry".to_string()];
+        heading.extend(quantities.iter().map(|it| it.key().replace('_', " ")));
+        if self.entries.iter().any(|entry| entry.vm.is_some()) {
+            heading.extend(["VM cost".into(), "VM slot bytes".into()]);
+        }
+        let row = |entry: &EntryBounds| {
+            let figures = quantities.iter().map(|&quantity| match entry.figure(quantity) {
+                Figure::Bound(bound) => bound.to_string(),
+                Figure::Open { own, .. } => format!("{own} + natives"),
+                Figure::Unbounded(_) => "no bound".into(),
+            });
+            let vm =
+                entry.vm.iter().flat_map(|vm| [vm.cost.to_string(), vm.slot_bytes.to_string()]);
+            [entry.machine.symbol.clone()].into_iter().chain(figures).chain(vm).collect()
+        };
+        [heading].into_iter().chain(self.entries.iter().map(row)).collect()
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "target  {}\ncode    {} bytes", self.target, self.code_bytes)?;
+        if let Some(Memory { state_bytes, arena_bytes }) = self.memory {
+            writeln!(f, "state   {state_bytes} bytes\narena   {arena_bytes} bytes")?;
+        }
+        writeln!(f)?;
+        let rows = self.rows();
+        let width =
+            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
+        for row in &rows {
+            write!(f, "{:1$}", row[0], widths[0])?;
+            row.iter()
+                .zip(&widths)
+                .skip(1)
+                .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
+            writeln!(f)?;
+        }
+        for entry in self.entries.iter().map(|entry| &entry.machine) {
+            for call in &entry.outside_calls {
+                let times =
+                    call.most_calls.map(|most| format!(", up to {most} times")).unwrap_or_default();
+                writeln!(
+                    f,
+                    "{} calls {} with {} bytes of stack in use{times}",
+                    entry.symbol, call.symbol, call.stack_depth
+                )?;
+            }
+        }
+        Ok(())
+    }
+}

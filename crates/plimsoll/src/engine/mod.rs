@@ -1,0 +1,61 @@
+//! The three ways to run a program, behind one untyped interface. [`crate::Instance`] adds values.
+
+mod evaluator;
+
+use plimsoll_ir::eval::EvalError;
+use plimsoll_ir::{EntryId, FieldId, Natives, Status};
+
+use crate::{Compiled, Instance};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EngineKind {
+    /// The reference, which is slow. It runs the front end's own IR where
+    /// [`crate::Options::keep_reference`] kept it.
+    Evaluator,
+    Vm,
+    /// The object for this processor, loaded into this process.
+    Native,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum EngineError {
+    #[error(transparent)]
+    Evaluator(#[from] EvalError),
+    #[error(
+        "this build of Plimsoll has no native engine; use the VM, or build with the `llvm` feature"
+    )]
+    NoLlvm,
+}
+
+/// One instance of a program, with its state at the first value.
+pub trait Engine {
+    /// The pointer by which the program reaches the first byte of `host` in a call.
+    fn address(&self, host: &[u8]) -> u64;
+
+    /// Calls an entry with its C arguments, less the instance, as canonical bits. Pointers among
+    /// them point into `host`, which is aligned to eight bytes.
+    fn call(
+        &mut self,
+        entry: EntryId,
+        arguments: &[u64],
+        host: &mut [u8],
+        natives: &mut dyn Natives,
+    ) -> Result<Status, EngineError>;
+
+    fn field(&mut self, field: FieldId) -> &mut [u8];
+
+    /// The instance's or the constants' memory, behind a pointer that the last call handed out.
+    fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]>;
+}
+
+impl Compiled {
+    pub fn instantiate(&self, kind: EngineKind) -> Result<Instance<'_>, EngineError> {
+        match kind {
+            EngineKind::Evaluator => {
+                Ok(Instance::evaluate(self.reference.as_ref().unwrap_or(&self.program.module)))
+            }
+            EngineKind::Vm => Err(EngineError::NoLlvm),
+            EngineKind::Native => Err(EngineError::NoLlvm),
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns the prover's facts into diagnostics, and into one verdict for each check in the source.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+
+use cranelift_entity::EntityRef;
+use plimsoll_ir::{FaultKind, Location, Module};
+use plimsoll_prove::{Counts, Facts, Tier, Verdict};
+use plimsoll_syntax::{Diagnostic, FileId, Position, Sources, Span};
+
+use crate::{Analysis, Options};
+
+const UNBOUNDED_LOOP: &str = "E0701";
+const OVERLAP: &str = "E0702";
+const MAY_FAULT: &str = "E0703";
+const TOO_LARGE: &str = "E0704";
+
+/// One check as the source has it. Where it became several instructions, this is the worst.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CheckReport {
+    pub kind: FaultKind,
+    pub location: Location,
+    pub verdict: Verdict,
+    pub tier: Tier,
+    pub counts: Counts,
+    /// The cells of state that its function needs, where that was too many to analyse.
+    pub skipped_state_cells: Option<u64>,
+}
+
+impl CheckReport {
+    fn badness(&self) -> (u8, Tier) {
+        let rank = match self.verdict {
+            Verdict::Proved => 0,
+            Verdict::Inconclusive(_) => 1,
+            Verdict::Fails(_) => 2,
+        };
+        (rank, self.tier)
+    }
+}
+
+/// The source that a location names, cut at the end of its line.
+pub(crate) fn span(sources: &Sources, location: Location) -> Span {
+    let (file, Location { line, column, length, .. }) =
+        (FileId::new(location.file as usize), location);
+    let whole_line = sources.line(file, line).unwrap_or(Span { file, start: 0, end: 0 });
+    let offset = |column| sources.offset(file, Position { line, column }).unwrap_or(whole_line.end);
+    Span { file, start: offset(column), end: offset(column + length) }
+}
+
+pub(crate) fn report(module: &Module, facts: &Facts, options: &Options, analysis: &mut Analysis) {
+    let mut checks = BTreeMap::new();
+    let mut unbounded = BTreeMap::new();
+    for facts in facts.functions.values() {
+        for obligation in &facts.obligations {
+            let site = module.interface.sites[obligation.site];
+            let check = CheckReport {
+                kind: site.kind,
+                location: site.location,
+                verdict: obligation.verdict.clone(),
+                tier: obligation.tier,
+                counts: obligation.counts,
+                skipped_state_cells: facts.skipped.then_some(facts.state_cells),
+            };
+            let key = (site.location, site.kind);
+            if checks.get(&key).is_none_or(|worst: &CheckReport| check.badness() > worst.badness())
+            {
+                checks.insert(key, check);
+            }
+        }
+        unbounded.extend(facts.loops.iter().filter_map(|it| Some((it.location, it.passes.err()?))));
+    }
+    analysis.checks = checks.into_values().collect();
+
+    let sources = &analysis.sources;
+    let loops = unbounded.into_iter().map(|(location, why)| {
+        Diagnostic::error(UNBOUNDED_LOOP, span(sources, location), "this loop has no bound")
+            .with_label(why.to_string())
+            .with_remedy(
+                "state the most passes with `limit`, as in `for i in a..b limit 100 { … }`",
+            )
+    });
+    let refused =
+        analysis.checks.iter().filter(|it| it.kind == FaultKind::Overlap || options.deny_faults);
+    let mut errors: Vec<_> =
+        loops.chain(refused.filter_map(|check| refusal(sources, check))).collect();
+    errors.sort_by_key(|error| error.span);
+    analysis.diagnostics.extend(errors);
+}
+
+fn refusal(sources: &Sources, check: &CheckReport) -> Option<Diagnostic> {
+    let (at, kind) = (|| span(sources, check.location), check.kind.name());
+    let overlap = check.kind == FaultKind::Overlap;
+    let code = if overlap { OVERLAP } else { MAY_FAULT };
+    Some(match &check.verdict {
+        Verdict::Proved => return None,
+        Verdict::Fails(witness) if overlap => {
+            Diagnostic::error(code, at(), "this overlaps memory that a live reference covers")
+                .with_label(format!("they overlap in {}", witness.description))
+                .with_remedy(
+                    "keep the two apart with a test, or finish with one before using the other",
+                )
+        }
+        Verdict::Fails(witness) => {
+            Diagnostic::error(code, at(), format!("this `{kind}` check can fail"))
+                .with_label(check.kind.meaning())
+                .with_note(format!("it fails in {}", witness.description))
+                .with_remedy(
+                    "test or clamp the values first, or ask for a result that cannot fault",
+                )
+        }
+        Verdict::Inconclusive(doubt) => {
+            let message = match overlap {
+                true => "this may overlap memory that a live reference covers".into(),
+                false => format!("this `{kind}` check is not proved"),
+            };
+            let error = Diagnostic::error(code, at(), message)
+                .with_label(format!("inconclusive: cannot show that {}", doubt.goal))
+                .with_remedy(&doubt.help);
+            let error = doubt
+                .known
+                .iter()
+                .fold(error, |error, fact| error.with_note(format!("known: {fact}")));
+            error.with_note(format!("precision was lost to: {}", doubt.loss.name()))
+        }
+    })
+}
+
+pub(crate) fn too_large(span: Span, cause: &dyn Display) -> Diagnostic {
+    Diagnostic::error(TOO_LARGE, span, cause.to_string())
+        .with_remedy("make the program smaller, or split it")
+}
