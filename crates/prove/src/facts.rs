@@ -116,7 +116,7 @@ pub struct Doubt {
 }
 
 /// Where the precision that a proof needed was lost.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Loss {
     /// Nothing limits a value that the host chooses.
     HostValue,

@@ -1,0 +1,54 @@
+//! The counts that limit the analysis. Reaching one loses precision and never soundness.
+
+use crate::Tier;
+
+/// Only tests cut the budget: neither source nor a flag selects a number.
+#[derive(Clone, Copy, Debug)]
+pub struct Budget {
+    percent: u64,
+}
+
+/// The counts for one tier on one module.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub tier: Tier,
+    /// Instructions, once each call is replaced by its own instance of the callee.
+    pub instance_instructions: u64,
+    /// Steps of the walk, after which it makes no more guesses and enters no more calls.
+    pub steps: u64,
+    /// Passes over a loop, or rounds over the entries, in search of an invariant.
+    pub rounds: u32,
+    /// Rows that may be derived during the walk, and again for the open obligations.
+    pub rows: u64,
+    /// For one question: systems solved, cases nested, and facts in a system.
+    pub states: u32,
+    pub depth: u32,
+    pub predicates: usize,
+}
+
+impl Budget {
+    pub const FULL: Self = Self { percent: 100 };
+
+    pub fn percent(percent: u64) -> Self {
+        Self { percent: percent.min(100) }
+    }
+
+    pub(crate) fn limits(self, tier: Tier, instructions: u64) -> Limits {
+        let share = |count: u64| count * self.percent / 100;
+        let (rows, states, depth, predicates) = match tier {
+            Tier::Coarse => (0, 0, 0, 0),
+            Tier::Normal => (300_000 + 10 * instructions, 32, 7, 24),
+            Tier::Deep => (3_000_000 + 20 * instructions, 2048, 40, 48),
+        };
+        Limits {
+            tier,
+            instance_instructions: share(40_000 + 2 * instructions),
+            steps: share(1_500_000 + 40 * instructions),
+            rounds: share(14) as u32,
+            rows: share(rows),
+            states: share(states) as u32,
+            depth: share(depth) as u32,
+            predicates: share(predicates) as usize,
+        }
+    }
+}

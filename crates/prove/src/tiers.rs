@@ -1,0 +1,175 @@
+//! Runs the tiers in turn, each only while something that it may settle is open.
+//!
+//! A tier only ever adds to what the earlier ones found, and those never look at `Site::deep`. So
+//! `checked` cannot turn an accepted program into a refused one.
+
+use plimsoll_ir::{
+    BinaryOp, Block, FuncId, Function, Module, Op, Overflow, SiteId, Terminator, Value,
+};
+use rustc_hash::FxHashMap;
+
+use crate::data::{Invariants, Published};
+use crate::findings::{Findings, FunctionFindings};
+use crate::plan::{Plan, constant_ranges};
+use crate::walk::{Outcome, walk};
+use crate::{
+    Budget, Facts, FunctionFacts, LoopFact, MAX_INFERRED_PASSES, Obligation, Tier, Unbounded,
+    Verdict, explain,
+};
+
+struct Prover<'m> {
+    plan: Plan<'m>,
+    budget: Budget,
+    findings: Findings,
+    /// The last tier that tried each obligation that the coarse one left open.
+    tiers: FxHashMap<(FuncId, Value), Tier>,
+}
+
+/// As [`crate::prove`], with less to spend.
+pub fn prove_within(module: &Module, budget: Budget) -> Facts {
+    let plan = Plan::new(module, budget);
+    let (findings, mut published) = coarse(&plan, budget);
+    let mut prover = Prover { plan, budget, findings, tiers: FxHashMap::default() };
+    if prover.has_open(|_| true) || prover.has_loose_loop() {
+        published = prover.refine(Tier::Normal, &published);
+    }
+    if prover.has_open(|site| module.interface.sites[site].deep) {
+        prover.refine(Tier::Deep, &published);
+    }
+    let mut facts = Facts::default();
+    for &id in &prover.plan.callers_first {
+        facts.functions[id] = prover.facts(id);
+    }
+    facts
+}
+
+/// Walks the module until the invariants of its private data hold.
+fn coarse(plan: &Plan<'_>, budget: Budget) -> (Findings, Published) {
+    let limits = budget.limits(Tier::Coarse, plan.instructions);
+    let mut invariants = Invariants::new(plan.module, &Published::new());
+    let (mut round, mut steps) = (0, 0);
+    loop {
+        let Outcome { findings, published, state } = walk(plan, limits, &invariants, None);
+        steps += state.steps;
+        round += 1;
+        let is_late = round >= limits.rounds || steps >= limits.steps;
+        if !invariants.cover(&published, &state, is_late) {
+            if !invariants.are_widened() {
+                return (findings, published);
+            }
+            // What was published under true invariants is itself a true invariant.
+            let Outcome { findings, published, .. } =
+                walk(plan, limits, &Invariants::new(plan.module, &published), None);
+            return (findings, published);
+        }
+        if round >= limits.rounds + 2 || steps >= 2 * limits.steps {
+            invariants.forget();
+        }
+    }
+}
+
+impl Prover<'_> {
+    fn has_open(&self, wanted: impl Fn(SiteId) -> bool) -> bool {
+        self.findings.iter().filter(|&(id, _)| self.plan.cfg(id).is_some()).any(|(id, findings)| {
+            let function = &self.plan.module.functions[id];
+            findings.open.keys().any(|&value| function.op(value).site().is_some_and(&wanted))
+        })
+    }
+
+    /// Whether linear facts might give some loop its bound.
+    fn has_loose_loop(&self) -> bool {
+        let mut passes = self.findings.iter().flat_map(|(id, findings)| {
+            findings.passes.iter().map(move |(&header, &passes)| (id, header, passes))
+        });
+        passes.any(|(id, header, _)| {
+            let function = &self.plan.module.functions[id];
+            matches!(function.blocks[header].terminator, Terminator::Loop { end, .. }
+                if matches!(function.op(end), Op::Binary { .. } | Op::Select { .. } | Op::Call { .. }))
+                || self.findings[id].passes[&header] > MAX_INFERRED_PASSES
+        })
+    }
+
+    fn refine(&mut self, tier: Tier, published: &Published) -> Published {
+        let module = self.plan.module;
+        let limits = self.budget.limits(tier, self.plan.instructions);
+        let invariants = Invariants::new(module, published);
+        let later = walk(&self.plan, limits, &invariants, Some(&self.findings));
+        for &id in self.plan.callers_first.iter().filter(|&&id| self.plan.cfg(id).is_some()) {
+            let (findings, later) = (&mut self.findings[id], &later.findings[id]);
+            findings.refine(later);
+            let counts = &mut findings.counts;
+            findings.open.retain(|value, unproved| {
+                let site = module.functions[id].op(*value).site();
+                let is_deep = site.is_some_and(|site| module.interface.sites[site].deep);
+                self.tiers.insert((id, *value), if is_deep { tier } else { Tier::Normal });
+                counts
+                    .entry(*value)
+                    .or_default()
+                    .add(later.counts.get(value).copied().unwrap_or_default());
+                later.open.get(value).inspect(|&later| unproved.clone_from(later)).is_some()
+            });
+        }
+        later.published
+    }
+
+    fn facts(&self, id: FuncId) -> FunctionFacts {
+        let (module, findings) = (self.plan.module, &self.findings[id]);
+        let function = &module.functions[id];
+        let obligations = function.instructions().filter_map(|instruction| {
+            let site = function.op(instruction).site();
+            let site = site.filter(|&site| !module.interface.sites[site].guards_host)?;
+            let verdict = findings.open.get(&instruction).map_or(Verdict::Proved, |unproved| {
+                let site = &module.interface.sites[site];
+                Verdict::Inconclusive(explain::doubt(function, instruction, site, unproved))
+            });
+            let tier = self.tiers.get(&(id, instruction)).copied().unwrap_or_default();
+            let counts = findings.counts.get(&instruction).copied().unwrap_or_default();
+            Some(Obligation { instruction, site, verdict, tier, counts })
+        });
+        let ranges = findings.ranges.iter().filter_map(|(value, range)| {
+            let ((lo, hi), ty) = ((*range)?, function.ty(value));
+            (lo > ty.least() || hi < ty.greatest()).then_some((value, lo, hi))
+        });
+        let never_wraps = function.instructions().filter(|&it| is_exact(function, findings, it));
+        FunctionFacts {
+            obligations: obligations.collect(),
+            loops: self.loops(id),
+            never_wraps: never_wraps.collect(),
+            ranges: ranges.collect(),
+            state_cells: self.plan.state_cells(id),
+            skipped: self.plan.cfg(id).is_none(),
+        }
+    }
+
+    fn loops(&self, id: FuncId) -> Vec<LoopFact> {
+        let function = &self.plan.module.functions[id];
+        let constant = constant_ranges(function);
+        let passes = |header: Block, stated: Option<u64>| {
+            let written = stated.into_iter().chain(constant[header]).min();
+            if self.plan.cfg(id).is_none() {
+                return written.ok_or(Unbounded::StateSpace);
+            }
+            let found = self.findings[id].passes.get(&header).copied().unwrap_or(0);
+            let is_allowed = found <= MAX_INFERRED_PASSES.max(self.plan.longest_sequence);
+            if written.is_some() || is_allowed { Ok(found) } else { Err(Unbounded::TooMany(found)) }
+        };
+        let loops = function.blocks.iter().filter_map(|(header, block)| match block.terminator {
+            Terminator::Loop { max_passes, location, .. } => {
+                Some(LoopFact { header, location, passes: passes(header, max_passes) })
+            }
+            _ => None,
+        });
+        loops.collect()
+    }
+}
+
+/// Whether an instruction that could wrap has been reached, and never does.
+fn is_exact(function: &Function, findings: &FunctionFindings, value: Value) -> bool {
+    use BinaryOp::{Add, Div, Mul, Rem, Sub};
+    let could_wrap = match *function.op(value) {
+        Op::Binary { op: Add | Sub | Mul | Div | Rem, overflow: Overflow::Wrap, .. } => true,
+        Op::Cast { a, fits: false } => function.ty(a).is_integer(),
+        _ => false,
+    };
+    could_wrap && findings.ranges[value].is_some() && !findings.may_wrap.contains(value)
+}

@@ -1,0 +1,112 @@
+//! Judging checks and overlaps.
+//!
+//! Intervals have their say at once. What they leave open waits until every loop around it has its
+//! invariants, and is then taken up in the context where it arose.
+
+use plimsoll_ir::{FuncId, SiteId, Value};
+use smallvec::SmallVec;
+
+use super::blocks::Frame;
+use super::{Event, Walker};
+use crate::findings::Unproved;
+use crate::state::{Abstract, Context, Live, Term};
+use crate::{Budget, Counts, Loss, Tier, explain};
+
+pub(super) struct Open {
+    context: Context,
+    condition: Term,
+    subjects: SmallVec<[(Term, plimsoll_ir::Scalar); 4]>,
+    is_deep: bool,
+}
+
+impl Walker<'_, '_> {
+    /// A check: execution goes on only where its condition holds.
+    pub(super) fn require(
+        &mut self,
+        frame: &Frame<'_>,
+        check: Value,
+        site: SiteId,
+        condition: Term,
+    ) -> Live {
+        let is_safe = self.judge(frame, check, site, condition);
+        if !is_safe && self.state.memory.has_unpublished() && !self.state.proves_true(condition) {
+            self.publish();
+        }
+        self.state.assume_true(condition)
+    }
+
+    /// Logs an obligation, and says whether it is already known to hold.
+    pub(super) fn judge(
+        &mut self,
+        frame: &Frame<'_>,
+        value: Value,
+        site: SiteId,
+        condition: Term,
+    ) -> bool {
+        let site = &self.plan.module.interface.sites[site];
+        if site.guards_host {
+            return false;
+        }
+        if self.earlier.is_some_and(|earlier| !earlier[frame.id].open.contains_key(&value)) {
+            return true;
+        }
+        self.findings[frame.id].counts.entry(value).or_default().rounds += 1;
+        let is_evident = self.state.is_evident(condition);
+        let open = (!is_evident).then(|| {
+            let subjects = explain::subjects(frame.function, value).into_iter();
+            let subjects = subjects.filter_map(|subject| match self.operand(frame, subject) {
+                Abstract::Number(term) => Some((term, frame.function.ty(subject))),
+                Abstract::Pointer(pointer) => Some((pointer.offset, plimsoll_ir::Scalar::I64)),
+                Abstract::Opaque => None,
+            });
+            let subjects = subjects.collect();
+            Box::new(Open {
+                context: self.state.context(),
+                condition,
+                subjects,
+                is_deep: site.deep,
+            })
+        });
+        self.log.push(Event::Judged(frame.id, value, open));
+        is_evident
+    }
+
+    /// Settles one context of an obligation.
+    pub(super) fn conclude(&mut self, id: FuncId, value: Value, open: Option<Box<Open>>) {
+        self.state.counts = Counts { summaries: 1, ..Counts::default() };
+        if let Some(open) = open.filter(|_| !self.findings[id].open.contains_key(&value)) {
+            self.state.go_to(open.context);
+            if let Err(is_cut_short) = self.search(&open) {
+                let terms: Vec<Term> = open.subjects.iter().map(|subject| subject.0).collect();
+                let loss = self.state.loss(&terms).or_else(|| self.state.loss(&[open.condition]));
+                let loss = if is_cut_short { Loss::Budget } else { loss.unwrap_or(Loss::Join) };
+                let subjects =
+                    open.subjects.iter().map(|&(term, ty)| self.state.range_in(term, ty));
+                self.findings[id]
+                    .open
+                    .insert(value, Unproved { subjects: subjects.collect(), loss });
+            }
+        }
+        self.findings[id].counts.entry(value).or_default().add(self.state.counts);
+    }
+
+    /// Fails with whether a count in the budget ran out.
+    fn search(&mut self, open: &Open) -> Result<(), bool> {
+        let limits = self.state.limits;
+        if limits.tier == Tier::Coarse {
+            return Err(self.state.is_exhausted());
+        }
+        if !open.is_deep {
+            let normal = Budget::FULL.limits(Tier::Normal, 0);
+            self.state.limits.states = limits.states.min(normal.states);
+            self.state.limits.depth = limits.depth.min(normal.depth);
+        }
+        std::mem::swap(&mut self.state.rows, &mut self.judging_rows);
+        let is_proved = self.state.proves_true(open.condition);
+        let is_cut_short =
+            !self.state.can_solve() || self.state.counts.states >= self.state.limits.states;
+        std::mem::swap(&mut self.state.rows, &mut self.judging_rows);
+        self.state.limits = limits;
+        if is_proved { Ok(()) } else { Err(is_cut_short) }
+    }
+}
