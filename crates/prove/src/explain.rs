@@ -92,5 +92,6 @@ pub fn doubt(function: &Function, instruction: Value, site: &Site, unproved: &Un
     };
     let known =
         names.iter().zip(&unproved.subjects).map(|(name, range)| format!("{name} is {range}"));
-    Doubt { goal, known: known.collect(), loss: unproved.loss, help: help(unproved.loss, site) }
+    let (loss, suspect) = (unproved.loss, unproved.suspect.clone());
+    Doubt { goal, known: known.collect(), loss, help: help(loss, site), suspect }
 }

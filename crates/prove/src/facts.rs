@@ -7,7 +7,7 @@
 use std::fmt;
 
 use cranelift_entity::SecondaryMap;
-use plimsoll_ir::{Block, EntryId, FuncId, Location, SiteId, Value};
+use plimsoll_ir::{Block, EntryId, FieldId, FuncId, Location, SiteId, Value};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts {
@@ -89,11 +89,15 @@ pub struct Counts {
 }
 
 /// Calls that, made in order on a fresh instance, end in the obligation's fault.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Witness {
     pub calls: Vec<WitnessCall>,
-    /// The calls in words, such as `main(i = 0, j = 0)`.
-    pub description: String,
+    /// What the host writes to shared fields before the first call.
+    pub shared: Vec<(FieldId, Vec<u8>)>,
+    /// Whether natives give results on the way. Every scalar in them is then `native_result`, cut
+    /// down to its type.
+    pub calls_natives: bool,
+    pub native_result: i128,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -113,6 +117,14 @@ pub struct Doubt {
     pub loss: Loss,
     /// What would help, as an imperative sentence.
     pub help: String,
+    pub(crate) suspect: Option<Suspect>,
+}
+
+/// Arguments of a function under which nothing known rules out the failure.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Suspect {
+    pub function: FuncId,
+    pub arguments: Vec<Option<i128>>,
 }
 
 /// Where the precision that a proof needed was lost.

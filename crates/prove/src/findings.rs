@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::domain::Range;
-use crate::{Counts, Loss};
+use crate::{Counts, Loss, Suspect};
 
 pub type Findings = SecondaryMap<FuncId, FunctionFindings>;
 
@@ -27,6 +27,7 @@ pub struct Unproved {
     /// The ranges of the numbers that its goal is about.
     pub subjects: SmallVec<[Range; 4]>,
     pub loss: Loss,
+    pub suspect: Option<Suspect>,
 }
 
 impl FunctionFindings {

@@ -14,6 +14,7 @@ mod skipped;
 mod state;
 mod tiers;
 mod walk;
+mod witness;
 
 #[doc(hidden)]
 pub use budget::Budget;
@@ -21,6 +22,7 @@ pub use facts::*;
 use plimsoll_ir::Module;
 #[doc(hidden)]
 pub use tiers::prove_within;
+pub use witness::find_witnesses;
 
 /// The most passes of a loop that is not over a constant range, an array or a slice, and has no
 /// `limit`.

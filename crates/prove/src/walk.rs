@@ -61,6 +61,8 @@ struct Walker<'w, 'm> {
     arguments: SecondaryMap<FuncId, Option<Vec<Option<Range>>>>,
     /// Those of the stream, which its callees may read too, each with an object of its own.
     step_arguments: Vec<(Option<Range>, Object)>,
+    /// The root in hand, and its arguments.
+    root: Option<(FuncId, Vec<Abstract>)>,
     /// The instance that each call makes; a root has no caller.
     instances: FxHashMap<(Option<(Instance, Value)>, FuncId), Instance>,
     allocations: FxHashMap<(Instance, Value), Object>,
@@ -98,6 +100,7 @@ pub fn walk<'m>(
         published,
         arguments,
         step_arguments,
+        root: None,
         instances,
         allocations,
         births,
@@ -149,7 +152,8 @@ impl<'w> Walker<'w, '_> {
                 ty => self.value_in(given(at), ty, loss),
             }
         });
-        let arguments = arguments.collect();
+        let arguments: Vec<Abstract> = arguments.collect();
+        self.root = Some((id, arguments.clone()));
         if self.enter(id, None, arguments).is_ok() {
             self.publish();
         }

@@ -3,19 +3,23 @@
 //! Intervals have their say at once. What they leave open waits until every loop around it has its
 //! invariants, and is then taken up in the context where it arose.
 
-use plimsoll_ir::{FuncId, SiteId, Value};
+use plimsoll_ir::{FuncId, Scalar, SiteId, Value};
 use smallvec::SmallVec;
 
 use super::blocks::Frame;
 use super::{Event, Walker};
+use crate::domain::Range;
 use crate::findings::Unproved;
 use crate::state::{Abstract, Context, Live, Term};
-use crate::{Budget, Counts, Loss, Tier, explain};
+use crate::{Budget, Counts, Loss, Suspect, Tier, explain};
+
+/// The most arguments for which a failing value is sought.
+const MOST_SUSPECTED: usize = 8;
 
 pub(super) struct Open {
     context: Context,
     condition: Term,
-    subjects: SmallVec<[(Term, plimsoll_ir::Scalar); 4]>,
+    subjects: SmallVec<[(Term, Scalar); 4]>,
     is_deep: bool,
 }
 
@@ -56,7 +60,7 @@ impl Walker<'_, '_> {
             let subjects = explain::subjects(frame.function, value).into_iter();
             let subjects = subjects.filter_map(|subject| match self.operand(frame, subject) {
                 Abstract::Number(term) => Some((term, frame.function.ty(subject))),
-                Abstract::Pointer(pointer) => Some((pointer.offset, plimsoll_ir::Scalar::I64)),
+                Abstract::Pointer(pointer) => Some((pointer.offset, Scalar::I64)),
                 Abstract::Opaque => None,
             });
             let subjects = subjects.collect();
@@ -82,12 +86,27 @@ impl Walker<'_, '_> {
                 let loss = if is_cut_short { Loss::Budget } else { loss.unwrap_or(Loss::Join) };
                 let subjects =
                     open.subjects.iter().map(|&(term, ty)| self.state.range_in(term, ty));
-                self.findings[id]
-                    .open
-                    .insert(value, Unproved { subjects: subjects.collect(), loss });
+                let (subjects, suspect) = (subjects.collect(), self.suspect(open.condition));
+                self.findings[id].open.insert(value, Unproved { subjects, loss, suspect });
             }
         }
         self.findings[id].counts.entry(value).or_default().add(self.state.counts);
+    }
+
+    /// Takes the condition to be false, and fixes each argument of the root as near 0 as it can.
+    fn suspect(&mut self, condition: Term) -> Option<Suspect> {
+        let (function, arguments) = self.root.as_ref().filter(|_| self.state.can_solve())?;
+        let arguments = self.state.tentatively(|state| {
+            state.assume_true(condition.inverted()).ok()?;
+            let fix = |argument: &Abstract| {
+                let Abstract::Number(term) = *argument else { return None };
+                let range = state.sharp_range(term).ok()?;
+                let nearest = range.meet(Range::at_least(0)).map_or(range.hi, |it| it.lo);
+                state.assume_in(term, Range::constant(nearest)).ok().map(|()| nearest)
+            };
+            Some(arguments.iter().take(MOST_SUSPECTED).map(fix).collect())
+        });
+        Some(Suspect { function: *function, arguments: arguments? })
     }
 
     /// Fails with whether a count in the budget ran out.
