@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use plimsoll_ir::{Interface, Module, Program};
-use plimsoll_prove::Facts;
+use plimsoll_ir::{FaultKind, Interface, Module, Program};
+use plimsoll_prove::{Facts, Verdict};
 use plimsoll_syntax::{Diagnostic, Sources, Span};
 
 use crate::Source;
@@ -139,7 +139,15 @@ fn prove(module: &mut Module, options: &Options) -> Facts {
     module.remove_unused_functions();
     module.functions.values_mut().for_each(plimsoll_ir::promote);
     verify("promote", module, options);
-    plimsoll_prove::prove(module)
+    let mut facts = plimsoll_prove::prove(module);
+    let mut obligations = facts.functions.values().flat_map(|function| &function.obligations);
+    let may_overlap = obligations.any(|it| {
+        it.verdict != Verdict::Proved && module.interface.sites[it.site].kind == FaultKind::Overlap
+    });
+    if options.find_witnesses || options.deny_faults || may_overlap {
+        plimsoll_prove::find_witnesses(module, &mut facts);
+    }
+    facts
 }
 
 fn finish(

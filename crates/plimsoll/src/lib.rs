@@ -20,6 +20,7 @@ mod instance;
 mod source;
 pub mod value;
 mod verdicts;
+mod witness;
 
 pub use builtins::Builtins;
 pub use compile::{Analysis, Compiled, Options, analyse, compile, with_large_stack};

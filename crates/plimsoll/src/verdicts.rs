@@ -21,6 +21,8 @@ pub struct CheckReport {
     pub kind: FaultKind,
     pub location: Location,
     pub verdict: Verdict,
+    /// Where the check fails, the calls that show it, in words. Otherwise empty.
+    pub witness: String,
     pub tier: Tier,
     pub counts: Counts,
     /// The cells of state that its function needs, where that was too many to analyse.
@@ -57,6 +59,10 @@ pub(crate) fn report(module: &Module, facts: &Facts, options: &Options, analysis
                 kind: site.kind,
                 location: site.location,
                 verdict: obligation.verdict.clone(),
+                witness: match &obligation.verdict {
+                    Verdict::Fails(witness) => crate::witness::describe(&module.interface, witness),
+                    _ => String::new(),
+                },
                 tier: obligation.tier,
                 counts: obligation.counts,
                 skipped_state_cells: facts.skipped.then_some(facts.state_cells),
@@ -93,21 +99,17 @@ fn refusal(sources: &Sources, check: &CheckReport) -> Option<Diagnostic> {
     let code = if overlap { OVERLAP } else { MAY_FAULT };
     Some(match &check.verdict {
         Verdict::Proved => return None,
-        Verdict::Fails(witness) if overlap => {
+        Verdict::Fails(_) if overlap => {
             Diagnostic::error(code, at(), "this overlaps memory that a live reference covers")
-                .with_label(format!("they overlap in {}", witness.description))
+                .with_label(format!("they overlap in {}", check.witness))
                 .with_remedy(
                     "keep the two apart with a test, or finish with one before using the other",
                 )
         }
-        Verdict::Fails(witness) => {
-            Diagnostic::error(code, at(), format!("this `{kind}` check can fail"))
-                .with_label(check.kind.meaning())
-                .with_note(format!("it fails in {}", witness.description))
-                .with_remedy(
-                    "test or clamp the values first, or ask for a result that cannot fault",
-                )
-        }
+        Verdict::Fails(_) => Diagnostic::error(code, at(), format!("this `{kind}` check can fail"))
+            .with_label(check.kind.meaning())
+            .with_note(format!("it fails in {}", check.witness))
+            .with_remedy("test or clamp the values first, or ask for a result that cannot fault"),
         Verdict::Inconclusive(doubt) => {
             let message = match overlap {
                 true => "this may overlap memory that a live reference covers".into(),

@@ -1,0 +1,39 @@
+//! Puts a witness into words, with its values as source literals.
+
+use plimsoll_ir::{Interface, Parameter, Passing};
+use plimsoll_prove::{Witness, WitnessCall};
+
+use crate::value::bytes::Reader;
+
+/// Such as `main(i = 0, j = 0)`. A call that is repeated is given once, with its count.
+pub(crate) fn describe(interface: &Interface, witness: &Witness) -> String {
+    let runs = witness.calls.chunk_by(|a, b| a == b).map(|run| match run.len() {
+        1 => call(interface, &run[0]),
+        count => format!("{} {count} times", call(interface, &run[0])),
+    });
+    let reader = Reader { interface, memory: &|_, _| None };
+    let shared = witness.shared.iter().filter_map(|(field, bytes)| {
+        let field = &interface.fields[*field];
+        Some(format!("{}.{} = {}", field.block, field.name, reader.read(field.ty?, bytes)?))
+    });
+    let natives =
+        witness.calls_natives.then(|| format!("natives giving {}", witness.native_result));
+    let host: Vec<String> = shared.chain(natives).collect();
+    let calls = runs.collect::<Vec<_>>().join(", then ");
+    if host.is_empty() { calls } else { format!("{calls}, with {}", host.join(", ")) }
+}
+
+fn call(interface: &Interface, call: &WitnessCall) -> String {
+    let entry = &interface.entries[call.entry];
+    let argument = |(parameter, bytes): (&Parameter, &Vec<u8>)| {
+        let reader = Reader { interface, memory: &|_, _| Some(bytes) };
+        let length = bytes.len().checked_div(interface.types[parameter.ty].bytes as usize);
+        let value = match parameter.passing {
+            Passing::Slice { .. } => reader.argument(parameter, &[0, length.unwrap_or(0) as u64]),
+            _ => reader.read(parameter.ty, bytes),
+        };
+        Some(format!("{} = {}", parameter.name, value?))
+    };
+    let arguments = entry.signature.parameters.iter().zip(&call.arguments).filter_map(argument);
+    format!("{}({})", entry.name, arguments.collect::<Vec<_>>().join(", "))
+}
