@@ -110,6 +110,10 @@ impl FunctionWriter<'_> {
         let (ty, mut stored) = (self.function.ty(value), self.typed(value));
         if ty == Scalar::Bool {
             stored = format!("i8 {}", self.temporary(format!("zext {stored} to i8")));
+        } else if ty == Scalar::Ptr && self.unit.target.pointer_bytes() == 4 {
+            // A pointer fills eight bytes on every target.
+            let upper = self.temporary(format!("getelementptr i8, {}, i32 4", self.typed(address)));
+            put!(self.code, "  store i32 0, ptr {upper}, align 4");
         }
         put!(self.code, "  store {stored}, {}", self.access(ty, address));
     }

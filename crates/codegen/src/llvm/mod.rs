@@ -49,6 +49,8 @@ pub struct Object {
     pub target: Target,
     /// A relocatable ELF file.
     pub elf: Vec<u8>,
+    /// What [`ObjectOptions::plain`] was.
+    pub plain: BTreeSet<String>,
     pub llvm: Option<String>,
     pub assembly: Option<String>,
 }
@@ -97,7 +99,7 @@ pub fn compile_object<'p>(
 
     let llvm = options.listings.then(|| module.to_string());
     let assembly = options.listings.then(|| toolchain.assembly(&module)).transpose()?;
-    Ok(Object { target, elf, llvm, assembly })
+    Ok(Object { target, elf, plain: options.plain.clone(), llvm, assembly })
 }
 
 fn undefined_symbols(elf: &[u8]) -> Result<BTreeSet<String>, ObjectError> {

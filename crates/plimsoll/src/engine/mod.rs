@@ -1,6 +1,8 @@
 //! The three ways to run a program, behind one untyped interface. [`crate::Instance`] adds values.
 
 mod evaluator;
+#[cfg(feature = "llvm")]
+pub mod native;
 
 use plimsoll_ir::eval::EvalError;
 use plimsoll_ir::{EntryId, FieldId, Natives, Status};
@@ -25,6 +27,11 @@ pub enum EngineError {
         "this build of Plimsoll has no native engine; use the VM, or build with the `llvm` feature"
     )]
     NoLlvm,
+    #[cfg(feature = "llvm")]
+    #[error(transparent)]
+    Native(#[from] native::LoadError),
+    #[error("the arguments do not fit the entry's signature")]
+    Arguments,
 }
 
 /// One instance of a program, with its state at the first value.
@@ -55,6 +62,11 @@ impl Compiled {
                 Ok(Instance::evaluate(self.reference.as_ref().unwrap_or(&self.program.module)))
             }
             EngineKind::Vm => Err(EngineError::NoLlvm),
+            #[cfg(feature = "llvm")]
+            EngineKind::Native => {
+                Ok(Instance::new(self.interface(), native::NativeEngine::new(self)?))
+            }
+            #[cfg(not(feature = "llvm"))]
             EngineKind::Native => Err(EngineError::NoLlvm),
         }
     }

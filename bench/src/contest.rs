@@ -1,0 +1,158 @@
+//! Builds one kernel for every contestant, checks that their results agree, and times them in turn.
+
+#![allow(unsafe_code)]
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use keleusma::vm::{Vm, VmState};
+use plimsoll::ir::Status;
+use plimsoll::ir::eval::NoNatives;
+use plimsoll::{EngineKind, Options, Source};
+use plimsoll_codegen::{ObjectOptions, Symbols, Target};
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::kernels::Kernel;
+use crate::linked::{Linked, compile_c};
+use crate::packed;
+use crate::workload::{Buffer, Workload};
+
+/// Long enough to hide the cost of the clock, and short enough to fall between interruptions.
+const BATCH_NANOSECONDS: f64 = 200_000.0;
+const KELEUSMA_ARENA_BYTES: usize = 1 << 20;
+
+/// Times are the least nanoseconds that one call took.
+pub struct Outcome {
+    pub c: f64,
+    pub native: f64,
+    pub vm: f64,
+    pub keleusma: Option<f64>,
+    pub c_packed: usize,
+    pub native_packed: usize,
+}
+
+/// Runs a kernel on a buffer, so many times.
+type Contestant<'a> = Box<dyn FnMut(&mut [u8], u32) -> Result<()> + 'a>;
+
+/// `folder` takes the objects and libraries.
+pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Result<Outcome> {
+    let compiled = plimsoll::compile(Source::read(kernel.path("plim"))?, &Options::default())?;
+    let (program, interface) = (&compiled.program, compiled.interface());
+    let entry = interface.entry_named("run").context("there is no entry `run`")?;
+    let workload =
+        &Workload::new(interface, &interface.entries[entry].signature, kernel.magnitude)?;
+    let arguments =
+        |buffer: &mut [u8]| workload.arguments_at(buffer.as_mut_ptr().expose_provenance() as u64);
+
+    let c_path = folder.join(format!("{}_c.o", kernel.name));
+    compile_c(&kernel.path("c"), target, &c_path)?;
+    let c_code = Linked::new(&c_path, "run")?;
+    let c: Contestant<'_> = Box::new(|buffer, times| {
+        // SAFETY: the workload follows the signature that both versions of a kernel share.
+        unsafe { c_code.call(&arguments(buffer), times) };
+        Ok(())
+    });
+
+    let symbols = Symbols::new(kernel.name, interface)?;
+    let object = plimsoll::engine::native::compile(program, &symbols, &ObjectOptions::new(target))?;
+    let path = folder.join(format!("{}.o", kernel.name));
+    fs::write(&path, &object.elf)?;
+    let native_code = Linked::new(&path, symbols.entry(entry))?;
+    ensure!(program.layout.state_bytes == 0, "a kernel has no state");
+    let mut arena = Buffer::new(program.layout.instance_bytes() as usize);
+    let native: Contestant<'_> = Box::new(|buffer, times| {
+        let instance = arena.bytes().as_mut_ptr().expose_provenance() as u64;
+        // SAFETY: the workload follows the entry's signature, and the instance has its size.
+        let status =
+            unsafe { native_code.call(&[vec![instance], arguments(buffer)].concat(), times) };
+        ensure!(Status(status) == Status::OK, "native code faulted");
+        Ok(())
+    });
+
+    let mut instance = compiled.instantiate(EngineKind::Vm)?;
+    let vm: Contestant<'_> = Box::new(|buffer, times| {
+        let engine = instance.engine();
+        let arguments = workload.arguments_at(engine.address(buffer));
+        for _ in 0..times {
+            ensure!(
+                engine.call(entry, &arguments, buffer, &mut NoNatives)? == Status::OK,
+                "the VM faulted"
+            );
+        }
+        Ok(())
+    });
+
+    let keleusma_arena = keleusma::Arena::with_capacity(KELEUSMA_ARENA_BYTES);
+    let mut contestants = vec![("C", c), ("native code", native), ("the VM", vm)];
+    if kernel.path("kel").exists() {
+        contestants.push(("Keleusma", keleusma(&kernel.path("kel"), workload, &keleusma_arena)?));
+    }
+    let times = race(&mut contestants, workload, rounds)?;
+    Ok(Outcome {
+        c: times[0],
+        native: times[1],
+        vm: times[2],
+        keleusma: times.get(3).copied(),
+        c_packed: packed::count(&fs::read(c_path)?)?,
+        native_packed: packed::count(&object.elf)?,
+    })
+}
+
+fn keleusma<'a>(
+    path: &Path,
+    workload: &'a Workload,
+    arena: &'a keleusma::Arena,
+) -> Result<Contestant<'a>> {
+    fn failed(error: impl std::fmt::Debug) -> anyhow::Error {
+        anyhow!("Keleusma: {error:?}")
+    }
+    let tokens = keleusma::lexer::tokenize(&fs::read_to_string(path)?).map_err(failed)?;
+    let tree = keleusma::parser::parse(&tokens).map_err(failed)?;
+    let mut vm =
+        Vm::new(keleusma::compiler::compile(&tree).map_err(failed)?, arena).map_err(failed)?;
+    let mut shared = vec![0; vm.shared_data_bytes()];
+    Ok(Box::new(move |buffer, times| {
+        let pieces = || workload.arguments.iter().map(|(bytes, _)| bytes.clone());
+        let packed: Vec<u8> = pieces().flat_map(|bytes| &buffer[bytes]).copied().collect();
+        shared[..packed.len()].copy_from_slice(&packed);
+        for _ in 0..times {
+            let state = vm.call_with_shared(&mut shared, &[]).map_err(failed)?;
+            ensure!(matches!(state, VmState::Finished(_)), "Keleusma did not finish");
+        }
+        pieces().flatten().zip(&shared).for_each(|(at, byte)| buffer[at] = *byte);
+        Ok(())
+    }))
+}
+
+fn thread_nanoseconds() -> f64 {
+    let now = clock_gettime(ClockId::ThreadCPUTime);
+    now.tv_sec as f64 * 1e9 + now.tv_nsec as f64
+}
+
+/// The best time of each contestant. All use one buffer, and must leave it as the first does.
+fn race(
+    contestants: &mut [(&str, Contestant<'_>)],
+    workload: &Workload,
+    rounds: u32,
+) -> Result<Vec<f64>> {
+    let mut storage = Buffer::new(workload.initial.len());
+    let buffer = storage.bytes();
+    let mut expected = None;
+    for (name, run) in contestants.iter_mut() {
+        buffer.copy_from_slice(&workload.initial);
+        run(buffer, 1)?;
+        ensure!(*buffer != workload.initial[..], "{name} wrote no result");
+        ensure!(expected.get_or_insert_with(|| buffer.to_vec()) == buffer, "{name} and C disagree");
+    }
+    let mut best = vec![f64::INFINITY; contestants.len()];
+    for _ in 0..rounds {
+        for ((_, run), best) in contestants.iter_mut().zip(&mut best) {
+            let times = ((BATCH_NANOSECONDS / *best) as u32).max(1);
+            let start = thread_nanoseconds();
+            run(buffer, times)?;
+            *best = best.min((thread_nanoseconds() - start) / f64::from(times));
+        }
+    }
+    Ok(best)
+}

@@ -1,0 +1,105 @@
+//! Times each kernel on native code and on the VM, beside C and Keleusma, and prints a table.
+
+mod contest;
+mod kernels;
+mod linked;
+mod packed;
+mod workload;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use plimsoll_codegen::Target;
+
+use contest::Outcome;
+use kernels::{Arithmetic, KERNELS, Kernel};
+
+/// Times Plimsoll's native code and VM beside C and Keleusma's VM.
+#[derive(Parser)]
+struct Arguments {
+    /// Run only the kernels whose names hold one of these.
+    kernels: Vec<String>,
+    /// The processor that both compilers build for.
+    #[arg(long, default_value = "native")]
+    target: Target,
+    /// How many times each contestant is timed. The best time counts.
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u32).range(2..))]
+    rounds: u32,
+    /// Leave the objects in this folder.
+    #[arg(long)]
+    keep: Option<PathBuf>,
+}
+
+fn main() -> Result<()> {
+    let Arguments { kernels: wanted, target, rounds, keep } = Arguments::parse();
+    ensure!(
+        plimsoll::engine::native::runs_here(target),
+        "this processor cannot run code for `{target}`"
+    );
+    let is_wanted =
+        |kernel: &&Kernel| wanted.is_empty() || wanted.iter().any(|it| kernel.name.contains(it));
+    ensure!(KERNELS.iter().any(|it| is_wanted(&it)), "no kernel has such a name");
+    let temporary = tempfile::tempdir()?;
+    let folder = keep.as_deref().unwrap_or(temporary.path());
+    std::fs::create_dir_all(folder)?;
+
+    println!("Target `{target}`, best of {rounds} rounds. Times are nanoseconds a call.\n");
+    println!(
+        "| Kernel         | Area     | Arithmetic |      C | Native | Native/C | Packed in C | Packed in native |      VM | Keleusma | Keleusma/native |\n\
+         |----------------|----------|------------|-------:|-------:|---------:|------------:|-----------------:|--------:|---------:|----------------:|"
+    );
+    let mut rows = Vec::new();
+    for kernel in KERNELS.iter().filter(is_wanted) {
+        let outcome = contest::hold(kernel, target, rounds, folder)
+            .with_context(|| format!("in `{}`", kernel.name))?;
+        print_row(kernel, &outcome);
+        rows.push((kernel.arithmetic == Arithmetic::Checked, outcome));
+    }
+
+    println!("\nGeometric means:\n");
+    let over_c =
+        |checked| rows.iter().filter(move |row| row.0 == checked).map(|(_, it)| it.native / it.c);
+    let keleusma_over = |time: fn(&Outcome) -> f64| {
+        rows.iter().filter_map(move |(_, it)| Some(it.keleusma? / time(it)))
+    };
+    print_mean("Native/C, wrapping and floating point", over_c(false));
+    print_mean("Native/C, checked", over_c(true));
+    print_mean("Keleusma/native", keleusma_over(|it| it.native));
+    print_mean("Keleusma/VM", keleusma_over(|it| it.vm));
+    Ok(())
+}
+
+fn print_row(kernel: &Kernel, outcome: &Outcome) {
+    let &Outcome { c, native, vm, keleusma, c_packed, native_packed } = outcome;
+    let (name, area, ratio) = (kernel.name, kernel.area, native / c);
+    let arithmetic = format!("{:?}", kernel.arithmetic).to_lowercase();
+    let [keleusma, speedup] = [1.0, native]
+        .map(|unit| keleusma.map(|it| format!("{:.0}", it / unit)).unwrap_or_default());
+    println!(
+        "| {name:14} | {area:8} | {arithmetic:10} | {c:6.0} | {native:6.0} | {ratio:8.2} | {c_packed:11} | {native_packed:16} | {vm:7.0} | {keleusma:>8} | {speedup:>15} |"
+    );
+}
+
+fn print_mean(label: &str, ratios: impl Iterator<Item = f64>) {
+    let logarithms: Vec<f64> = ratios.map(f64::ln).collect();
+    if let count @ 1.. = logarithms.len() {
+        println!(
+            "- {label}: {:.2} over {count} kernels",
+            (logarithms.iter().sum::<f64>() / count as f64).exp()
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_contestant_gives_the_results_of_c() {
+        let folder = tempfile::tempdir().unwrap();
+        for kernel in KERNELS {
+            contest::hold(kernel, Target::NATIVE, 0, folder.path()).expect(kernel.name);
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Calls across the C ABI, in both directions, for signatures that are known only at run time.
+//!
+//! Canonical bits hold each scalar in their low bytes, so on a little-endian host a `u64` can
+//! stand wherever `libffi` wants a narrower value.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ops::Range;
+use std::panic::{self, AssertUnwindSafe};
+use std::rc::Rc;
+use std::{ptr, slice};
+
+use libffi::low::ffi_cif;
+use libffi::middle::{Arg, Cif, Closure, CodePtr, Type};
+use plimsoll_ir::{Memory, Natives, Scalar};
+
+/// The addresses that a call may use. Any other is refused.
+pub(super) struct Addresses {
+    pub writable: [Range<usize>; 2],
+    pub read_only: Range<usize>,
+}
+
+/// The addresses of `bytes`. Whoever reaches them through the result must keep them borrowed.
+pub(super) fn expose<T>(bytes: *const [T]) -> Range<usize> {
+    let start = bytes.expose_provenance();
+    start..start + bytes.len() * size_of::<T>()
+}
+
+fn holds(range: &Range<usize>, pointer: u64, length: usize) -> bool {
+    let start = pointer as usize;
+    range.start <= start && start.checked_add(length).is_some_and(|end| end <= range.end)
+}
+
+impl Memory for Addresses {
+    fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
+        if length == 0 {
+            return Some(&[]);
+        }
+        let mut ranges = self.writable.iter().chain([&self.read_only]);
+        let start = ptr::with_exposed_provenance(pointer as usize);
+        // SAFETY: the bytes lie in one of the ranges, whose memory outlives `self`.
+        ranges
+            .any(|it| holds(it, pointer, length))
+            .then(|| unsafe { slice::from_raw_parts(start, length) })
+    }
+
+    fn bytes_mut(&mut self, pointer: u64, length: usize) -> Option<&mut [u8]> {
+        if length == 0 {
+            return Some(&mut []);
+        }
+        let allowed = self.writable.iter().any(|it| holds(it, pointer, length));
+        let start = ptr::with_exposed_provenance_mut(pointer as usize);
+        // SAFETY: as for `bytes`, and nothing else reaches a writable range while `self` is borrowed.
+        allowed.then(|| unsafe { slice::from_raw_parts_mut(start, length) })
+    }
+}
+
+fn interface(parameters: &[Scalar], result: Type) -> Cif {
+    let parameter = |scalar: &Scalar| match scalar {
+        Scalar::Bool | Scalar::U8 => Type::u8(),
+        Scalar::I8 => Type::i8(),
+        Scalar::I16 => Type::i16(),
+        Scalar::U16 => Type::u16(),
+        Scalar::I32 => Type::i32(),
+        Scalar::U32 => Type::u32(),
+        Scalar::I64 => Type::i64(),
+        Scalar::U64 => Type::u64(),
+        Scalar::F32 => Type::f32(),
+        Scalar::F64 => Type::f64(),
+        Scalar::Ptr => Type::pointer(),
+    };
+    Cif::new(parameters.iter().map(parameter), result)
+}
+
+/// One call from the host, as the natives that it reaches see it.
+struct Call<'a> {
+    natives: &'a mut dyn Natives,
+    memory: Addresses,
+    /// A panic may not unwind through generated code, so it waits here until the entry returns.
+    panic: Option<Box<dyn Any + Send>>,
+}
+
+thread_local! {
+    /// The innermost [`Call`] of this thread.
+    static CURRENT: Cell<*mut c_void> = const { Cell::new(ptr::null_mut()) };
+}
+
+/// A C function in a loaded image that returns a `uint32_t` or nothing.
+pub(super) struct Function {
+    address: usize,
+    interface: Cif,
+}
+
+impl Function {
+    pub(super) fn new(address: usize, parameters: &[Scalar], returns: bool) -> Self {
+        Self {
+            address,
+            interface: interface(parameters, if returns { Type::u32() } else { Type::void() }),
+        }
+    }
+
+    /// Gives 0 for a function that returns nothing.
+    ///
+    /// # Safety
+    /// The function is loaded, has this signature, and touches no memory outside `memory`.
+    pub(super) unsafe fn call(
+        &self,
+        arguments: &[u64],
+        memory: Addresses,
+        natives: &mut dyn Natives,
+    ) -> u32 {
+        let mut call = Call { natives, memory, panic: None };
+        let arguments: Vec<Arg<'_>> = arguments.iter().map(Arg::new).collect();
+        let code = CodePtr::from_ptr(ptr::with_exposed_provenance(self.address));
+        let mut returned = 0u64;
+        let outer = CURRENT.replace((&raw mut call).cast());
+        // SAFETY: the caller vouches for the function, and `returned` is as wide as a register.
+        unsafe {
+            self.interface.call_return_into(code, &arguments, libffi::middle::ret(&mut returned))
+        };
+        CURRENT.set(outer);
+        if let Some(panic) = call.panic {
+            panic::resume_unwind(panic);
+        }
+        returned as u32
+    }
+}
+
+struct Signature {
+    native: u32,
+    parameters: Vec<Scalar>,
+}
+
+/// A C function that passes its arguments to the natives of the current call.
+pub(super) struct Trampoline {
+    /// Borrows `_signature`, so it comes first and is dropped first.
+    closure: Closure<'static>,
+    _signature: Rc<Signature>,
+}
+
+impl Trampoline {
+    pub(super) fn new(native: u32, parameters: Vec<Scalar>) -> Self {
+        let interface = interface(&parameters, Type::i32());
+        let signature = Rc::new(Signature { native, parameters });
+        // SAFETY: the allocation neither moves nor changes, and outlives the closure.
+        let borrowed = unsafe { &*Rc::as_ptr(&signature) };
+        Self { closure: Closure::new(interface, enter_native, borrowed), _signature: signature }
+    }
+
+    pub(super) fn address(&self) -> usize {
+        *self.closure.code_ptr() as usize
+    }
+}
+
+/// # Safety
+/// Runs inside [`Function::call`], with one argument for each of the signature's parameters.
+unsafe extern "C" fn enter_native(
+    _: &ffi_cif,
+    status: &mut i64,
+    arguments: *const *const c_void,
+    signature: &Signature,
+) {
+    let argument = |(index, ty): (usize, &Scalar)| {
+        // SAFETY: `libffi` gives a pointer to a value of each parameter's type.
+        ty.read(unsafe {
+            slice::from_raw_parts((*arguments.add(index)).cast(), ty.bytes() as usize)
+        })
+    };
+    let arguments: Vec<u64> = signature.parameters.iter().enumerate().map(argument).collect();
+    // SAFETY: the call that reached this native set the pointer, and waits for it to return.
+    let call = unsafe { &mut *CURRENT.get().cast::<Call<'_>>() };
+    let run = || call.natives.call(signature.native, &arguments, &mut call.memory);
+    *status = match panic::catch_unwind(AssertUnwindSafe(run)) {
+        Ok(status) => status.into(),
+        Err(panic) => {
+            call.panic.get_or_insert(panic);
+            -1
+        }
+    };
+}

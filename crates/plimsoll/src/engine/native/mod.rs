@@ -1,0 +1,200 @@
+//! Native code: building an object with the prelude, and running that object in this process.
+//!
+//! This is a foreign-call boundary. Generated code is trusted to touch only its instance and what
+//! its arguments point to, as the compiler's checks and proofs say.
+
+#![allow(unsafe_code)]
+
+mod build;
+mod calls;
+mod image;
+
+use std::collections::BTreeMap;
+
+use cranelift_entity::PrimaryMap;
+use plimsoll_codegen::{Object, ObjectOptions, SymbolClash, Symbols, Target};
+use plimsoll_ir::eval::NoNatives;
+use plimsoll_ir::{
+    Carrier, EntryId, FieldId, Memory, Natives, Passing, Program, Scalar, Signature, Status,
+};
+
+pub use self::build::{BuildError, build, compile};
+use self::calls::{Addresses, Function, Trampoline, expose};
+use self::image::Image;
+use super::{Engine, EngineError};
+use crate::Compiled;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error(transparent)]
+    Symbols(#[from] SymbolClash),
+    #[error(transparent)]
+    Build(#[from] BuildError),
+    #[error("this processor cannot run code for `{0}`")]
+    WrongProcessor(Target),
+    #[error("cannot get memory for the code: {0}")]
+    Memory(#[from] std::io::Error),
+    #[error("cannot load the object: {0}")]
+    Object(String),
+}
+
+/// Whether this processor has every instruction that code for `target` may use.
+pub fn runs_here(target: Target) -> bool {
+    #[cfg(target_arch = "x86_64")]
+    {
+        macro_rules! has {
+            ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
+        }
+        let v3 = has!("avx2" "bmi1" "bmi2" "f16c" "fma" "lzcnt" "movbe" "popcnt" "sse4.2");
+        let v4 = v3 && has!("avx512bw" "avx512cd" "avx512dq" "avx512f" "avx512vl");
+        matches!(target, Target::NATIVE | Target::X86_64)
+            || (target == Target::X86_64_V3 && v3)
+            || (target == Target::X86_64_V4 && v4)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    {
+        _ = target;
+        false
+    }
+}
+
+/// One instance of a program, and its object loaded.
+pub struct NativeEngine<'a> {
+    program: &'a Program,
+    image: Image,
+    entries: PrimaryMap<EntryId, Function>,
+    /// The image jumps to these.
+    _natives: Vec<Trampoline>,
+    /// Words keep it aligned.
+    instance: Vec<u64>,
+}
+
+impl<'a> NativeEngine<'a> {
+    /// Builds the object for this processor, and loads it.
+    pub fn new(compiled: &'a Compiled) -> Result<Self, LoadError> {
+        // No name outside this process matters, so any prefix that the natives lack will do.
+        let symbols = Symbols::new("plimsoll_entry", compiled.interface())?;
+        let options = ObjectOptions {
+            optimise: compiled.options.optimise,
+            ..ObjectOptions::new(Target::NATIVE)
+        };
+        let (object, _) = build(&compiled.program, &symbols, &options, &Default::default())?;
+        Self::load(&compiled.program, &symbols, &object)
+    }
+
+    /// `object` is what [`compile`] or [`build`] made of this program and these symbols.
+    pub fn load(
+        program: &'a Program,
+        symbols: &Symbols,
+        object: &Object,
+    ) -> Result<Self, LoadError> {
+        if !runs_here(object.target) {
+            return Err(LoadError::WrongProcessor(object.target));
+        }
+        let interface = &program.module.interface;
+        let (mut natives, mut addresses) = (Vec::new(), BTreeMap::new());
+        for (id, native) in &interface.natives {
+            let trampoline = Trampoline::new(id.as_u32(), interface.arguments(&native.signature));
+            addresses.insert(symbols.native(id), trampoline.address());
+            natives.push(trampoline);
+        }
+        let image = Image::link(&object.elf, &addresses)?;
+        let mut entries = PrimaryMap::new();
+        for (id, entry) in &interface.entries {
+            let parameters = [vec![Scalar::Ptr], interface.arguments(&entry.signature)].concat();
+            entries.push(Function::new(
+                image.address(symbols.entry(id))?,
+                &parameters,
+                id != program.init,
+            ));
+        }
+        let instance = vec![0; (program.layout.instance_bytes() as usize).div_ceil(8).max(1)];
+        let mut engine = Self { program, image, entries, _natives: natives, instance };
+        engine.enter(program.init, &[], &mut [], &mut NoNatives);
+        Ok(engine)
+    }
+
+    fn addresses(&mut self, host: &mut [u8]) -> Addresses {
+        let writable = [expose(&raw mut self.instance[..]), expose(&raw mut *host)];
+        Addresses { writable, read_only: expose(self.image.bytes()) }
+    }
+
+    /// The arguments fit the entry's signature.
+    fn enter(
+        &mut self,
+        entry: EntryId,
+        arguments: &[u64],
+        host: &mut [u8],
+        natives: &mut dyn Natives,
+    ) -> Status {
+        let memory = self.addresses(host);
+        let arguments = [&[memory.writable[0].start as u64], arguments].concat();
+        // SAFETY: the image is loaded, the signature is the program's, and each pointer is to the
+        // instance or to `host`, which are borrowed for the call.
+        Status(unsafe { self.entries[entry].call(&arguments, memory, natives) })
+    }
+
+    /// Whether there is one argument for each C parameter, and each pointer is to a value that is
+    /// aligned and wholly in `host`. The entry itself refuses a slice that is too long.
+    fn fit(&self, signature: &Signature, arguments: &[u64], host: &[u8]) -> bool {
+        let interface = &self.program.module.interface;
+        let memory = Addresses { writable: Default::default(), read_only: expose(host) };
+        let holds = |pointer: u64, (bytes, align): (u32, u32), count: u64| {
+            let length = count.saturating_mul(bytes.into()) as usize;
+            (length == 0 || pointer.is_multiple_of(align.into()))
+                && memory.bytes(pointer, length).is_some()
+        };
+        let shape = |ty| (interface.types[ty].bytes, interface.types[ty].align);
+        let mut rest = arguments;
+        let parameters_fit = signature.parameters.iter().all(|parameter| {
+            let carrier = interface.carrier(parameter);
+            match (carrier, parameter.passing, rest.split_off(..carrier.scalars().count())) {
+                (_, _, None) => false,
+                (Carrier::Pointer, _, Some(&[pointer])) => holds(pointer, shape(parameter.ty), 1),
+                (_, Passing::Slice { max_length, .. }, Some(&[pointer, length])) => {
+                    length > max_length.into() || holds(pointer, shape(parameter.ty), length)
+                }
+                (_, _, Some(&[text, length])) => holds(text, (1, 1), length),
+                _ => true,
+            }
+        });
+        parameters_fit
+            && match (signature.result, rest) {
+                (Some(ty), &[pointer]) => holds(pointer, shape(ty), 1),
+                (result, rest) => result.is_none() && rest.is_empty(),
+            }
+    }
+}
+
+impl Engine for NativeEngine<'_> {
+    fn address(&self, host: &[u8]) -> u64 {
+        expose(host).start as u64
+    }
+
+    fn call(
+        &mut self,
+        entry: EntryId,
+        arguments: &[u64],
+        host: &mut [u8],
+        natives: &mut dyn Natives,
+    ) -> Result<Status, EngineError> {
+        let signature = &self.program.module.interface.entries[entry].signature;
+        if !self.fit(signature, arguments, host) {
+            return Err(EngineError::Arguments);
+        }
+        Ok(self.enter(entry, arguments, host, natives))
+    }
+
+    fn field(&mut self, field: FieldId) -> &mut [u8] {
+        let start = self.program.layout.fields[field] as usize;
+        let bytes = self.program.module.interface.fields[field].bytes as usize;
+        &mut bytemuck::cast_slice_mut(&mut self.instance)[start..start + bytes]
+    }
+
+    fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
+        [bytemuck::cast_slice(&self.instance), self.image.bytes()].into_iter().find_map(|region| {
+            let start = (pointer as usize).checked_sub(region.as_ptr().addr())?;
+            region.get(start..)?.get(..length)
+        })
+    }
+}
