@@ -3,10 +3,12 @@
 mod evaluator;
 #[cfg(feature = "llvm")]
 pub mod native;
+mod vm;
 
 use plimsoll_ir::eval::EvalError;
 use plimsoll_ir::{EntryId, FieldId, Natives, Status};
 
+pub use self::vm::{Bytecode, BytecodeError};
 use crate::{Compiled, Instance};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,6 +25,10 @@ pub enum EngineKind {
 pub enum EngineError {
     #[error(transparent)]
     Evaluator(#[from] EvalError),
+    #[error(transparent)]
+    Bytecode(#[from] BytecodeError),
+    #[error(transparent)]
+    Trap(#[from] plimsoll_runtime::vm::Trap),
     #[error(
         "this build of Plimsoll has no native engine; use the VM, or build with the `llvm` feature"
     )]
@@ -61,7 +67,7 @@ impl Compiled {
             EngineKind::Evaluator => {
                 Ok(Instance::evaluate(self.reference.as_ref().unwrap_or(&self.program.module)))
             }
-            EngineKind::Vm => Err(EngineError::NoLlvm),
+            EngineKind::Vm => vm::instantiate(&self.program),
             #[cfg(feature = "llvm")]
             EngineKind::Native => {
                 Ok(Instance::new(self.interface(), native::NativeEngine::new(self)?))

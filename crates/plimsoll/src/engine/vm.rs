@@ -1,0 +1,250 @@
+//! Bytecode files with their interfaces, and the VM as an engine.
+//!
+//! A file may come from anywhere. The runtime verifies its code, and this module checks that the
+//! interface in its metadata is whole and agrees with that code.
+
+use std::cell::Cell;
+use std::ops::Deref;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+use plimsoll_ir::eval::NoNatives;
+use plimsoll_ir::{
+    EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Program,
+    Signature, Status, Type, TypeId, TypeKind,
+};
+use plimsoll_runtime::bytecode::{MAGIC, Sections};
+use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
+use plimsoll_runtime::{Bound, LoadError, Module, Note};
+use serde::{Deserialize, Serialize};
+
+use super::{Engine, EngineError};
+use crate::Instance;
+
+const HOST: Region = Region::Buffer(0);
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BytecodeError {
+    #[error(transparent)]
+    Limit(#[from] plimsoll_codegen::bytecode::Error),
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error("the bytecode's description of its interface is damaged, or does not match its code")]
+    Metadata,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Metadata {
+    interface: Interface,
+    state_bytes: u32,
+    field_offsets: PrimaryMap<FieldId, u32>,
+}
+
+self_cell::self_cell! {
+    struct Verified {
+        owner: Vec<u8>,
+        #[covariant]
+        dependent: Module,
+    }
+}
+
+/// A verified bytecode file.
+pub struct Bytecode {
+    file: Verified,
+    metadata: Metadata,
+    init: EntryId,
+}
+
+/// Runs one of the verifier's analyses, with more notes each time that they run out.
+fn with_notes<T>(
+    mut analysis: impl FnMut(&mut [Note]) -> Result<T, LoadError>,
+) -> Result<T, LoadError> {
+    let mut notes = vec![Note::default(); 256];
+    loop {
+        match analysis(&mut notes) {
+            Err(LoadError::TooFewNotes) => notes.resize(4 * notes.len(), Note::default()),
+            result => return result,
+        }
+    }
+}
+
+impl Bytecode {
+    pub fn compile(program: &Program) -> Result<Self, BytecodeError> {
+        let (interface, layout) = (program.module.interface.clone(), &program.layout);
+        let field_offsets = interface.fields.keys().map(|field| layout.fields[field]).collect();
+        let metadata = Metadata { interface, state_bytes: layout.state_bytes, field_offsets };
+        let metadata = postcard::to_allocvec(&metadata).map_err(|_| BytecodeError::Metadata)?;
+        Self::load(plimsoll_codegen::bytecode::compile(program, &metadata)?)
+    }
+
+    /// Whether a file starts as bytecode does. No source file can.
+    pub fn is_bytecode(file: &[u8]) -> bool {
+        file.starts_with(&MAGIC)
+    }
+
+    pub fn load(file: Vec<u8>) -> Result<Self, BytecodeError> {
+        let file = Verified::try_new(file, |file| with_notes(|notes| Module::verify(file, notes)))?;
+        let sections = file.borrow_dependent().sections();
+        let metadata = postcard::from_bytes::<Metadata>(sections.metadata).ok();
+        let metadata =
+            metadata.filter(|it| it.describes(sections)).ok_or(BytecodeError::Metadata)?;
+        let init = metadata.interface.entries.iter().find(|(_, it)| it.kind == EntryKind::Init);
+        let (init, _) = init.ok_or(BytecodeError::Metadata)?;
+        Ok(Self { file, metadata, init })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.file.borrow_owner()
+    }
+
+    pub fn module(&self) -> &Module<'_> {
+        self.file.borrow_dependent()
+    }
+
+    pub fn interface(&self) -> &Interface {
+        &self.metadata.interface
+    }
+
+    pub fn state_bytes(&self) -> u32 {
+        self.metadata.state_bytes
+    }
+
+    pub fn arena_bytes(&self) -> u32 {
+        self.module().sections().instance_bytes - self.state_bytes()
+    }
+
+    /// The entry's cost and slots, as the verifier derives them from the bytes.
+    pub fn bounds(&self, entry: EntryId) -> Bound {
+        let bound = with_notes(|notes| Ok(self.module().bounds(notes)?.entry(entry.as_u32())));
+        bound.ok().flatten().expect("verification bounded each entry of the interface")
+    }
+
+    /// The most calls of a native in one call of an entry.
+    pub fn native_calls(&self, entry: EntryId, native: NativeId) -> u64 {
+        let calls = with_notes(|notes| {
+            Ok(self.module().native_calls(native.as_u32(), notes)?.entry(entry.as_u32()))
+        });
+        calls.ok().flatten().expect("an entry makes no more calls than its cost").cost
+    }
+
+    pub fn instantiate(&self) -> Result<Instance<'_>, EngineError> {
+        Ok(Instance::new(self.interface(), VmEngine::new(self, None)?))
+    }
+
+    /// An instance that runs slowly, and leaves in `meter` what its latest call took.
+    pub fn instantiate_metered<'a>(
+        &'a self,
+        meter: &'a Cell<Usage>,
+    ) -> Result<Instance<'a>, EngineError> {
+        Ok(Instance::new(self.interface(), VmEngine::new(self, Some(meter))?))
+    }
+}
+
+/// Compiles a program for one instance, which owns the bytecode.
+pub(super) fn instantiate(program: &Program) -> Result<Instance<'_>, EngineError> {
+    let engine = VmEngine::new(Box::new(Bytecode::compile(program)?), None)?;
+    Ok(Instance::new(&program.module.interface, engine))
+}
+
+impl Metadata {
+    fn describes(&self, sections: &Sections) -> bool {
+        let Self { interface, state_bytes, field_offsets } = self;
+        let known = |ty: TypeId| interface.types.is_valid(ty);
+        let takes = |signature: &Signature, arguments: Option<u32>| {
+            signature.parameters.iter().map(|it| it.ty).chain(signature.result).all(known)
+                && arguments == Some(interface.arguments(signature).len() as u32)
+        };
+        let parameters =
+            |entry: EntryId| Some(sections.function(sections.entry(entry.as_u32())?)?.parameters);
+        u64::from(sections.instance_bytes) <= MAX_INSTANCE_BYTES
+            && *state_bytes <= sections.instance_bytes
+            && interface.types.iter().all(|(id, ty)| holds_its_parts(interface, id, ty))
+            && interface.entries.iter().all(|(id, it)| takes(&it.signature, parameters(id)))
+            && interface
+                .natives
+                .iter()
+                .all(|(id, it)| takes(&it.signature, sections.native_arguments(id.as_u32())))
+            && interface.sites.len() == sections.sites as usize
+            && interface.fields.iter().all(|(id, field)| {
+                let end = field_offsets.get(id).and_then(|offset| offset.checked_add(field.bytes));
+                end.is_some_and(|end| end <= *state_bytes) && field.ty.is_none_or(known)
+            })
+    }
+}
+
+/// Whether a type refers only to earlier ones, and is large enough for them.
+fn holds_its_parts(interface: &Interface, id: TypeId, ty: &Type) -> bool {
+    let room = u64::from(ty.bytes);
+    let holds = |part: TypeId, offset: u32, count: u32| {
+        part.index() < id.index()
+            && u64::from(count) <= MAX_INSTANCE_BYTES
+            && u64::from(offset) + u64::from(count) * u64::from(interface.types[part].bytes) <= room
+    };
+    let holds_all = |members: &[Member]| members.iter().all(|it| holds(it.ty, it.offset, 1));
+    room <= MAX_INSTANCE_BYTES
+        && match &ty.kind {
+            TypeKind::Unit | TypeKind::Scalar(_) | TypeKind::Text | TypeKind::Opaque { .. } => true,
+            TypeKind::Fixed { scalar, fraction_bits } => *fraction_bits < scalar.bits(),
+            TypeKind::Multiword { limb, limbs, .. } => {
+                u64::from(*limbs) * u64::from(limb.bytes()) <= room
+            }
+            TypeKind::Newtype { inner, .. } => holds(*inner, 0, 1),
+            TypeKind::Array { element, length } => holds(*element, 0, *length),
+            TypeKind::Tuple { members } | TypeKind::Struct { members, .. } => holds_all(members),
+            TypeKind::Enum { variants, .. } => variants.iter().all(|it| holds_all(&it.members)),
+        }
+}
+
+struct VmEngine<'a, B> {
+    bytecode: B,
+    instance: Vec<u8>,
+    slots: Vec<u64>,
+    meter: Option<&'a Cell<Usage>>,
+}
+
+impl<'a, B: Deref<Target = Bytecode>> VmEngine<'a, B> {
+    fn new(bytecode: B, meter: Option<&'a Cell<Usage>>) -> Result<Self, EngineError> {
+        let instance = vec![0; bytecode.module().sections().instance_bytes as usize];
+        let slots = vec![0; bytecode.module().worst().slots as usize];
+        let mut engine = Self { bytecode, instance, slots, meter };
+        engine.call(engine.bytecode.init, &[], &mut [], &mut NoNatives)?;
+        Ok(engine)
+    }
+}
+
+impl<B: Deref<Target = Bytecode>> Engine for VmEngine<'_, B> {
+    fn address(&self, _: &[u8]) -> u64 {
+        HOST.pointer(0)
+    }
+
+    fn call(
+        &mut self,
+        entry: EntryId,
+        arguments: &[u64],
+        host: &mut [u8],
+        natives: &mut dyn Natives,
+    ) -> Result<Status, EngineError> {
+        let mut vm = Vm::new(self.bytecode.module(), &mut self.instance, &mut self.slots)?;
+        let (entry, buffers) = (entry.as_u32(), &mut [Buffer::Writable(host)]);
+        let Some(meter) = self.meter else {
+            return Ok(vm.call(entry, arguments, buffers, natives)?);
+        };
+        let mut usage = Usage::default();
+        let status = vm.call_metered(entry, arguments, buffers, natives, &mut usage);
+        meter.set(usage);
+        Ok(status?)
+    }
+
+    fn field(&mut self, field: FieldId) -> &mut [u8] {
+        let Metadata { interface, field_offsets, .. } = &self.bytecode.metadata;
+        &mut self.instance[field_offsets[field] as usize..]
+            [..interface.fields[field].bytes as usize]
+    }
+
+    fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
+        let constants = self.bytecode.module().sections().constants;
+        let regions = [(Region::Instance, &self.instance[..]), (Region::Constants, constants)];
+        let within =
+            |(region, bytes): (Region, _)| <[u8]>::get(bytes, region.offset(pointer)? as usize..);
+        regions.into_iter().find_map(within)?.get(..length)
+    }
+}
