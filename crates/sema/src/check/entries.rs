@@ -20,10 +20,13 @@ impl<'a> Checker<'a> {
     /// The function whose parameter and result type a `yield` in `function`: the stream, or in a
     /// program without one, the function itself.
     pub(super) fn yield_contract(&mut self, function: FuncId) -> FuncId {
-        let is_stream = |&def: &DefId| {
+        self.stream().map_or(function, |main| self.plain_instance(main))
+    }
+
+    fn stream(&self) -> Option<DefId> {
+        self.main().filter(|&def| {
             self.items.defs[def].heads[0].category != Category::Fn && self.generic_count(def) == 0
-        };
-        self.main().filter(is_stream).map_or(function, |main| self.plain_instance(main))
+        })
     }
 
     pub(super) fn check_entries(&mut self) {
@@ -70,9 +73,10 @@ impl<'a> Checker<'a> {
             self.error_with_remedy(codes::ENTRY, generic.name.span, message, remedy);
             return None;
         }
-        if matches!(head.name.name.as_str(), "init" | "step" | "state") {
-            let message = format!("an entry cannot be named `{}`", head.name.name);
-            let remedy = "rename it; the C interface has its own `init`, `step` and `state`";
+        let name = head.name.name.as_str();
+        if matches!(name, "init" | "state") || (name == "step" && self.stream().is_some()) {
+            let message = format!("an entry cannot be named `{name}`");
+            let remedy = format!("rename it; the C interface has its own `{name}`");
             self.error_with_remedy(codes::ENTRY, head.name.span, message, remedy);
         }
         if let (Some(second), true) = (head.params.get(1), head.category != Category::Fn) {

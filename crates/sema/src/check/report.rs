@@ -104,8 +104,10 @@ impl Checker<'_> {
             (to, Head::Var(Class::Integer)) if to.is_float() => {
                 "an integer literal never becomes a float: write `1.0` for `1`".to_owned()
             }
-            (Head::Var(_), _) => return error,
-            (to, from) if to.is_number() && from.is_number() => format!("convert with `as {name}`"),
+
+            (to, from) if to.is_number() && from.is_number() && !matches!(to, Head::Var(_)) => {
+                format!("convert with `as {name}`")
+            }
             (Head::Bool, from) if from.is_integer() => "compare it: `… != 0`".to_owned(),
             (Head::Ref { mutable: true }, Head::Ref { mutable: false }) => {
                 "borrow it with `&mut`".to_owned()

@@ -168,6 +168,7 @@ impl<'c, 'a> Builder<'c, 'a> {
             self.d.params.push(local);
         }
         let want = match self.category() {
+            _ if self.c.items.defs[def].incomplete => Want::Type(Ty::UNKNOWN),
             Category::Loop => Want::Tail(signature.result),
             _ => Want::Type(signature.result),
         };

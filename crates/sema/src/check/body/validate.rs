@@ -284,6 +284,8 @@ impl Builder<'_, '_> {
             let (message, remedy) = if is_heads {
                 let name = self.c.sources.snippet(span);
                 (format!("no head matches `{name}({missing})`"), "add a head for it".to_owned())
+            } else if missing == "_" {
+                ("the arms do not match every value".to_owned(), "add an arm: `_ => …`".to_owned())
             } else {
                 (format!("no arm matches `{missing}`"), format!("add an arm: `{missing} => …`"))
             };
