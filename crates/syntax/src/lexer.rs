@@ -28,7 +28,7 @@ pub fn lex(file: FileId, text: &str) -> Lexed {
     }
     // The end sits right after the last token, where an error about it is easiest to read.
     let end = lexer.out.tokens.last().map_or(0, |token| token.end);
-    lexer.out.tokens.push(Token { kind: Kind::End, first_on_line: true, start: end, end });
+    lexer.out.tokens.push(Token::new(Kind::End, true, end, end));
     lexer.out
 }
 
@@ -76,12 +76,7 @@ impl<'a> Lexer<'a> {
 
     fn push(&mut self, kind: Kind) {
         let first_on_line = std::mem::take(&mut self.first_on_line);
-        self.out.tokens.push(Token {
-            kind,
-            first_on_line,
-            start: self.start as u32,
-            end: self.at as u32,
-        });
+        self.out.tokens.push(Token::new(kind, first_on_line, self.start as u32, self.at as u32));
     }
 
     fn report(

@@ -17,6 +17,7 @@
 pub mod ast;
 mod codes;
 mod diagnostic;
+mod format;
 mod lexer;
 pub mod library;
 mod literal;
@@ -26,6 +27,7 @@ mod source;
 mod token;
 
 pub use diagnostic::{Diagnostic, Label, Severity};
+pub use format::format;
 pub use parser::{parse, parse_expression};
 pub use source::{FileId, Position, Sources, Span};
 

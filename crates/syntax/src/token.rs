@@ -4,8 +4,37 @@
 pub struct Token {
     pub kind: Kind,
     pub first_on_line: bool,
+    pub role: Role,
+    /// Whether it opens an item, a statement, an arm or a member.
+    pub leads: bool,
     pub start: u32,
     pub end: u32,
+}
+
+impl Token {
+    pub fn new(kind: Kind, first_on_line: bool, start: u32, end: u32) -> Self {
+        Token { kind, first_on_line, role: Role::Plain, leads: false, start, end }
+    }
+}
+
+/// What the parser found a token to be, where its kind leaves that open. The formatter needs no more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Plain,
+    /// A mark before its operand.
+    Prefix,
+    /// An operator between two operands, or the `|>` of a pipeline.
+    Infix,
+    /// The bracket of a call, of parameters or of an index, or the `=` of `>=`.
+    Attached,
+    /// A bracket around generic parameters or arguments.
+    Angle,
+    /// The brace of a block that holds one expression at most.
+    Block,
+    /// The brace of any other block, of a body, or of methods.
+    Body,
+    /// The brace of arms.
+    Arms,
 }
 
 macro_rules! kinds {

@@ -8,7 +8,7 @@ use crate::ast::{
     StmtKind,
 };
 use crate::codes;
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 
 /// Whether an expression has a value, as far as its syntax shows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -62,6 +62,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn match_arms(&mut self) -> Parsed<Vec<MatchArm>> {
+        self.mark(Role::Arms);
         self.members(|p| {
             let start = p.span();
             let pattern = p.pattern()?;
@@ -112,6 +113,7 @@ impl Parser<'_> {
 
     pub(super) fn outcome_arms(&mut self, of_loop: bool) -> Parsed<Vec<OutcomeArm>> {
         let open = self.span();
+        self.mark(Role::Arms);
         let arms = self.members(|p| p.outcome_arm(of_loop))?;
         if arms.is_empty() {
             return Err(self.refuse(
@@ -139,11 +141,8 @@ impl Parser<'_> {
             return Err(self.expected_with("an outcome", |error| error.with_remedy(remedy)));
         };
         self.bump();
-        let patterns = if self.is(Kind::OpenParen) {
-            self.list(Kind::OpenParen, Kind::CloseParen, Self::pattern)?
-        } else {
-            Vec::new()
-        };
+        let patterns =
+            if self.is(Kind::OpenParen) { self.attached_list(Self::pattern)? } else { Vec::new() };
         let (guard, body) = self.guard_and_body()?;
         Ok(OutcomeArm { outcome, patterns, guard, body, span: self.since(start) })
     }
@@ -156,6 +155,7 @@ impl Parser<'_> {
             LoopHeader::While { condition: self.condition()? }
         };
         let limit = self.eat_word("limit").then(|| self.expr_in(Context::Condition)).transpose()?;
+        self.mark(Role::Body);
         let body = self.braced_body()?;
         let on = (self.peek(1) == Kind::OpenBrace && self.eat_word("on"))
             .then(|| self.outcome_arms(true))

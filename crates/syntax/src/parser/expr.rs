@@ -2,7 +2,7 @@
 
 use super::{Parsed, Parser, Reported};
 use crate::ast::{CastMode, ExprId, ExprKind, FieldInit, Literal, Path};
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 use crate::{Span, codes, literal};
 
 /// Where an expression stands, which decides what a brace in it or after it means.
@@ -74,6 +74,7 @@ impl Parser<'_> {
     /// `|> f(a, _)` or `|> match { … }`, applied to `piped`, which began at the token `first`.
     fn stage(&mut self, piped: ExprId, first: usize, context: Context) -> Parsed<ExprKind> {
         let pipe = self.at;
+        self.mark(Role::Infix);
         self.bump();
         if self.eat(Kind::Match) {
             return Ok(ExprKind::Match { scrutinee: piped, arms: self.match_arms()? });
@@ -87,7 +88,7 @@ impl Parser<'_> {
                 format!("write `{path}()`"),
             ));
         }
-        let written = self.list(Kind::OpenParen, Kind::CloseParen, |p| {
+        let written = self.attached_list(|p| {
             let is_placeholder =
                 matches!(p.peek(1), Kind::Comma | Kind::CloseParen) && p.eat(Kind::Underscore);
             (!is_placeholder).then(|| p.expr()).transpose()
@@ -135,16 +136,16 @@ impl Parser<'_> {
     }
 
     fn member(&mut self, base: ExprId) -> Parsed<ExprKind> {
-        let follows_digit = self.is_joined(0) && self.token(self.at - 1).kind == Kind::Number;
+        let is_number = matches!(self.ast[base].kind, ExprKind::Literal(Literal::Int { .. }));
         let dot = self.bump();
+        if is_number && !self.is(Kind::Ident) {
+            return Err(self.bare_point(dot));
+        }
         if self.is(Kind::Number)
             && let Ok(index) = self.text_of(self.at).parse()
         {
             self.bump();
             return Ok(ExprKind::TupleField { base, index });
-        }
-        if follows_digit && !self.is(Kind::Ident) {
-            return Err(self.bare_point(dot));
         }
         let name = self.ident("the name of a field or a method")?;
         if !self.is(Kind::OpenParen) {
@@ -163,10 +164,11 @@ impl Parser<'_> {
     }
 
     fn arguments(&mut self) -> Parsed<Vec<ExprId>> {
-        self.list(Kind::OpenParen, Kind::CloseParen, Self::expr)
+        self.attached_list(Self::expr)
     }
 
     fn index(&mut self, base: ExprId) -> Parsed<ExprKind> {
+        self.mark(Role::Attached);
         let open = self.bump();
         let is_open_ended = matches!(self.kind(), Kind::DotDot | Kind::DotDotEq);
         let start = (!is_open_ended).then(|| self.range_end(Context::Plain)).transpose()?;

@@ -8,7 +8,7 @@ use crate::ast::{
     Trait, TypeKind,
 };
 use crate::codes;
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 
 const MODIFIERS: [&str; 6] = ["pub", "export", "signed", "ephemeral", "pure", "const"];
 
@@ -103,7 +103,7 @@ impl Parser<'_> {
 
     fn signature(&mut self, function: &mut Function, has_body: bool) -> Parsed<()> {
         function.generics = self.generic_params()?;
-        function.params = self.list(Kind::OpenParen, Kind::CloseParen, |p| p.param(has_body))?;
+        function.params = self.attached_list(|p| p.param(has_body))?;
         if matches!(self.kind(), Kind::Colon | Kind::FatArrow)
             || (self.is(Kind::Ident) && !self.starts_line())
         {
@@ -132,6 +132,7 @@ impl Parser<'_> {
         if !self.is(Kind::OpenBrace) {
             return Err(self.expected("`{` and the body of the function"));
         }
+        self.mark(Role::Body);
         match self.block() {
             Ok(body) if self.damage == Damage::None => Ok(body),
             Ok(_) => {
@@ -149,6 +150,7 @@ impl Parser<'_> {
         let start = self.span();
         let self_at = self.at + 1 + usize::from(self.text_of(self.at + 1) == "mut");
         if self.is(Kind::Amp) && self.text_of(self_at) == "self" {
+            self.mark(Role::Prefix);
             self.bump();
             let mutable = self.eat_word("mut");
             let name = self.ident("`self`")?;
@@ -179,12 +181,14 @@ impl Parser<'_> {
     }
 
     fn methods(&mut self, have_bodies: bool) -> Parsed<Vec<FunctionId>> {
+        self.mark(Role::Body);
         self.expect(Kind::OpenBrace)?;
         let mut methods = Vec::new();
         while !self.eat(Kind::CloseBrace) {
             if !self.starts_function() {
                 return Err(self.expected("a method or `}`"));
             }
+            self.mark_lead();
             methods.push(self.function(&mut None, have_bodies)?);
             if self.damage == Damage::Item {
                 return Err(Reported);

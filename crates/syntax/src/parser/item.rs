@@ -6,7 +6,7 @@ use crate::ast::{
     Const, Data, DataKind, Enum, Field, Ident, Item, ItemKind, Literal, NativeParam,
     NativeSignature, Newtype, Path, Require, Struct, Use, Variant,
 };
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 use crate::{MAX_ERRORS, codes, literal};
 
 /// The unreserved words that can open an item.
@@ -28,6 +28,7 @@ impl Parser<'_> {
         let mut items = Vec::new();
         while !self.is(Kind::End) && self.errors.len() <= MAX_ERRORS {
             if !self.eat(Kind::Semicolon) {
+                self.mark_lead();
                 self.recovering_item(&mut items);
             }
         }
@@ -114,7 +115,7 @@ impl Parser<'_> {
 
     fn native_signature(&mut self) -> Parsed<NativeSignature> {
         let start = self.span();
-        let params = self.list(Kind::OpenParen, Kind::CloseParen, |p| {
+        let params = self.attached_list(|p| {
             let name = (p.peek(1) == Kind::Colon).then(|| p.ident("a parameter")).transpose()?;
             p.eat(Kind::Colon);
             Ok(NativeParam { name, ty: p.ty()? })
@@ -144,6 +145,9 @@ impl Parser<'_> {
         let names_word = self.eat_word("word");
         let exact = self.eat(Kind::EqEq);
         let compares = exact || (self.eat(Kind::Greater) && self.eat(Kind::Eq));
+        if compares && !exact {
+            self.tokens[self.at - 1].role = Role::Attached;
+        }
         if names_word
             && compares
             && self.is(Kind::Number)
@@ -222,9 +226,7 @@ impl Parser<'_> {
     fn variant(&mut self) -> Parsed<Variant> {
         let name = self.cased_ident("a variant", true)?;
         let (field_names, payload) = match self.kind() {
-            Kind::OpenParen => {
-                (Vec::new(), self.list(Kind::OpenParen, Kind::CloseParen, Self::ty)?)
-            }
+            Kind::OpenParen => (Vec::new(), self.attached_list(Self::ty)?),
             Kind::OpenBrace => self
                 .members(Self::field_without_value)?
                 .into_iter()

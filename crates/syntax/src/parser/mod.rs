@@ -14,8 +14,10 @@ mod recovery;
 mod stmt;
 mod ty;
 
+pub(crate) use operator::precedence;
+
 use crate::ast::{Ast, Expr, ExprId, ExprKind, Ident, Module, Name};
-use crate::token::{Kind, Token};
+use crate::token::{Kind, Role, Token};
 use crate::{
     Diagnostic, FileId, MAX_CHAIN, MAX_ERRORS, MAX_NESTING, MAX_SOURCE_BYTES, Sources, Span, codes,
     lexer,
@@ -48,6 +50,19 @@ pub fn parse_expression(
     let expr = whole.unwrap_or_else(|Reported| parser.add_expr(ExprKind::Error, parser.span()));
     parser.finish(diagnostics);
     expr
+}
+
+/// The tree, the tokens with their roles and the comments of a file, or else its mistakes.
+pub(crate) fn parse_tokens(
+    sources: &Sources,
+    file: FileId,
+) -> Result<(Ast, Vec<Token>, Vec<Span>), Vec<Diagnostic>> {
+    let (mut ast, mut diagnostics) = (Ast::default(), Vec::new());
+    let mut parser = Parser::new(sources, file, &mut ast);
+    parser.items();
+    let tokens = std::mem::take(&mut parser.tokens);
+    let comments = parser.finish(&mut diagnostics);
+    if diagnostics.is_empty() { Ok((ast, tokens, comments)) } else { Err(diagnostics) }
 }
 
 /// Proof that a mistake has been reported.
@@ -170,6 +185,15 @@ impl<'a> Parser<'a> {
 
     fn is_word(&self, word: &str) -> bool {
         self.is(Kind::Ident) && self.text_of(self.at) == word
+    }
+
+    /// Records the role of the next token.
+    fn mark(&mut self, role: Role) {
+        self.tokens[self.at].role = role;
+    }
+
+    fn mark_lead(&mut self) {
+        self.tokens[self.at].leads = true;
     }
 
     fn bump(&mut self) -> Span {
@@ -319,6 +343,19 @@ impl<'a> Parser<'a> {
         self.rest_of_list(Vec::new(), open, close, element)
     }
 
+    /// Arguments, parameters or the like, in parentheses after a name.
+    fn attached_list<T>(&mut self, element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        self.mark(Role::Attached);
+        self.list(Kind::OpenParen, Kind::CloseParen, element)
+    }
+
+    fn angled_list<T>(&mut self, element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+        self.mark(Role::Angle);
+        let elements = self.list(Kind::Less, Kind::Greater, element)?;
+        self.tokens[self.at - 1].role = Role::Angle;
+        Ok(elements)
+    }
+
     /// Continues a list after its opening bracket and the `elements` parsed so far.
     fn rest_of_list<T>(
         &mut self,
@@ -347,6 +384,7 @@ impl<'a> Parser<'a> {
         let mut members = Vec::new();
         let mut used_semicolon = false;
         while !self.eat(Kind::CloseBrace) {
+            self.mark_lead();
             members.push(member(self)?);
             let stands_for_comma = self.token(self.at + 1).first_on_line
                 || self.peek(1) == Kind::CloseBrace

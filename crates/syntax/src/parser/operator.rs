@@ -3,11 +3,11 @@
 use super::expr::Context;
 use super::{Parsed, Parser};
 use crate::ast::{BinaryOp, ExprId, ExprKind, UnaryOp};
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 use crate::{Span, codes};
 
 /// Higher binds tighter. All associate to the left, but comparisons do not chain.
-fn precedence(op: BinaryOp) -> u8 {
+pub(crate) fn precedence(op: BinaryOp) -> u8 {
     match op {
         BinaryOp::OrElse => 1,
         BinaryOp::AndAlso => 2,
@@ -94,6 +94,8 @@ impl Parser<'_> {
                 p.infix().filter(|infix| precedence(infix.op) >= loosest)
             {
                 let op_span = p.span().to(p.span_of(p.at + tokens - 1));
+                p.tokens[p.at + tokens - 1].role = Role::Attached;
+                p.mark(Role::Infix);
                 p.at += tokens;
                 p.refuse_foreign_assignment(op, op_span)?;
                 if let Some(remedy) = remedy {
@@ -168,6 +170,7 @@ impl Parser<'_> {
         ) {
             return self.postfixed(context);
         }
+        self.mark(Role::Prefix);
         self.bump();
         if matches!(prefix, Kind::Bang | Kind::Tilde) {
             self.refuse_operator(start, "write `not` for a condition, or `bnot` for bits");

@@ -4,7 +4,7 @@ use super::{Parsed, Parser};
 use crate::ast::{
     ExprId, ExprKind, FieldPattern, Ident, Path, Pattern, PatternId, PatternKind, UnaryOp,
 };
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 use crate::{Span, codes};
 
 impl Parser<'_> {
@@ -80,10 +80,9 @@ impl Parser<'_> {
                         let low = self.add_expr(ExprKind::Path(path), self.since(start));
                         self.range_pattern(low)?
                     }
-                    Kind::OpenParen => PatternKind::Call {
-                        path,
-                        args: self.list(Kind::OpenParen, Kind::CloseParen, Self::pattern)?,
-                    },
+                    Kind::OpenParen => {
+                        PatternKind::Call { path, args: self.attached_list(Self::pattern)? }
+                    }
                     Kind::OpenBrace if path.last().is_upper() => self.struct_pattern(path)?,
                     _ if path.as_ident().is_some_and(|name| !name.is_upper()) => {
                         return Ok(self.binding(path.segments.remove(0), false));
@@ -118,6 +117,7 @@ impl Parser<'_> {
         let kind = match self.kind() {
             Kind::Ident => ExprKind::Path(self.value_path("a constant")?),
             Kind::Minus if self.peek(1) == Kind::Number => {
+                self.mark(Role::Prefix);
                 self.bump();
                 ExprKind::Unary { op: UnaryOp::Neg, operand: self.literal() }
             }

@@ -3,7 +3,7 @@
 use super::expr::Context;
 use super::{Parsed, Parser, Reported};
 use crate::ast::{BinaryOp, Block, BlockId, ExprId, ExprKind, Literal, Stmt, StmtId, StmtKind};
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 use crate::{Span, codes};
 
 enum Step {
@@ -26,6 +26,7 @@ pub(super) fn assignment_operator(kind: Kind) -> Option<Option<BinaryOp>> {
 
 impl Parser<'_> {
     pub(super) fn block(&mut self) -> Parsed<BlockId> {
+        let brace = self.at;
         let open = self.expect(Kind::OpenBrace)?;
         let mut stmts = Vec::new();
         let mut tail = None;
@@ -34,6 +35,7 @@ impl Parser<'_> {
                 continue;
             }
             let (first, start) = (self.at, self.span());
+            self.mark_lead();
             match self.statement() {
                 Ok(Step::Stmt(kind)) => stmts.push(self.add_stmt(kind, start)),
                 Ok(Step::Tail(expr)) => tail = Some(expr),
@@ -46,6 +48,8 @@ impl Parser<'_> {
                 }
             }
         }
+        let is_short = stmts.is_empty() && self.tokens[brace].role != Role::Body;
+        self.tokens[brace].role = if is_short { Role::Block } else { Role::Body };
         Ok(self.ast.blocks.push(Block { stmts, tail, span: self.since(open) }))
     }
 

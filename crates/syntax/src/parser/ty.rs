@@ -4,7 +4,7 @@ use super::{Parsed, Parser};
 use crate::ast::{
     ExprId, GenericArg, GenericParam, GenericParamKind, Ident, Path, Type, TypeId, TypeKind,
 };
-use crate::token::Kind;
+use crate::token::{Kind, Role};
 use crate::{Span, codes};
 
 impl Parser<'_> {
@@ -42,6 +42,7 @@ impl Parser<'_> {
             }
             Kind::OpenBracket => self.bracketed_type()?,
             Kind::Amp => {
+                self.mark(Role::Prefix);
                 self.bump();
                 TypeKind::Ref { mutable: self.eat_word("mut"), target: self.ty()? }
             }
@@ -152,7 +153,7 @@ impl Parser<'_> {
     }
 
     fn generic_args(&mut self) -> Parsed<Vec<GenericArg>> {
-        self.list(Kind::Less, Kind::Greater, |p| {
+        self.angled_list(|p| {
             if p.starts_const_argument() {
                 p.const_argument().map(GenericArg::Const)
             } else {
@@ -187,11 +188,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn generic_params(&mut self) -> Parsed<Vec<GenericParam>> {
-        if self.is(Kind::Less) {
-            self.list(Kind::Less, Kind::Greater, Self::generic_param)
-        } else {
-            Ok(Vec::new())
-        }
+        if self.is(Kind::Less) { self.angled_list(Self::generic_param) } else { Ok(Vec::new()) }
     }
 
     fn generic_param(&mut self) -> Parsed<GenericParam> {

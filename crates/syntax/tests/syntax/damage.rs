@@ -5,7 +5,7 @@ use plimsoll_syntax::library;
 use crate::Parse;
 
 /// The start and length of each word or mark outside comments.
-fn tokens(text: &str) -> Vec<(usize, usize)> {
+pub fn tokens(text: &str) -> Vec<(usize, usize)> {
     let comments = Parse::clean(text).module.comments;
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
     let mut tokens: Vec<(usize, usize)> = Vec::new();

@@ -1,6 +1,7 @@
 //! Tests of the parser and of rendering, through the crate's public interface.
 
 mod damage;
+mod layout;
 mod limits;
 mod mistakes;
 mod shapes;
