@@ -2,22 +2,146 @@
 //!
 //! The analyser reads the bytes, symbols and relocations of an ELF file and nothing else. It
 //! shares no code with the compiler, so a bound is true of what ships, whatever made it.
+//!
+//! `image` loads the file and `lift` turns its instructions into the one `ir` that all the rest
+//! works on. `flow` finds blocks and loops. `walk` runs each function on the symbolic values of
+//! `value`, and `solve` bounds those. `stack` and `time` add the results up.
 
+mod flow;
+mod image;
+mod ir;
+mod lift;
+mod program;
 mod report;
 mod request;
+mod solve;
+mod stack;
+mod time;
+mod value;
+mod walk;
 
-use object::Object;
+use std::collections::BTreeSet;
 
-pub use report::{
-    Assumption, Entry, Error, Figure, Frame, Obstacle, OutsideCall, Place, Reason, Report,
+use self::image::Image;
+use self::program::{Program, Signature};
+pub use self::report::{
+    Assumption, Entry, Error, Figure, Frame, LoopBound, Obstacle, OutsideCall, Place, Reason,
+    Report,
 };
-pub use request::{Core, OutsideCost, Request};
+pub use self::request::{Core, OutsideCost, Request};
+use self::stack::Stacks;
+use self::time::Timer;
+
+/// Room for the analysis to recurse along the longest chain of calls that it follows.
+const THREAD_STACK_BYTES: usize = 1 << 30;
 
 /// Bounds the requested entries of a relocatable object or a linked ELF file.
-pub fn analyse(elf: &[u8], _request: &Request) -> Result<Report, Error> {
-    if !elf.starts_with(&object::elf::ELFMAG) {
-        return Err(Error::NotElf);
+pub fn analyse(elf: &[u8], request: &Request) -> Result<Report, Error> {
+    let image = Image::load(elf)?;
+    if let Some(core) = request.core {
+        return Err(Error::WrongCore(core));
     }
-    let file = object::File::parse(elf).map_err(|error| Error::Malformed(error.to_string()))?;
-    Err(Error::UnsupportedProcessor(format!("{:?}", file.architecture())))
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES);
+        let running = thread.spawn_scoped(scope, || Analysis::new(&image, request).report());
+        let running = running.map_err(|error| Error::NoThread(error.to_string()))?;
+        running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+struct Analysis<'a> {
+    request: &'a Request,
+    program: Program<'a>,
+    stacks: Stacks<'a>,
+    timer: Timer<'a>,
+}
+
+impl<'a> Analysis<'a> {
+    fn new(image: &'a Image, request: &'a Request) -> Self {
+        let (stacks, timer) = (Stacks::new(image, request), Timer::new(image, request));
+        Analysis { request, program: Program::new(image), stacks, timer }
+    }
+
+    fn report(mut self) -> Result<Report, Error> {
+        let image = self.program.image;
+        let names: Vec<&str> = match &self.request.entries[..] {
+            [] => image.global_functions().collect(),
+            entries => entries.iter().map(String::as_str).collect(),
+        };
+        let entries = names.into_iter().map(|name| {
+            let address =
+                image.function_named(name).ok_or_else(|| Error::NoSuchEntry(name.into()))?;
+            Ok(self.entry(name, Signature { address, aligned: true }))
+        });
+        let entries = entries.collect::<Result<Vec<_>, Error>>()?;
+        let mut assumptions = BTreeSet::from([
+            Assumption::MemorySafe,
+            Assumption::NoInterrupts,
+            Assumption::CallingConvention,
+        ]);
+        let called = entries.iter().flat_map(|entry| &entry.outside_calls).map(|call| &call.symbol);
+        assumptions.extend(
+            called
+                .filter(|name| self.request.outside.contains_key(*name))
+                .cloned()
+                .map(Assumption::OutsideCost),
+        );
+        assumptions.append(&mut self.program.assumptions);
+        Ok(Report {
+            code_bytes: image.code_bytes,
+            entries,
+            assumptions: assumptions.into_iter().collect(),
+        })
+    }
+
+    fn entry(&mut self, name: &str, signature: Signature) -> Entry {
+        let function = match self.program.function(signature, signature.address) {
+            Ok(function) => function,
+            Err(failure) => return Entry::unbounded(name, self.program.obstacle(failure)),
+        };
+        let image = self.program.image;
+        let stack = self.stacks.of(signature, &function);
+        let timing = self.timer.of_entry(signature, &function);
+        let cost = timing.cost.clone().unwrap_or_default();
+        let outside_calls = stack.outside.iter().map(|(&address, &depth)| OutsideCall {
+            symbol: image.name(address),
+            stack_depth: u64::try_from(depth).unwrap_or(u64::MAX),
+            most_calls: u64::try_from(cost.calls.get(&address).copied().unwrap_or(0))
+                .ok()
+                .filter(|_| timing.failures.is_empty()),
+        });
+        let mut outside_calls: Vec<OutsideCall> = outside_calls.collect();
+        outside_calls.sort_by(|a, b| a.symbol.cmp(&b.symbol));
+        let figure = |total: u128, given: fn(OutsideCost) -> Option<u64>| {
+            let unknown = outside_calls
+                .iter()
+                .filter(|call| given(self.request.cost_of(&call.symbol)).is_none());
+            Figure::new(total, unknown.map(|call| call.symbol.clone()).collect())
+        };
+        let obstacles: Vec<Obstacle> =
+            timing.failures.iter().map(|&failure| self.program.obstacle(failure)).collect();
+        let time = |total, given| {
+            if obstacles.is_empty() {
+                figure(total, given)
+            } else {
+                Figure::Unbounded(obstacles.clone())
+            }
+        };
+        Entry {
+            symbol: name.into(),
+            stack_bytes: figure(stack.bytes, |given| given.stack_bytes),
+            instructions: time(cost.instructions, |given| given.instructions),
+            cycles: match self.request.core {
+                Some(_) => time(cost.cycles, |given| given.cycles),
+                None => Figure::without_place(Reason::NoTimingModel),
+            },
+            deepest_path: self.stacks.deepest_path(&stack),
+            loops: timing
+                .loops
+                .iter()
+                .map(|(&header, &passes)| LoopBound { place: image.place(header), passes })
+                .collect(),
+            outside_calls,
+        }
+    }
 }

@@ -30,6 +30,33 @@ pub struct Entry {
     pub outside_calls: Vec<OutsideCall>,
     /// The calls that reach the stack figure, outermost first. Their bytes add up to it.
     pub deepest_path: Vec<Frame>,
+    /// The loops that the entry can reach and that have a bound, in order of address.
+    pub loops: Vec<LoopBound>,
+}
+
+impl Entry {
+    /// An entry whose code could not be followed at all.
+    pub(crate) fn unbounded(symbol: &str, obstacle: Obstacle) -> Entry {
+        let figure = Figure::Unbounded(vec![obstacle]);
+        Entry {
+            symbol: symbol.into(),
+            stack_bytes: figure.clone(),
+            instructions: figure.clone(),
+            cycles: figure,
+            outside_calls: Vec::new(),
+            deepest_path: Vec::new(),
+            loops: Vec::new(),
+        }
+    }
+}
+
+/// The bound on one loop of the machine code.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoopBound {
+    /// Its first instruction.
+    pub place: Place,
+    /// The most times that this instruction runs each time the loop is entered.
+    pub passes: u64,
 }
 
 /// An upper bound, or why there is none.
@@ -49,6 +76,18 @@ pub enum Figure {
 }
 
 impl Figure {
+    pub(crate) fn new(total: u128, through: Vec<String>) -> Figure {
+        match u64::try_from(total) {
+            Ok(bound) if through.is_empty() => Figure::Bound(bound),
+            Ok(own) => Figure::Open { own, through },
+            Err(_) => Figure::without_place(Reason::Overflow),
+        }
+    }
+
+    pub(crate) fn without_place(reason: Reason) -> Figure {
+        Figure::Unbounded(vec![Obstacle { reason, place: None }])
+    }
+
     /// The bound, if it is complete.
     pub fn bound(&self) -> Option<u64> {
         match self {
@@ -159,7 +198,7 @@ pub enum Reason {
 }
 
 /// Something that the figures rest on and the bytes do not show.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub enum Assumption {
     #[error(
         "the code is memory-safe: no store through a pointer changes a saved register, a spill slot or read-only data"
@@ -173,6 +212,10 @@ pub enum Assumption {
     ZeroWaitStates,
     #[error("`{0}` costs no more than stated")]
     OutsideCost(String),
+    #[error("the jump or call at {0} indexes within its table")]
+    WithinTable(Place),
+    #[error("the call at {0}, which ends its function, does not return")]
+    NoReturn(Place),
 }
 
 /// Why a file could not be analysed at all.
@@ -188,4 +231,6 @@ pub enum Error {
     WrongCore(crate::Core),
     #[error("the file defines no function `{0}`")]
     NoSuchEntry(String),
+    #[error("could not start a thread: {0}")]
+    NoThread(String),
 }

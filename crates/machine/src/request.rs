@@ -13,6 +13,12 @@ pub struct Request {
     pub outside: BTreeMap<String, OutsideCost>,
 }
 
+impl Request {
+    pub(crate) fn cost_of(&self, symbol: &str) -> OutsideCost {
+        self.outside.get(symbol).copied().unwrap_or_default()
+    }
+}
+
 /// A processor core with a timing model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Core {

@@ -1,0 +1,156 @@
+//! Follows control from an entry point and groups what it reaches into basic blocks.
+//!
+//! Only reachable bytes are decoded, so data among the code does no harm.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{Control, Instruction, Machine, Op, Operand, Position};
+use crate::program::{Failure, Program};
+
+/// What earlier looks at a function found out about its control flow.
+#[derive(Default)]
+pub struct Hints {
+    /// Of indirect jumps and calls.
+    pub targets: BTreeMap<Position, BTreeSet<u64>>,
+    /// Function symbols that are jumped to with the frame still up, and so are part of this one.
+    pub followed: BTreeSet<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Exit {
+    /// To its one successor, or nowhere.
+    Plain,
+    /// To the first successor if the condition holds, else to the second.
+    Branch(Operand),
+    /// Returns, or goes to any of its successors.
+    Indirect(Operand),
+    /// Has no successor if the call does not return.
+    Call(Operand),
+    /// The block has no instructions and stands for the function that starts there.
+    TailCall,
+}
+
+pub struct Block {
+    pub start: Position,
+    /// Of its last instruction.
+    pub end: Position,
+    pub instructions: Vec<Instruction>,
+    pub exit: Exit,
+    pub successors: Vec<usize>,
+}
+
+/// The blocks of a function, its entry first.
+pub fn discover(
+    program: &mut Program<'_>,
+    entry: u64,
+    hints: &Hints,
+) -> Result<Vec<Block>, Failure> {
+    let mut found: FxHashMap<Position, (Instruction, Vec<Position>)> = FxHashMap::default();
+    let mut leaders = BTreeSet::new();
+    let mut seen = FxHashSet::default();
+    let mut unvisited = vec![(Position::from(entry), entry)];
+    while let Some((at, from)) = unvisited.pop() {
+        if !seen.insert(at) {
+            leaders.insert(at);
+            continue;
+        }
+        let elsewhere =
+            at.address != entry && at.part == 0 && !hints.followed.contains(&at.address);
+        if elsewhere && program.image.starts_function(at.address) {
+            leaders.insert(at);
+            continue;
+        }
+        let instruction = program.lift(at, from)?;
+        let successors = successors(program, &instruction, hints)?;
+        if instruction.control != Control::Next {
+            leaders.extend(&successors);
+        }
+        unvisited.extend(successors.iter().map(|&next| (next, at.address)));
+        found.insert(at, (instruction, successors));
+    }
+    leaders.remove(&entry.into());
+    let starts: Vec<Position> = std::iter::once(entry.into()).chain(leaders).collect();
+    let index: FxHashMap<Position, usize> = starts.iter().copied().zip(0..).collect();
+    let blocks = starts.iter().map(|&start| {
+        let mut block = Block {
+            start,
+            end: start,
+            instructions: Vec::new(),
+            exit: Exit::TailCall,
+            successors: Vec::new(),
+        };
+        while let Some((instruction, successors)) = found.remove(&block.end) {
+            let (control, next) = (instruction.control, instruction.next);
+            block.instructions.push(instruction);
+            if control == Control::Next && !index.contains_key(&next) {
+                block.end = next;
+                continue;
+            }
+            block.successors = successors.iter().map(|successor| index[successor]).collect();
+            block.exit = match control {
+                Control::Next | Control::Jump(_) | Control::Stop => Exit::Plain,
+                Control::Branch(condition, _) => Exit::Branch(condition),
+                Control::JumpIndirect(target) => Exit::Indirect(target),
+                Control::Call(target) => Exit::Call(target),
+            };
+        }
+        drop_dead_operations(&mut block.instructions, program.machine);
+        block
+    });
+    Ok(blocks.collect())
+}
+
+fn successors(
+    program: &mut Program<'_>,
+    instruction: &Instruction,
+    hints: &Hints,
+) -> Result<Vec<Position>, Failure> {
+    Ok(match instruction.control {
+        Control::Next => vec![instruction.next],
+        Control::Jump(target) => vec![target],
+        Control::Branch(_, target) => vec![target, instruction.next],
+        Control::JumpIndirect(_) => hints
+            .targets
+            .get(&instruction.at)
+            .into_iter()
+            .flatten()
+            .map(|&target| target.into())
+            .collect(),
+        Control::Call(target) if program.call_returns(instruction, target)? => {
+            vec![instruction.next]
+        }
+        Control::Call(_) | Control::Stop => Vec::new(),
+    })
+}
+
+/// Most flags are overwritten unread. Dropping them saves most of the work on a block.
+fn drop_dead_operations(instructions: &mut [Instruction], machine: &Machine) {
+    let registers = usize::from(machine.registers);
+    let mut live = vec![true; registers];
+    let mark = |live: &mut Vec<bool>, operand| {
+        if let Operand::Reg(reg) = operand {
+            let index = usize::from(reg.0);
+            live.resize(live.len().max(index + 1), false);
+            live[index] = true;
+        }
+    };
+    for instruction in instructions.iter_mut().rev() {
+        live.truncate(registers);
+        instruction.control.operand().into_iter().for_each(|operand| mark(&mut live, operand));
+        instruction.ops.reverse();
+        instruction.ops.retain(|op| {
+            let needed = op.written().is_none_or(|to| {
+                let read = live.get_mut(usize::from(to.0)).is_some_and(std::mem::take);
+                // Moving the stack pointer reserves bytes and a load touches them, used or not.
+                read || to == machine.stack_pointer || matches!(op, Op::Load { .. })
+            });
+            if needed {
+                op.operands().for_each(|operand| mark(&mut live, operand));
+            }
+            needed
+        });
+        instruction.ops.reverse();
+    }
+}

@@ -1,0 +1,146 @@
+//! An ELF file as the processor would see it: sections at addresses, with relocations applied.
+//!
+//! An object's sections are given addresses here, and each undefined symbol an address that holds
+//! nothing. Bytes under a relocation that cannot be applied are unreadable.
+
+mod load;
+mod relocate;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use crate::Place;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Architecture {
+    X86_64,
+}
+
+struct Section {
+    start: u64,
+    bytes: Vec<u8>,
+    executable: bool,
+    /// The program cannot change it.
+    constant: bool,
+}
+
+impl Section {
+    fn range(&self) -> Range<u64> {
+        self.start..self.start + self.bytes.len() as u64
+    }
+}
+
+struct Symbol {
+    name: String,
+    /// Zero if the file does not say.
+    size: u64,
+}
+
+pub struct Image {
+    pub architecture: Architecture,
+    /// Whether its addresses are ours and not the ones it will run at.
+    pub movable: bool,
+    pub code_bytes: u64,
+    relocatable: bool,
+    /// In order of address.
+    sections: Vec<Section>,
+    functions: BTreeMap<u64, Symbol>,
+    /// Every name of a function, and whether it is global.
+    names: BTreeMap<String, (u64, bool)>,
+    /// The size of each data symbol.
+    objects: BTreeMap<u64, u64>,
+    outside: BTreeMap<u64, String>,
+    /// Where a relocation wrote an address of the image.
+    pointers: BTreeSet<u64>,
+    /// Bytes whose final value is not known.
+    unsettled: BTreeSet<u64>,
+}
+
+impl Image {
+    fn section_index(&self, address: u64) -> Option<usize> {
+        let index =
+            self.sections.partition_point(|section| section.start <= address).checked_sub(1)?;
+        self.sections[index].range().contains(&address).then_some(index)
+    }
+
+    fn section(&self, address: u64) -> Option<&Section> {
+        self.section_index(address).map(|index| &self.sections[index])
+    }
+
+    /// The bytes from an address in code to the end of its section.
+    pub fn code(&self, address: u64) -> Option<&[u8]> {
+        let section = self.section(address).filter(|section| section.executable)?;
+        Some(&section.bytes[(address - section.start) as usize..])
+    }
+
+    pub fn is_settled(&self, range: Range<u64>) -> bool {
+        self.unsettled.range(range).next().is_none()
+    }
+
+    /// Whether a relocation put an address of the image at this address.
+    pub fn holds_pointer(&self, address: u64) -> bool {
+        self.pointers.contains(&address)
+    }
+
+    /// The little-endian value of up to eight bytes that never change.
+    pub fn constant(&self, address: u64, bytes: u16) -> Option<u64> {
+        let section = self.section(address).filter(|section| section.constant)?;
+        let found = section.bytes[(address - section.start) as usize..].get(..bytes.into())?;
+        let mut word = [0; 8];
+        word.get_mut(..found.len())?.copy_from_slice(found);
+        self.is_settled(address..address + u64::from(bytes)).then(|| u64::from_le_bytes(word))
+    }
+
+    /// The name of the undefined symbol that was given this address.
+    pub fn outside(&self, address: u64) -> Option<&str> {
+        self.outside.get(&address).map(String::as_str)
+    }
+
+    pub fn starts_function(&self, address: u64) -> bool {
+        self.functions.contains_key(&address) || self.outside.contains_key(&address)
+    }
+
+    pub fn function_named(&self, name: &str) -> Option<u64> {
+        self.names.get(name).map(|&(address, _)| address)
+    }
+
+    /// In order of name.
+    pub fn global_functions(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().filter(|(_, (_, global))| *global).map(|(name, _)| name.as_str())
+    }
+
+    /// The extent of each function symbol.
+    pub fn function_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.functions.iter().map(|(&start, symbol)| start..start.saturating_add(symbol.size))
+    }
+
+    /// The extent of the function symbol that covers an address.
+    pub fn function_around(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, symbol) = self.functions.range(..=address).next_back()?;
+        Some(start..start.saturating_add(symbol.size)).filter(|range| range.contains(&address))
+    }
+
+    /// The extent of the data symbol that covers an address.
+    pub fn object_around(&self, address: u64) -> Option<Range<u64>> {
+        let (&start, &size) = self.objects.range(..=address).next_back()?;
+        Some(start..start.saturating_add(size)).filter(|range| range.contains(&address))
+    }
+
+    pub fn place(&self, address: u64) -> Place {
+        let section_start = self.section(address).map_or(address, |section| section.start);
+        let shown = if self.relocatable { address - section_start } else { address };
+        let (function, offset) = match self.functions.range(section_start..=address).next_back() {
+            Some((start, symbol)) => (symbol.name.clone(), address - start),
+            None => (self.outside(address).map_or_else(|| format!("{shown:#x}"), String::from), 0),
+        };
+        Place { function, offset, address: shown }
+    }
+
+    /// What to call the code that starts at an address.
+    pub fn name(&self, address: u64) -> String {
+        match self.place(address) {
+            Place { function, offset: 0, .. } => function,
+            Place { function, offset, .. } => format!("{function}+{offset:#x}"),
+        }
+    }
+}

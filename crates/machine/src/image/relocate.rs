@@ -1,0 +1,129 @@
+//! Applies relocations: an object's own, or the dynamic ones of a linked file.
+
+use object::elf::{self, RelocationType};
+use object::{
+    Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationFlags,
+    RelocationTarget, SymbolKind,
+};
+
+use super::Architecture;
+use super::load::Loader;
+use crate::Error;
+
+/// The bytes that a relocation of unknown type is taken to cover.
+const UNKNOWN_FIELD_BYTES: u64 = 8;
+
+/// One relocation, with its symbol resolved.
+struct Fixup {
+    kind: RelocationType,
+    place: u64,
+    symbol: u64,
+    addend: i64,
+}
+
+impl Fixup {
+    fn target(&self) -> u64 {
+        self.symbol.wrapping_add_signed(self.addend)
+    }
+
+    fn distance(&self) -> i64 {
+        self.target().wrapping_sub(self.place) as i64
+    }
+}
+
+impl Loader<'_> {
+    pub fn relocate(&mut self) -> Result<(), Error> {
+        let file = self.file;
+        if self.image.relocatable {
+            for section in file.sections() {
+                for (offset, relocation) in section.relocations() {
+                    if let Some(place) = self.address_in(section.index(), offset) {
+                        self.apply(place, &relocation, file.symbol_table())?;
+                    }
+                }
+            }
+        } else {
+            for (place, relocation) in file.dynamic_relocations().into_iter().flatten() {
+                self.apply(place, &relocation, file.dynamic_symbol_table())?;
+            }
+        }
+        Ok(())
+    }
+
+    fn apply(
+        &mut self,
+        place: u64,
+        relocation: &Relocation,
+        symbols: Option<object::SymbolTable<'_, '_>>,
+    ) -> Result<(), Error> {
+        let symbol = match (relocation.target(), symbols) {
+            (RelocationTarget::Symbol(index), Some(symbols)) => {
+                self.resolve(&symbols.symbol_by_index(index)?)?
+            }
+            (RelocationTarget::Absolute, _) => Some(0),
+            _ => None,
+        };
+        let applied = symbol.and_then(|symbol| {
+            let RelocationFlags::Elf { r_type: kind } = relocation.flags() else { return None };
+            let fixup = Fixup { kind, place, symbol, addend: relocation.addend() };
+            match self.image.architecture {
+                Architecture::X86_64 if relocation.has_implicit_addend() => None,
+                Architecture::X86_64 => self.apply_x86(fixup),
+            }
+        });
+        if applied.is_none() {
+            self.image.unsettled.extend(place..place.saturating_add(UNKNOWN_FIELD_BYTES));
+        }
+        Ok(())
+    }
+
+    /// A definition that another file can replace counts as outside.
+    fn resolve(&mut self, symbol: &object::Symbol<'_, '_>) -> Result<Option<u64>, Error> {
+        let replaceable = symbol.is_weak() || !self.image.relocatable;
+        if symbol.is_undefined() || symbol.is_common() || replaceable {
+            return Ok(Some(self.outside_address(symbol.name()?)));
+        }
+        // The address of an indirect function is that of the code that picks it.
+        let indirect = matches!(symbol.flags(), object::SymbolFlags::Elf { st_info, .. }
+            if st_info.st_type() == elf::STT_GNU_IFUNC);
+        Ok(self.defined_address(symbol).filter(|_| !indirect && symbol.kind() != SymbolKind::Tls))
+    }
+
+    fn write(&mut self, place: u64, value: u64, bytes: usize) -> Option<()> {
+        let index = self.image.section_index(place)?;
+        let section = &mut self.image.sections[index];
+        let field = section.bytes[(place - section.start) as usize..].get_mut(..bytes)?;
+        field.copy_from_slice(&value.to_le_bytes()[..bytes]);
+        Some(())
+    }
+
+    fn write_pointer(&mut self, place: u64, target: u64, bytes: usize) -> Option<()> {
+        self.image.pointers.insert(place);
+        self.write(place, target, bytes)
+    }
+
+    fn write_distance(&mut self, fixup: &Fixup) -> Option<()> {
+        self.write(fixup.place, i32::try_from(fixup.distance()).ok()? as u64, 4)
+    }
+
+    fn apply_x86(&mut self, fixup: Fixup) -> Option<()> {
+        match fixup.kind {
+            elf::R_X86_64_NONE => Some(()),
+            elf::R_X86_64_64
+            | elf::R_X86_64_RELATIVE
+            | elf::R_X86_64_GLOB_DAT
+            | elf::R_X86_64_JUMP_SLOT => self.write_pointer(fixup.place, fixup.target(), 8),
+            elf::R_X86_64_32 | elf::R_X86_64_32S => self.write_pointer(
+                fixup.place,
+                i32::try_from(fixup.target() as i64).ok()? as u64,
+                4,
+            ),
+            elf::R_X86_64_PC32 | elf::R_X86_64_PLT32 => self.write_distance(&fixup),
+            elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX => {
+                let symbol = self.table_slot(fixup.symbol);
+                self.write_distance(&Fixup { symbol, ..fixup })
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! The small instruction set that every processor's code is lifted to.
+//!
+//! Every value is an unsigned integer of at most 64 bits. An operation reads the low `bits` of its
+//! operands and zero-extends its result. A register written in a way that is not modelled becomes
+//! [`Op::Unknown`], so lifting may lose values but never an effect.
+
+/// A machine register or a flag, or past [`Machine::registers`] a temporary of one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reg(pub u16);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Reg(Reg),
+    Const(u64),
+    /// An address in the image, which moves with it.
+    Address(u64),
+}
+
+impl From<Reg> for Operand {
+    fn from(reg: Reg) -> Self {
+        Operand::Reg(reg)
+    }
+}
+
+impl From<u64> for Operand {
+    fn from(value: u64) -> Self {
+        Operand::Const(value)
+    }
+}
+
+/// Shifts by `bits` or more shift every bit out. Comparisons give 0 or 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Sub,
+    Mul,
+    And,
+    Or,
+    Xor,
+    ShiftLeft,
+    ShiftRight,
+    ShiftRightSigned,
+    Equal,
+    Less,
+    LessSigned,
+    /// Whether the signed difference does not fit.
+    SubOverflows,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Op {
+    Copy {
+        to: Reg,
+        bits: u8,
+        from: Operand,
+    },
+    SignExtend {
+        to: Reg,
+        bits: u8,
+        from: Operand,
+        from_bits: u8,
+    },
+    Binary {
+        to: Reg,
+        bits: u8,
+        op: Binary,
+        a: Operand,
+        b: Operand,
+    },
+    /// `condition` is 0 or 1.
+    Select {
+        to: Reg,
+        condition: Operand,
+        then: Operand,
+        otherwise: Operand,
+    },
+    /// Gives an unknown value if it reads more than eight bytes.
+    Load {
+        to: Reg,
+        address: Operand,
+        bytes: u16,
+    },
+    /// Without a value, the bytes may or may not change, to anything.
+    Store {
+        address: Operand,
+        bytes: u16,
+        value: Option<Operand>,
+    },
+    Unknown {
+        to: Reg,
+        bits: u8,
+    },
+    /// The value flows into something that is not modelled.
+    Leak(Operand),
+}
+
+impl Op {
+    pub fn written(&self) -> Option<Reg> {
+        match *self {
+            Op::Copy { to, .. }
+            | Op::SignExtend { to, .. }
+            | Op::Binary { to, .. }
+            | Op::Select { to, .. }
+            | Op::Load { to, .. }
+            | Op::Unknown { to, .. } => Some(to),
+            Op::Store { .. } | Op::Leak(_) => None,
+        }
+    }
+
+    pub fn operands(&self) -> impl Iterator<Item = Operand> {
+        let operands = match *self {
+            Op::Copy { from, .. } | Op::SignExtend { from, .. } | Op::Leak(from) => {
+                [Some(from), None, None]
+            }
+            Op::Binary { a, b, .. } => [Some(a), Some(b), None],
+            Op::Select { condition, then, otherwise, .. } => {
+                [Some(condition), Some(then), Some(otherwise)]
+            }
+            Op::Load { address, .. } => [Some(address), None, None],
+            Op::Store { address, value, .. } => [Some(address), value, None],
+            Op::Unknown { .. } => [None; 3],
+        };
+        operands.into_iter().flatten()
+    }
+}
+
+/// Where control goes after an instruction's operations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    Next,
+    Jump(Position),
+    /// Goes to the target if the condition is 1, and to the next instruction if it is 0.
+    Branch(Operand, Position),
+    /// A return, a table jump or a tail call: the value decides which.
+    JumpIndirect(Operand),
+    /// Pushing the return address is part of the call, not one of the operations.
+    Call(Operand),
+    /// A trap: the run does not go on.
+    Stop,
+}
+
+impl Control {
+    pub fn operand(&self) -> Option<Operand> {
+        match *self {
+            Control::Branch(operand, _)
+            | Control::JumpIndirect(operand)
+            | Control::Call(operand) => Some(operand),
+            Control::Next | Control::Jump(_) | Control::Stop => None,
+        }
+    }
+}
+
+/// A point in the code. An instruction with control flow inside it is lifted in parts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    pub address: u64,
+    /// Zero at the start of an instruction. Other values mean something only to the lifter.
+    pub part: u8,
+}
+
+impl From<u64> for Position {
+    fn from(address: u64) -> Self {
+        Position { address, part: 0 }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    pub at: Position,
+    pub ops: Vec<Op>,
+    pub control: Control,
+    pub next: Position,
+}
+
+/// A processor's registers and calling convention.
+#[derive(Debug)]
+pub struct Machine {
+    pub pointer_bits: u8,
+    /// Those below `first_flag` are as wide as a pointer, the rest hold 0 or 1.
+    pub registers: u16,
+    pub first_flag: u16,
+    pub stack_pointer: Reg,
+    /// Holds the return address on entry. Without one, a call pushes the return address.
+    pub link: Option<Reg>,
+    /// What a callee restores, but for the stack pointer.
+    pub preserved: &'static [Reg],
+    /// Of the stack pointer just before a call, as a power of two.
+    pub stack_alignment_log: u8,
+    /// How far below the stack pointer a function that calls nothing may keep data.
+    pub red_zone: u64,
+}
+
+impl Machine {
+    pub fn pointer_bytes(&self) -> u16 {
+        u16::from(self.pointer_bits / 8)
+    }
+
+    pub fn bits(&self, reg: Reg) -> u8 {
+        if reg.0 < self.first_flag { self.pointer_bits } else { 1 }
+    }
+
+    /// What a call instruction pushes.
+    pub fn pushed_bytes(&self) -> u16 {
+        if self.link.is_some() { 0 } else { self.pointer_bytes() }
+    }
+}
+
+/// A value with its low `bits` set.
+pub fn mask(bits: u8) -> u64 {
+    u64::MAX.checked_shr(64 - u32::from(bits)).unwrap_or(0)
+}
+
+/// Collects one instruction's operations and hands out its temporaries.
+pub struct Builder {
+    pub ops: Vec<Op>,
+    next_temporary: u16,
+}
+
+impl Builder {
+    pub fn new(machine: &Machine) -> Self {
+        Builder { ops: Vec::new(), next_temporary: machine.registers }
+    }
+
+    /// Adds an operation that writes a new temporary.
+    pub fn value(&mut self, op: impl FnOnce(Reg) -> Op) -> Operand {
+        let to = Reg(self.next_temporary);
+        self.next_temporary += 1;
+        self.ops.push(op(to));
+        to.into()
+    }
+
+    pub fn binary(
+        &mut self,
+        op: Binary,
+        bits: u8,
+        a: impl Into<Operand>,
+        b: impl Into<Operand>,
+    ) -> Operand {
+        self.value(|to| Op::Binary { to, bits, op, a: a.into(), b: b.into() })
+    }
+
+    pub fn truncate(&mut self, bits: u8, from: impl Into<Operand>) -> Operand {
+        self.value(|to| Op::Copy { to, bits, from: from.into() })
+    }
+
+    pub fn sign_extend(&mut self, bits: u8, from: Operand, from_bits: u8) -> Operand {
+        self.value(|to| Op::SignExtend { to, bits, from, from_bits })
+    }
+
+    pub fn unknown(&mut self, bits: u8) -> Operand {
+        self.value(|to| Op::Unknown { to, bits })
+    }
+
+    pub fn load(&mut self, address: impl Into<Operand>, bytes: u16) -> Operand {
+        self.value(|to| Op::Load { to, address: address.into(), bytes })
+    }
+
+    pub fn store(&mut self, address: impl Into<Operand>, bytes: u16, value: Option<Operand>) {
+        self.ops.push(Op::Store { address: address.into(), bytes, value });
+    }
+
+    /// The opposite of a value that is 0 or 1.
+    pub fn not(&mut self, a: impl Into<Operand>) -> Operand {
+        self.binary(Binary::Xor, 1, a, 1)
+    }
+
+    pub fn set(&mut self, to: Reg, bits: u8, from: impl Into<Operand>) {
+        self.ops.push(Op::Copy { to, bits, from: from.into() });
+    }
+}

@@ -1,0 +1,97 @@
+//! Answers "how large can this value be here?" from definitions and known facts.
+//!
+//! The atoms and facts near the value become integer linear constraints. Their relaxation gives a
+//! bound, and case splits tighten it: on the way taken to a join, on whether a sum wrapped, on an
+//! integer that the relaxation put between two. Every shortcut drops constraints, so an answer may
+//! be too large but never too small.
+
+mod gather;
+mod system;
+
+use self::gather::{Case, Problem};
+use self::system::{Relaxation, Witness};
+use crate::value::{Atom, Facts, Known, Limits, Linear, Range, Terms};
+
+/// How many cases one question may open.
+const MOST_CASES: u32 = 250;
+/// An integer with no more values than this is settled before other cases are opened.
+const FEW_VALUES: i128 = 4;
+
+pub struct Solver<'a> {
+    pub terms: &'a mut Terms,
+    pub facts: &'a Facts,
+    /// Counts the cases solved, as a measure of work.
+    pub steps: &'a mut u64,
+}
+
+struct Search {
+    best: Option<i128>,
+    cases_left: u32,
+}
+
+impl Solver<'_> {
+    /// Gives `None` if the facts cannot all hold.
+    pub fn maximum(
+        &mut self,
+        objective: &Linear,
+        known: &[Known],
+        limits: &Limits,
+    ) -> Option<i128> {
+        let problem = Problem::new(self.terms, self.facts, objective, known, limits);
+        let mut search = Search { best: None, cases_left: MOST_CASES };
+        self.explore(problem, Range::ALL.high, &mut search);
+        search.best
+    }
+
+    /// Gives `None` if the facts cannot all hold.
+    pub fn range(&mut self, value: &Linear, known: &[Known], limits: &Limits) -> Option<Range> {
+        if let Some(constant) = value.as_constant() {
+            return Some(Range::exactly(constant));
+        }
+        let high = self.maximum(value, known, limits)?;
+        let low = -self.maximum(&value.times(-1), known, limits)?;
+        Some(Range::new(low, high)).filter(|range| !range.is_empty())
+    }
+
+    /// Raises the search's best to cover every solution of a problem.
+    fn explore(&mut self, mut problem: Problem<'_>, ceiling: i128, search: &mut Search) {
+        *self.steps += 1;
+        let Some(Relaxation { maximum, witness }) = problem.system.relax(search.best) else {
+            return;
+        };
+        let maximum = maximum.min(ceiling);
+        let cases = if search.cases_left > 0 { self.cases(&mut problem, &witness) } else { None };
+        let Some(cases) = cases else {
+            search.best = search.best.max(Some(maximum));
+            return;
+        };
+        for case in cases {
+            if search.best >= Some(maximum) {
+                return;
+            }
+            search.cases_left = search.cases_left.saturating_sub(1);
+            let mut narrower = problem.clone();
+            narrower.assume(self.terms, case);
+            self.explore(narrower, maximum, search);
+        }
+    }
+
+    /// Cases that between them cover a problem and may rule out the relaxation's solution.
+    fn cases(&mut self, problem: &mut Problem<'_>, witness: &Witness) -> Option<Vec<Case>> {
+        let &Witness::Between(atom, below) = witness else {
+            return problem.split(self.terms, witness);
+        };
+        let range = problem.system.bounds[&atom];
+        let halves = (range.low <= below && below < range.high).then(|| halves(atom, below));
+        if range.width() < FEW_VALUES && halves.is_some() {
+            return halves;
+        }
+        problem.split(self.terms, witness).or(halves)
+    }
+}
+
+fn halves(atom: Atom, below: i128) -> Vec<Case> {
+    let at_most = Linear::from(atom).times(-1).offset(below);
+    let above = Linear::from(atom).offset(-below - 1);
+    [at_most, above].map(|row| Case::rows(vec![row])).into()
+}

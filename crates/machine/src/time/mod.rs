@@ -1,0 +1,221 @@
+//! The longest path through a function, in instructions, cycles and calls to outside functions.
+//!
+//! A function is costed for the ranges that its caller gives its inputs. A loop costs its longest
+//! pass for each repeat, and then the longest way out. Where a pass depends on how many came
+//! before, runs of passes are costed apart, so a triangle is not charged as its box.
+
+mod cost;
+mod passes;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+pub use self::cost::Cost;
+use crate::flow::{Exit, Item, LoopId, NodeId};
+use crate::image::Image;
+use crate::program::{Callee, Failure, Signature};
+use crate::solve::Solver;
+use crate::value::{Limits, Range};
+use crate::walk::{Call, Function};
+use crate::{Reason, Request};
+
+/// How many distinct ranges of its inputs a function is costed for, before they are rounded.
+const EXACT_CONTEXTS: usize = 256;
+/// Beyond this many, its inputs are taken to be anything.
+const ROUNDED_CONTEXTS: usize = 1024;
+/// Into how many runs of passes a nest of loops may be cut, all its levels multiplied.
+const RUNS_PER_NEST: u128 = 512;
+/// Work after which loops are no longer cut into runs, and more for each byte of code.
+const FINE_STEPS: u64 = 300_000;
+const FINE_STEPS_PER_BYTE: u64 = 10;
+/// The analysis gives up at this multiple of that work.
+const PATIENCE: u64 = 30;
+
+/// The bound on a function, with all that it calls.
+#[derive(Default)]
+pub struct Timing {
+    /// Absent if no path is possible with those inputs.
+    pub cost: Option<Cost>,
+    /// If there are any, the cost means nothing.
+    pub failures: BTreeSet<Failure>,
+    /// The most passes of each loop that was met, by the address of its header.
+    pub loops: BTreeMap<u64, u64>,
+}
+
+pub struct Timer<'a> {
+    image: &'a Image,
+    request: &'a Request,
+    known: BTreeMap<Signature, BTreeMap<Limits, Rc<Timing>>>,
+    steps: u64,
+    fine_steps: u64,
+}
+
+/// The costing of one function for one caller.
+struct Pricing<'a, 'timer> {
+    timer: &'a mut Timer<'timer>,
+    function: &'a Function,
+    limits: Limits,
+    timing: Timing,
+}
+
+/// The longest paths through some items, by the node outside them that they lead to. Those that
+/// end the run are under `None`.
+type Ways = BTreeMap<Option<NodeId>, Option<Cost>>;
+
+impl<'a> Timer<'a> {
+    pub fn new(image: &'a Image, request: &'a Request) -> Self {
+        let fine_steps = FINE_STEPS + FINE_STEPS_PER_BYTE * image.code_bytes;
+        Timer { image, request, known: BTreeMap::new(), steps: 0, fine_steps }
+    }
+
+    /// Each entry gets the whole budget of work.
+    pub fn of_entry(&mut self, signature: Signature, function: &Function) -> Rc<Timing> {
+        self.steps = 0;
+        self.of(signature, function, Limits::new())
+    }
+
+    fn of(&mut self, signature: Signature, function: &Function, mut limits: Limits) -> Rc<Timing> {
+        let known = self.known.entry(signature).or_default();
+        if known.len() >= EXACT_CONTEXTS && !known.contains_key(&limits) {
+            limits.values_mut().for_each(|range| *range = rounded(*range));
+        }
+        if known.len() >= ROUNDED_CONTEXTS && !known.contains_key(&limits) {
+            limits.clear();
+        }
+        if let Some(timing) = known.get(&limits) {
+            return timing.clone();
+        }
+        let mut pricing = Pricing { timer: self, function, limits, timing: Timing::default() };
+        let mut ways = pricing.longest(&function.nest.top, None, RUNS_PER_NEST);
+        let Pricing { limits, mut timing, .. } = pricing;
+        timing.cost = ways.remove(&None).flatten();
+        if self.is_exhausted() {
+            timing.failures =
+                [Failure { reason: Reason::TooComplex, address: signature.address }].into();
+            return Rc::new(timing);
+        }
+        self.known.entry(signature).or_default().entry(limits).or_insert(Rc::new(timing)).clone()
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.steps > self.fine_steps * PATIENCE
+    }
+}
+
+/// Widens a range that is not negative to powers of two.
+fn rounded(range: Range) -> Range {
+    let below = |value: i128| value.checked_ilog2().map_or(0, |log| 1 << log);
+    Range::new(below(range.low), (2 * below(range.high) - 1).max(0))
+}
+
+impl Pricing<'_, '_> {
+    fn solve<T>(&mut self, ask: impl FnOnce(&mut Solver<'_>, &Limits) -> T) -> T {
+        let terms = &mut *self.function.terms.borrow_mut();
+        ask(
+            &mut Solver { terms, facts: &self.function.facts, steps: &mut self.timer.steps },
+            &self.limits,
+        )
+    }
+
+    /// The longest paths from the first of some items, which are the body of a loop or of the function.
+    fn longest(&mut self, items: &[Item], within: Option<LoopId>, runs: u128) -> Ways {
+        let nest = &self.function.nest;
+        let first = within.map_or(nest.start, |id| nest.loops[id].header);
+        let mut ways = Ways::from([(Some(first), Some(Cost::default()))]);
+        for &item in items {
+            let Some(before) = ways.remove(&Some(nest.first_node(item))).flatten() else {
+                continue;
+            };
+            if self.timer.is_exhausted() {
+                break;
+            }
+            let onward = match item {
+                Item::Node(node) => self.through_node(node),
+                Item::Loop(id) => self
+                    .through_loop(id, runs)
+                    .into_iter()
+                    .filter_map(|(to, cost)| Some((to, cost?)))
+                    .collect(),
+            };
+            for (to, cost) in onward {
+                Cost::cover(ways.entry(to).or_default(), cost.then(&before, 1));
+            }
+        }
+        ways
+    }
+
+    fn through_node(&mut self, id: NodeId) -> Vec<(Option<NodeId>, Cost)> {
+        let function = self.function;
+        let (node, Some(visit)) = (&function.nest.nodes[id], &function.visits[id]) else {
+            return Vec::new();
+        };
+        self.timer.steps += 1;
+        let block = node.block.map(|block| &function.blocks[block]);
+        let instructions = block
+            .iter()
+            .flat_map(|block| &block.instructions)
+            .filter(|instruction| instruction.at.part == 0);
+        let mut cost = Cost { instructions: instructions.count() as u128, ..Cost::default() };
+        if let Some(call) = &visit.call {
+            let Some(callee) = self.call(call) else { return Vec::new() };
+            cost = cost.then(&callee, 1);
+        }
+        let truth = visit.condition.map_or(Range::BOOLEAN, |condition| {
+            let terms = function.terms.borrow();
+            terms[condition].range(|atom| terms.limited_range(atom, &self.limits))
+        });
+        let is_possible = |index: usize| if index == 0 { truth.high >= 1 } else { truth.low <= 0 };
+        let successors =
+            node.successors.iter().enumerate().filter(|(index, _)| is_possible(*index));
+        let mut onward: Vec<_> = successors.map(|(_, &to)| (Some(to), cost.clone())).collect();
+        // A callee may stop the run, and an indirect jump may be a return.
+        if onward.is_empty()
+            || block.is_some_and(|block| matches!(block.exit, Exit::Call(_) | Exit::Indirect(_)))
+        {
+            onward.push((None, cost));
+        }
+        onward
+    }
+
+    /// Gives `None` if the call cannot happen.
+    fn call(&mut self, call: &Call) -> Option<Cost> {
+        let mut longest = None;
+        for (callee, arguments) in call.callees.iter().zip(&call.arguments) {
+            let cost = match callee {
+                &Callee::Outside(address) => {
+                    let given = self.timer.request.cost_of(&self.timer.image.name(address));
+                    let (instructions, cycles) =
+                        (given.instructions.unwrap_or(0).into(), given.cycles.unwrap_or(0).into());
+                    Some(Cost { instructions, cycles, calls: [(address, 1)].into() })
+                }
+                Callee::Inside(signature, function) => {
+                    let mut limits = Limits::new();
+                    for &(input, val) in arguments {
+                        let value = self.function.terms.borrow()[val].clone();
+                        let range = self
+                            .solve(|solver, limits| solver.range(&value, &[call.known], limits))?;
+                        let anything = function.terms.borrow().atom_range(input);
+                        // A pointer's range says little and would only multiply the contexts.
+                        if range.meet(anything).width() <= anything.width() / 4 {
+                            limits.insert(input, range.meet(anything));
+                        }
+                    }
+                    let timing = self.timer.of(*signature, function, limits);
+                    self.timing.failures.extend(&timing.failures);
+                    timing
+                        .loops
+                        .iter()
+                        .for_each(|(&header, &passes)| self.note_loop(header, passes));
+                    timing.cost.clone()
+                }
+            };
+            cost.into_iter().for_each(|cost| Cost::cover(&mut longest, cost));
+        }
+        longest
+    }
+
+    fn note_loop(&mut self, header: u64, passes: u64) {
+        let most = self.timing.loops.entry(header).or_default();
+        *most = passes.max(*most);
+    }
+}

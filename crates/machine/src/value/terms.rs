@@ -1,0 +1,327 @@
+//! The store of one function's values and atoms.
+//!
+//! Each carries a range that holds wherever it exists, whatever path led there. An atom made
+//! inside a loop stands for its value in the pass at hand, or after the loop in the last pass.
+
+use indexmap::IndexMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::{Atom, Known, Linear, Range};
+use crate::ir::Binary;
+
+/// An atom over more leaves than this counts as a leaf itself.
+const MOST_LEAVES: usize = 6;
+/// How far through atoms' operands a range is worked out afresh.
+const EVALUATION_DEPTH: u8 = 5;
+
+/// An interned [`Linear`]: equal expressions have equal ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Val(u32);
+
+/// Ranges that some atoms are taken to lie in, beyond their own.
+pub type Limits = std::collections::BTreeMap<Atom, Range>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    /// Both sides are from 0 to `2^bits - 1`.
+    Equal(Val, Val, u8),
+    Less(Val, Val),
+    /// Whether the difference of two values, read as signed, does not fit.
+    SubOverflows(Val, Val, u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Unknown,
+    /// An unknown that was read from memory.
+    Loaded {
+        address: Val,
+        bytes: u16,
+    },
+    /// One of the values that met at a join, according to the way taken to it.
+    Choice {
+        join: usize,
+        column: usize,
+    },
+    /// The second value if the first is 1, the third if it is 0.
+    Select(Val, Val, Val),
+    /// The value modulo `2^bits`.
+    Low(Val, u8),
+    /// The value divided by `2^bits`, rounded down.
+    High(Val, u8),
+    /// 1 or 0.
+    Test(Test),
+    /// An operation on two non-negative values, with no wrapping.
+    Apply(Binary, Val, Val),
+}
+
+/// The ways into a point where paths meet.
+pub struct Join {
+    /// What is known at the end of each way.
+    pub arms: Vec<Known>,
+    /// Each choice made there, and its value on each way.
+    pub columns: Vec<(Atom, Vec<Val>)>,
+}
+
+#[derive(Clone, Copy)]
+struct Traits {
+    range: Range,
+    /// The newest unknown that it depends on.
+    newest: Atom,
+    /// Whether it may be derived from the address of the stack.
+    framed: bool,
+}
+
+struct AtomData {
+    kind: Kind,
+    traits: Traits,
+    leaves: Vec<Atom>,
+}
+
+#[derive(Default)]
+pub struct Terms {
+    atoms: Vec<AtomData>,
+    derived: FxHashMap<Kind, Atom>,
+    values: IndexMap<Linear, Traits, FxBuildHasher>,
+    pub joins: Vec<Join>,
+    /// What bounds each loop's count of passes: clauses that all hold. A clause holds if one of
+    /// its cases does, and a case if none of its expressions is negative.
+    pub pass_limits: FxHashMap<Atom, Vec<Vec<Vec<Linear>>>>,
+}
+
+impl std::ops::Index<Val> for Terms {
+    type Output = Linear;
+
+    fn index(&self, val: Val) -> &Linear {
+        self.values.get_index(val.0 as usize).expect("a value stays with the store that made it").0
+    }
+}
+
+impl Terms {
+    pub fn intern(&mut self, linear: impl Into<Linear>) -> Val {
+        let linear = linear.into();
+        if let Some(index) = self.values.get_index_of(&linear) {
+            return Val(index as u32);
+        }
+        let traits = || linear.atoms().map(|atom| self.atom(atom).traits);
+        let traits = Traits {
+            range: self.range_of(&linear),
+            newest: traits().map(|traits| traits.newest).max().unwrap_or(Atom(0)),
+            framed: traits().any(|traits| traits.framed),
+        };
+        Val(self.values.insert_full(linear, traits).0 as u32)
+    }
+
+    fn atom(&self, atom: Atom) -> &AtomData {
+        &self.atoms[atom.0 as usize]
+    }
+
+    fn traits(&self, val: Val) -> Traits {
+        self.values[val.0 as usize]
+    }
+
+    pub fn kind(&self, atom: Atom) -> Kind {
+        self.atom(atom).kind
+    }
+
+    pub fn atom_range(&self, atom: Atom) -> Range {
+        self.atom(atom).traits.range
+    }
+
+    pub fn range(&self, val: Val) -> Range {
+        self.traits(val).range
+    }
+
+    pub fn range_of(&self, linear: &Linear) -> Range {
+        linear.range(|atom| self.atom_range(atom))
+    }
+
+    pub fn is_framed(&self, val: Val) -> bool {
+        self.traits(val).framed
+    }
+
+    /// The newest unknown that an atom depends on.
+    pub fn newest(&self, atom: Atom) -> Atom {
+        self.atom(atom).traits.newest
+    }
+
+    /// Whether an expression is made only of what existed before an unknown did.
+    pub fn predates(&self, linear: &Linear, unknown: Atom) -> bool {
+        linear.atoms().all(|atom| self.newest(atom) < unknown)
+    }
+
+    /// What an atom is made of, looking through bit ranges and tests.
+    pub fn leaves(&self, atom: Atom) -> &[Atom] {
+        &self.atom(atom).leaves
+    }
+
+    pub fn leaves_of(&self, vals: impl IntoIterator<Item = Val>) -> Vec<Atom> {
+        let atoms = vals.into_iter().flat_map(|val| self[val].atoms());
+        let mut leaves: Vec<Atom> = atoms.flat_map(|atom| self.leaves(atom)).copied().collect();
+        leaves.sort_unstable();
+        leaves.dedup();
+        leaves
+    }
+
+    /// The values that an atom is a function of.
+    pub fn operands(&self, kind: Kind) -> Vec<Val> {
+        match kind {
+            Kind::Unknown | Kind::Loaded { .. } => Vec::new(),
+            Kind::Choice { join, column } => self.joins[join].columns[column].1.clone(),
+            Kind::Select(condition, then, otherwise) => vec![condition, then, otherwise],
+            Kind::Low(a, _) | Kind::High(a, _) => vec![a],
+            Kind::Apply(_, a, b)
+            | Kind::Test(Test::Equal(a, b, _) | Test::Less(a, b) | Test::SubOverflows(a, b, _)) => {
+                vec![a, b]
+            }
+        }
+    }
+
+    /// Every atom that some values depend on, leaving out what predates `since`.
+    pub fn support(&self, roots: impl IntoIterator<Item = Atom>, since: Atom) -> FxHashSet<Atom> {
+        let mut found = FxHashSet::default();
+        let mut unvisited: Vec<Atom> = roots.into_iter().collect();
+        while let Some(atom) = unvisited.pop() {
+            if self.newest(atom) >= since && found.insert(atom) {
+                unvisited.extend(
+                    self.operands(self.kind(atom)).into_iter().flat_map(|val| self[val].atoms()),
+                );
+                let limits = self.pass_limits.get(&atom).into_iter().flatten().flatten().flatten();
+                unvisited.extend(limits.flat_map(Linear::atoms));
+            }
+        }
+        found
+    }
+
+    /// The id that the next atom will get.
+    pub fn next_atom(&self) -> Atom {
+        Atom(self.atoms.len() as u32)
+    }
+
+    /// An atom that differs from all others.
+    pub fn fresh(&mut self, kind: Kind, range: Range, framed: bool) -> Atom {
+        let atom = self.next_atom();
+        self.atoms.push(AtomData {
+            kind,
+            traits: Traits { range, newest: atom, framed },
+            leaves: vec![atom],
+        });
+        atom
+    }
+
+    pub fn unknown(&mut self, bits: u8, framed: bool) -> Val {
+        let atom = self.fresh(Kind::Unknown, Range::unsigned(bits), framed);
+        self.intern(atom)
+    }
+
+    /// Opens a join, to which [`Terms::choose`] adds choices.
+    pub fn join(&mut self, arms: Vec<Known>) -> usize {
+        self.joins.push(Join { arms, columns: Vec::new() });
+        self.joins.len() - 1
+    }
+
+    /// The atom that has one of these values on each way into a join.
+    pub fn choose(&mut self, join: usize, values: Vec<Val>) -> Atom {
+        let range =
+            values.iter().map(|&val| self.range(val)).reduce(Range::hull).unwrap_or(Range::ALL);
+        let framed = values.iter().any(|&val| self.is_framed(val));
+        let atom = self.fresh(
+            Kind::Choice { join, column: self.joins[join].columns.len() },
+            range,
+            framed,
+        );
+        self.joins[join].columns.push((atom, values));
+        atom
+    }
+
+    /// A function of other values, or its value where their ranges settle it.
+    pub fn derive(&mut self, kind: Kind) -> Linear {
+        if let Some(&atom) = self.derived.get(&kind) {
+            return atom.into();
+        }
+        let range = derived_range(kind, |val| self.range(val));
+        if let Some(value) = range.single() {
+            return value.into();
+        }
+        let (atom, operands) = (self.next_atom(), self.operands(kind));
+        let newest = operands.iter().map(|&val| self.traits(val).newest).max().unwrap_or(atom);
+        let framed = range != Range::BOOLEAN && operands.iter().any(|&val| self.is_framed(val));
+        let transparent = matches!(kind, Kind::Low(..) | Kind::High(..)) || range == Range::BOOLEAN;
+        let leaves = transparent
+            .then(|| self.leaves_of(operands))
+            .filter(|leaves| (1..=MOST_LEAVES).contains(&leaves.len()));
+        let leaves = leaves.unwrap_or_else(|| vec![atom]);
+        self.atoms.push(AtomData { kind, traits: Traits { range, newest, framed }, leaves });
+        self.derived.insert(kind, atom);
+        atom.into()
+    }
+
+    /// A quick range of an atom under limits, by interval arithmetic alone.
+    pub fn limited_range(&self, atom: Atom, limits: &Limits) -> Range {
+        self.limited_to_depth(atom, limits, EVALUATION_DEPTH)
+    }
+
+    fn limited_to_depth(&self, atom: Atom, limits: &Limits, depth: u8) -> Range {
+        let own = self.atom_range(atom);
+        match self.kind(atom) {
+            Kind::Unknown | Kind::Loaded { .. } | Kind::Choice { .. } => {
+                limits.get(&atom).map_or(own, |limit| own.meet(*limit))
+            }
+            _ if depth == 0 || limits.is_empty() => own,
+            kind => own.meet(derived_range(kind, |val| {
+                self[val].range(|inner| self.limited_to_depth(inner, limits, depth - 1))
+            })),
+        }
+    }
+}
+
+fn derived_range(kind: Kind, range_of: impl Fn(Val) -> Range) -> Range {
+    let truth = |always: bool, never: bool| Range::new(always.into(), (!never).into());
+    match kind {
+        Kind::Unknown | Kind::Loaded { .. } | Kind::Choice { .. } => Range::ALL,
+        Kind::Select(condition, then, otherwise) => match range_of(condition).single() {
+            Some(0) => range_of(otherwise),
+            Some(_) => range_of(then),
+            None => range_of(then).hull(range_of(otherwise)),
+        },
+        Kind::Low(a, bits) => {
+            let a = range_of(a);
+            a.period(bits)
+                .map_or(Range::unsigned(bits), |period| a.plus(Range::exactly(-(period << bits))))
+        }
+        Kind::High(a, bits) => range_of(a).shifted_right(bits),
+        Kind::Test(Test::Equal(a, b, _)) => {
+            let (a, b) = (range_of(a), range_of(b));
+            truth(a == b && a.single().is_some(), a.meet(b).is_empty())
+        }
+        Kind::Test(Test::Less(a, b)) => {
+            let (a, b) = (range_of(a), range_of(b));
+            truth(a.high < b.low, a.low >= b.high)
+        }
+        Kind::Test(Test::SubOverflows(a, b, bits)) => {
+            let fitting = Range::unsigned(bits).plus(Range::exactly(-(1 << (bits - 1))));
+            let signed = |range: Range| match range.period(bits - 1) {
+                Some(sign) => range.plus(Range::exactly(-(sign << bits))),
+                None => fitting,
+            };
+            let difference = signed(range_of(a)).plus(signed(range_of(b)).scaled(-1));
+            truth(difference.meet(fitting).is_empty(), difference.within(fitting))
+        }
+        Kind::Apply(op, a, b) => {
+            let (a, b) = (range_of(a), range_of(b));
+            let all_ones = (a.high.max(b.high).clamp(0, u64::MAX.into()) as u128 + 1)
+                .next_power_of_two() as i128
+                - 1;
+            match op {
+                Binary::And => Range::new(0, a.high.min(b.high)),
+                Binary::Or => Range::new(a.low.max(b.low), all_ones),
+                Binary::Xor => Range::new(0, all_ones),
+                Binary::ShiftRight => Range::new(0, a.high),
+                Binary::Mul => {
+                    Range::new(a.low.saturating_mul(b.low), a.high.saturating_mul(b.high))
+                }
+                _ => Range::ALL,
+            }
+        }
+    }
+}

@@ -1,0 +1,158 @@
+//! Calls, tail calls and returns.
+//!
+//! A callee in the file is known by its own summary. Only an outside one is taken to keep to the
+//! calling convention.
+
+use super::state::State;
+use super::{Call, Effects, Location, Walker};
+use crate::Reason;
+use crate::ir::{Operand, Reg};
+use crate::program::{Callee, Failure, Signature};
+use crate::value::{Range, Val};
+
+impl Walker<'_, '_> {
+    fn stack(&self, state: &State) -> Val {
+        state.registers[usize::from(self.machine.stack_pointer.0)]
+    }
+
+    fn hinted_targets(&self) -> Vec<u64> {
+        self.guesses.hints.targets.get(&self.at).into_iter().flatten().copied().collect()
+    }
+
+    /// Gives whether the jump goes on within the function.
+    pub(super) fn jump_indirect(&mut self, target: Operand, state: &State) -> bool {
+        let target = self.operand(target, state);
+        let stack_restored =
+            self.stack(state) == self.terms.low(self.frame.base(), self.machine.pointer_bits);
+        let returns =
+            stack_restored && Some(target) == self.frame.entry.get(self.frame.return_location);
+        if returns {
+            self.leave(state);
+        } else {
+            self.notes[self.node].indirect = Some((target, state.known));
+        }
+        !returns
+    }
+
+    fn leave(&mut self, state: &State) {
+        let entry = &self.frame.entry;
+        self.effects.returns = true;
+        self.effects.preserved.retain(|&reg| {
+            state.get(Location::Register(reg)) == entry.get(Location::Register(reg))
+        });
+    }
+
+    /// Gives the call, and whether it returns.
+    pub(super) fn call(
+        &mut self,
+        target: Operand,
+        state: &mut State,
+    ) -> Result<(Option<Call>, bool), Failure> {
+        let target = self.operand(target, state);
+        let targets = match self.as_address(target) {
+            Some(address) => vec![address],
+            None => {
+                self.notes[self.node].indirect = Some((target, state.known));
+                self.hinted_targets()
+            }
+        };
+        let stack = self.stack(state);
+        self.notes[self.node].call_stack = Some(stack);
+        let (call, returns) = self.enter(&targets, stack, state)?;
+        Ok((Some(call), returns))
+    }
+
+    /// A jump to a function is a call from this one's caller, if the frame is gone by then.
+    pub(super) fn tail_call(&mut self, state: &mut State) -> Result<Option<Call>, Failure> {
+        let (entry, target) = (&self.frame.entry, self.at.address);
+        let places = [self.frame.return_location, Location::Register(self.machine.stack_pointer)];
+        if places.into_iter().any(|place| state.get(place) != entry.get(place)) {
+            if self.program.image.outside(target).is_some() {
+                return Err(self.failure(Reason::UnbalancedReturn));
+            }
+            self.revised |= self.guesses.hints.followed.insert(target);
+            return Ok(None);
+        }
+        let stack = self.terms.low(self.frame.base(), self.machine.pointer_bits);
+        let (call, returns) = self.enter(&[target], stack, state)?;
+        if returns {
+            self.leave(state);
+        }
+        Ok(Some(call))
+    }
+
+    fn enter(
+        &mut self,
+        targets: &[u64],
+        stack: Val,
+        state: &mut State,
+    ) -> Result<(Call, bool), Failure> {
+        let misalignment =
+            self.terms.unwrapped(&self.terms[stack], self.machine.stack_alignment_log);
+        let aligned = misalignment.as_constant() == Some(0);
+        let mut call =
+            Call { callees: Vec::new(), depth: 0, arguments: Vec::new(), known: state.known };
+        let mut all_effects = Vec::new();
+        for &address in targets {
+            let callee = self.program.callee(Signature { address, aligned }, self.at.address)?;
+            let mut arguments = Vec::new();
+            if let Callee::Inside(_, function) = &callee {
+                for &(location, input) in &function.inputs {
+                    arguments.extend(self.argument(location, stack, state).map(|val| (input, val)));
+                }
+            }
+            all_effects.push(match &callee {
+                Callee::Inside(_, function) => function.effects.clone(),
+                Callee::Outside(_) => self.conventional_effects(),
+            });
+            call.arguments.push(arguments);
+            call.callees.push(callee);
+        }
+        if targets.is_empty() {
+            all_effects.push(self.conventional_effects());
+        }
+        all_effects.retain(|effects| effects.returns);
+        self.come_back(&all_effects, stack, state);
+        Ok((call, !all_effects.is_empty()))
+    }
+
+    fn conventional_effects(&self) -> Effects {
+        Effects {
+            returns: true,
+            preserved: self.machine.preserved.to_vec(),
+            overwrites: 0,
+            reads_preserved: false,
+        }
+    }
+
+    fn come_back(&mut self, all_effects: &[Effects], stack: Val, state: &mut State) {
+        let machine = self.machine;
+        let registers = (0..machine.registers).map(Reg).filter(|&reg| reg != machine.stack_pointer);
+        let reads_preserved = all_effects.iter().any(|effects| effects.reads_preserved);
+        let passed =
+            registers.clone().filter(|reg| reads_preserved || !machine.preserved.contains(reg));
+        let hands_on_saved = |reg: Reg| {
+            Some(reg) != machine.link && self.frame.is_saved(state.registers[usize::from(reg.0)])
+        };
+        self.effects.reads_preserved |= passed.clone().any(hands_on_saved);
+        let mut passed = passed
+            .map(|reg| state.registers[usize::from(reg.0)])
+            .chain(state.slots.iter().map(|entry| entry.1));
+        if passed.any(|val| self.terms.is_framed(val)) {
+            self.escape(state);
+        }
+        if state.escaped {
+            self.forget_unsaved(state, Range::ALL);
+        }
+        self.forget_below(
+            state,
+            stack,
+            all_effects.iter().map(|effects| effects.overwrites).max().unwrap_or(0),
+        );
+        for reg in registers
+            .filter(|reg| !all_effects.iter().all(|effects| effects.preserved.contains(reg)))
+        {
+            state.registers[usize::from(reg.0)] = self.terms.unknown(machine.bits(reg), false);
+        }
+    }
+}

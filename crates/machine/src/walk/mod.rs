@@ -1,0 +1,324 @@
+//! Runs a function once on symbolic values, whoever calls it, and sums up what it does.
+//!
+//! Every edge is followed, even one whose condition is false, so the stack figure rests on the
+//! stack pointer and on jump targets alone. The walk guesses freely (how a loop changes each
+//! value, where a jump goes, how far an indexed store reaches) and is repeated until it confirms
+//! every guess. Only that last walk counts, and it is sound by induction over the run.
+
+mod calls;
+mod frame;
+mod limits;
+mod loops;
+mod state;
+mod step;
+mod targets;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use self::frame::Location;
+use self::frame::Reach;
+use self::loops::Plan;
+use self::state::State;
+use crate::Reason;
+use crate::flow::{self, Block, Exit, Hints, Item, LoopId, Nest, NodeId};
+use crate::ir::{Machine, Position, Reg};
+use crate::program::{Callee, Failure, Program, Signature};
+use crate::solve::Solver;
+use crate::value::{Atom, Facts, Known, Range, Terms, Val};
+
+/// Paths that wait at one node are joined in groups of at most this many.
+const MOST_ARMS: usize = 8;
+
+/// What a function does to its caller.
+#[derive(Clone)]
+pub struct Effects {
+    pub returns: bool,
+    /// Registers that come back as they were, but for the stack pointer.
+    pub preserved: Vec<Reg>,
+    /// How many bytes of the caller's stack arguments it may overwrite.
+    pub overwrites: i128,
+    /// Whether it takes arguments in registers that the calling convention does not use for them.
+    pub reads_preserved: bool,
+}
+
+pub struct Call {
+    pub callees: Vec<Callee>,
+    /// The stack in use just before it.
+    pub depth: u64,
+    /// Each callee's inputs that its time may depend on, and their values here.
+    pub arguments: Vec<Vec<(Atom, Val)>>,
+    pub known: Known,
+}
+
+/// What the walk saw at a node.
+#[derive(Default)]
+pub struct Visit {
+    /// Of a branch.
+    pub condition: Option<Val>,
+    pub call: Option<Call>,
+}
+
+/// A value that a loop changes by no fixed step.
+pub struct Varying {
+    /// Its value as a pass begins.
+    pub atom: Atom,
+    pub first: Val,
+    pub next: Val,
+}
+
+pub struct Passes {
+    /// How many passes came before the one at hand.
+    pub count: Atom,
+    pub on_entry: Known,
+    /// What is known on going back to the header. Absent if nothing does.
+    pub on_repeat: Option<Known>,
+    pub varying: Vec<Varying>,
+}
+
+pub struct Function {
+    pub blocks: Vec<Block>,
+    pub nest: Nest,
+    pub terms: std::cell::RefCell<Terms>,
+    pub facts: Facts,
+    /// By node. Absent where the walk never came.
+    pub visits: Vec<Option<Visit>>,
+    /// By loop. Absent where the walk never came.
+    pub passes: Vec<Option<Passes>>,
+    /// The inputs that its time may depend on.
+    pub inputs: Vec<(Location, Atom)>,
+    /// Whether it or a callee has a loop.
+    pub has_loops: bool,
+    pub effects: Effects,
+    /// Its own deepest use of the stack, callees left out.
+    pub frame_bytes: u64,
+}
+
+/// What a node leaves to be settled once the walk is over.
+#[derive(Default)]
+struct Notes {
+    /// Values of the stack pointer and addresses in the frame that lie at no fixed offset.
+    reaches: Vec<Reach>,
+    /// The target of a jump or call that is not a constant.
+    indirect: Option<(Val, Known)>,
+    /// The stack pointer at a call.
+    call_stack: Option<Val>,
+    lowest: i128,
+}
+
+/// The guesses that outlast one walk.
+#[derive(Default)]
+struct Guesses {
+    hints: Hints,
+    /// The offsets that the indexed stores of an instruction stay within.
+    stores: BTreeMap<Position, Range>,
+    store_revisions: u32,
+}
+
+struct Walker<'a, 'image> {
+    program: &'a mut Program<'image>,
+    machine: &'static Machine,
+    blocks: &'a [Block],
+    nest: &'a Nest,
+    guesses: &'a mut Guesses,
+    /// Whether a guess has changed, so that this walk does not count.
+    revised: bool,
+    terms: Terms,
+    facts: Facts,
+    /// How far the image lies from the addresses given to it.
+    slide: Atom,
+    frame: frame::Frame,
+    /// For an address computed from one in the image, that one.
+    origins: rustc_hash::FxHashMap<Val, u64>,
+    waiting: Vec<Vec<State>>,
+    /// The loops being walked, outermost first.
+    open: Vec<loops::Open>,
+    plans: Vec<Plan>,
+    visits: Vec<Option<Visit>>,
+    notes: Vec<Notes>,
+    passes: Vec<Option<Passes>>,
+    effects: Effects,
+    /// Whether an address in the frame got to where it is not followed.
+    escaped: bool,
+    node: NodeId,
+    at: Position,
+}
+
+pub fn summarise(program: &mut Program<'_>, signature: Signature) -> Result<Function, Failure> {
+    let mut guesses = Guesses::default();
+    loop {
+        let blocks = flow::discover(program, signature.address, &guesses.hints)?;
+        let nest = Nest::new(&blocks)
+            .ok_or(Failure { reason: Reason::TooComplex, address: signature.address })?;
+        let (mut walker, state) = Walker::new(program, &blocks, &nest, &mut guesses, signature);
+        walker.waiting[nest.start].push(state);
+        let walked = walker.walk_items(&nest.top).and_then(|()| walker.resolve_targets());
+        if walker.revised {
+            continue;
+        }
+        walked?;
+        let frame_bytes = walker.settle_frame()?;
+        if !walker.revised {
+            let (inputs, has_loops) = walker.inputs_to_time();
+            let Walker { terms, facts, visits, passes, effects, .. } = walker;
+            let terms = terms.into();
+            return Ok(Function {
+                blocks,
+                nest,
+                terms,
+                facts,
+                visits,
+                passes,
+                inputs,
+                has_loops,
+                effects,
+                frame_bytes,
+            });
+        }
+    }
+}
+
+impl<'a, 'image> Walker<'a, 'image> {
+    fn new(
+        program: &'a mut Program<'image>,
+        blocks: &'a [Block],
+        nest: &'a Nest,
+        guesses: &'a mut Guesses,
+        signature: Signature,
+    ) -> (Self, State) {
+        fn each<T: Default>(count: usize) -> Vec<T> {
+            std::iter::repeat_with(T::default).take(count).collect()
+        }
+        let (machine, mut terms) = (program.machine, Terms::default());
+        let slide =
+            terms.fresh(crate::value::Kind::Unknown, Range::unsigned(machine.pointer_bits), false);
+        let (frame, state) = frame::Frame::enter(machine, &mut terms, signature.aligned);
+        let preserved = (0..machine.registers).map(Reg).collect();
+        let walker = Walker {
+            program,
+            machine,
+            blocks,
+            nest,
+            guesses,
+            revised: false,
+            terms,
+            facts: Facts::default(),
+            slide,
+            frame,
+            origins: Default::default(),
+            waiting: each(nest.nodes.len()),
+            open: Vec::new(),
+            plans: each(nest.loops.len()),
+            visits: each(nest.nodes.len()),
+            notes: each(nest.nodes.len()),
+            passes: each(nest.loops.len()),
+            effects: Effects { returns: false, preserved, overwrites: 0, reads_preserved: false },
+            escaped: false,
+            node: nest.start,
+            at: signature.address.into(),
+        };
+        (walker, state)
+    }
+
+    fn failure(&self, reason: Reason) -> Failure {
+        Failure { reason, address: self.at.address }
+    }
+
+    fn solver(&mut self) -> Solver<'_> {
+        Solver { terms: &mut self.terms, facts: &self.facts, steps: &mut self.program.solver_steps }
+    }
+
+    fn walk_items(&mut self, items: &[Item]) -> Result<(), Failure> {
+        for &item in items {
+            let node = self.nest.first_node(item);
+            let arrived = std::mem::take(&mut self.waiting[node]);
+            match (item, self.join(arrived)) {
+                (_, None) => {}
+                (Item::Node(_), Some(state)) => self.walk_node(node, state)?,
+                (Item::Loop(id), Some(state)) => self.walk_loop(id, &state)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn walk_node(&mut self, node: NodeId, mut state: State) -> Result<(), Failure> {
+        let (blocks, nest) = (self.blocks, self.nest);
+        let successors = &nest.nodes[node].successors;
+        (self.node, self.notes[node]) = (node, Notes::default());
+        let mut visit = Visit::default();
+        let mut goes_on = true;
+        if let Some(block) = nest.nodes[node].block.map(|block| &blocks[block]) {
+            self.at = block.start;
+            self.program.spend(block.instructions.len() + 1, block.start.address)?;
+            for instruction in &block.instructions {
+                self.at = instruction.at;
+                instruction.ops.iter().for_each(|op| self.step(op, &mut state));
+            }
+            match block.exit {
+                Exit::Plain => {}
+                Exit::Branch(condition) => visit.condition = Some(self.operand(condition, &state)),
+                Exit::Indirect(target) => goes_on = self.jump_indirect(target, &state),
+                Exit::Call(target) => (visit.call, goes_on) = self.call(target, &mut state)?,
+                Exit::TailCall => visit.call = self.tail_call(&mut state)?,
+            }
+        }
+        state.registers.truncate(self.machine.registers.into());
+        for (index, &successor) in successors.iter().enumerate().filter(|_| goes_on) {
+            let mut state = state.clone();
+            for fact in visit
+                .condition
+                .map_or(Vec::new(), |condition| self.terms.implied(condition, index == 0))
+            {
+                state.known = self.facts.add(state.known, fact, &self.terms);
+            }
+            self.send(successor, state);
+        }
+        self.visits[node] = Some(visit);
+        Ok(())
+    }
+
+    fn current_loop(&self) -> Option<LoopId> {
+        self.open.last().map(|open| open.id)
+    }
+
+    /// Hands a state to a later node, to the header of the innermost loop or to that loop's exits.
+    fn send(&mut self, to: NodeId, state: State) {
+        let is_here = self.nest.nodes[to].listed_in == self.current_loop();
+        match self.open.last_mut() {
+            Some(open) if !is_here && to != self.nest.loops[open.id].header => {
+                open.exits.push((to, state))
+            }
+            _ => {
+                if self.waiting[to].len() == MOST_ARMS {
+                    let arrived = std::mem::take(&mut self.waiting[to]);
+                    self.waiting[to] = self.join(arrived).into_iter().collect();
+                }
+                self.waiting[to].push(state);
+            }
+        }
+    }
+
+    /// The inputs that a branch or a callee's time depends on, and whether there are any loops.
+    fn inputs_to_time(&self) -> (Vec<(Location, Atom)>, bool) {
+        let calls = || self.visits.iter().flatten().filter_map(|visit| visit.call.as_ref());
+        let has_loops = !self.nest.loops.is_empty()
+            || calls().flat_map(|call| &call.callees).any(Callee::has_loops);
+        if !has_loops {
+            return (Vec::new(), false);
+        }
+        let conditions = self.visits.iter().flatten().filter_map(|visit| visit.condition);
+        let arguments =
+            calls().flat_map(|call| call.arguments.iter().flatten().map(|argument| argument.1));
+        let firsts = self
+            .passes
+            .iter()
+            .flatten()
+            .flat_map(|passes| passes.varying.iter().map(|varying| varying.first));
+        let roots: BTreeSet<Atom> = conditions
+            .chain(arguments)
+            .chain(firsts)
+            .flat_map(|val| self.terms[val].atoms())
+            .collect();
+        let support = self.terms.support(roots, Atom(0));
+        (self.frame.inputs().filter(|input| support.contains(&input.1)).collect(), true)
+    }
+}

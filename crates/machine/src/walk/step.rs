@@ -1,0 +1,173 @@
+//! Applies one operation to a state.
+
+use super::Walker;
+use super::frame::Use;
+use super::state::State;
+use crate::ir::{Binary, Op, Operand, Reg};
+use crate::value::{Kind, Linear, Range, Val};
+
+impl Walker<'_, '_> {
+    /// The value of an address in the image.
+    pub(super) fn address(&mut self, address: u64) -> Val {
+        let image = self.program.image;
+        let moves = image.movable || image.outside(address).is_some();
+        let slide = if moves { self.slide.into() } else { Linear::default() };
+        self.terms.low(&slide.offset(address.into()), self.machine.pointer_bits)
+    }
+
+    /// The address in the image that a value is, if it is a fixed one.
+    pub(super) fn as_address(&mut self, val: Val) -> Option<u64> {
+        // Code that is not position-independent keeps addresses in 32 bits.
+        let linear = self.terms.unwrapped(&self.terms[val], 32);
+        let moves = linear.terms == [(self.slide, 1)];
+        if !moves && (self.program.image.movable || !linear.terms.is_empty()) {
+            return None;
+        }
+        let unmoved = self.terms.intern(0);
+        let address = self.terms.substitute(val, &[(self.slide, unmoved)]);
+        u64::try_from(self.terms[address].as_constant()?).ok()
+    }
+
+    /// What the image holds for ever at an address.
+    pub(super) fn constant_at(&mut self, address: u64, bytes: u16) -> Option<Val> {
+        let value = self.program.image.constant(address, bytes)?;
+        Some(if self.program.image.holds_pointer(address) {
+            let pointer = self.address(value);
+            self.terms.truncate(pointer, (bytes * 8) as u8)
+        } else {
+            self.terms.intern(i128::from(value))
+        })
+    }
+
+    pub(super) fn operand(&mut self, operand: Operand, state: &State) -> Val {
+        match operand {
+            Operand::Reg(reg) => state.registers[usize::from(reg.0)],
+            Operand::Const(value) => self.terms.intern(i128::from(value)),
+            Operand::Address(address) => self.address(address),
+        }
+    }
+
+    /// An operand to compute with.
+    ///
+    /// A slot that holds a saved register is never doubted, yet a register may be pushed only to
+    /// make room for a variable. So nothing is computed from a saved value.
+    fn number(&mut self, operand: Operand, state: &State) -> Val {
+        let val = self.operand(operand, state);
+        if !self.frame.is_saved(val) {
+            return val;
+        }
+        self.effects.reads_preserved = true;
+        self.terms.unknown(self.machine.pointer_bits, false)
+    }
+
+    pub(super) fn set(&mut self, reg: Reg, val: Val, state: &mut State) {
+        let index = usize::from(reg.0);
+        state.registers.resize(state.registers.len().max(index + 1), val);
+        state.registers[index] = val;
+        if reg == self.machine.stack_pointer {
+            self.touch(val, 1, Use::StackPointer, state.known);
+        }
+    }
+
+    pub(super) fn step(&mut self, op: &Op, state: &mut State) {
+        let val = match *op {
+            Op::Copy { bits, from, .. } if bits >= self.machine.pointer_bits => {
+                let val = self.operand(from, state);
+                self.terms.truncate(val, bits)
+            }
+            Op::Copy { bits, from, .. } => {
+                let val = self.number(from, state);
+                self.terms.truncate(val, bits)
+            }
+            Op::SignExtend { bits, from, from_bits, .. } => {
+                let val = self.number(from, state);
+                let signed = self.terms.signed_val(val, from_bits);
+                self.terms.truncate(signed, bits)
+            }
+            Op::Binary { bits, op, a, b, .. } => {
+                let (a, b) = (self.number(a, state), self.number(b, state));
+                let result = self.terms.binary(op, bits, a, b);
+                if op == Binary::Add {
+                    self.note_origin(result, [a, b]);
+                }
+                result
+            }
+            Op::Select { condition, then, otherwise, .. } => {
+                let condition = self.operand(condition, state);
+                let (then, otherwise) = (self.number(then, state), self.number(otherwise, state));
+                self.terms.select(condition, then, otherwise)
+            }
+            Op::Load { address, bytes, .. } => {
+                let address = self.number(address, state);
+                self.load(address, bytes, state)
+            }
+            Op::Store { address, bytes, value } => {
+                let address = self.number(address, state);
+                let value = value.map(|value| self.operand(value, state));
+                return self.store(address, bytes, value, state);
+            }
+            Op::Unknown { bits, .. } => self.terms.unknown(bits, false),
+            Op::Leak(operand) => {
+                let val = self.operand(operand, state);
+                if self.terms.is_framed(val) {
+                    self.escape(state);
+                }
+                return;
+            }
+        };
+        op.written().into_iter().for_each(|to| self.set(to, val, state));
+    }
+
+    /// Remembers the table that a sum points into, which its normal form may hide.
+    fn note_origin(&mut self, sum: Val, parts: [Val; 2]) {
+        for part in parts {
+            let is_data =
+                |this: &Self, address: &u64| this.program.image.constant(*address, 1).is_some();
+            let origin = self.as_address(part).filter(|address| is_data(self, address));
+            if let Some(origin) = origin.or_else(|| self.origins.get(&part).copied()) {
+                self.origins.insert(sum, origin);
+            }
+        }
+    }
+
+    fn load(&mut self, address: Val, bytes: u16, state: &mut State) -> Val {
+        let bits = (bytes.min(8) * 8) as u8;
+        if self.terms.is_framed(address) {
+            if let Some(slot) = self.touch(address, bytes, Use::Load, state.known) {
+                return self.read_slot(slot, state);
+            }
+            let is_own_address = |entry: &(_, Val)| self.terms.is_framed(entry.1);
+            let framed = state.slots.iter().any(is_own_address);
+            return self.terms.unknown(bits, framed);
+        }
+        if let Some(constant) =
+            self.as_address(address).and_then(|address| self.constant_at(address, bytes))
+        {
+            return constant;
+        }
+        let loaded =
+            self.terms.fresh(Kind::Loaded { address, bytes }, Range::unsigned(bits), false);
+        self.terms.intern(loaded)
+    }
+
+    fn store(&mut self, address: Val, bytes: u16, value: Option<Val>, state: &mut State) {
+        let in_frame = self.terms.is_framed(address);
+        if in_frame && let Some(slot) = self.touch(address, bytes, Use::Store(bytes), state.known) {
+            let value = value.map(|val| {
+                match self.frame.is_saved(val) && bytes < self.machine.pointer_bytes() {
+                    true => self.terms.unknown((bytes * 8) as u8, false),
+                    false => self.terms.truncate(val, (bytes * 8) as u8),
+                }
+            });
+            return self.write_slot(slot, value, state);
+        }
+        if value.is_some_and(|val| self.terms.is_framed(val)) {
+            self.escape(state);
+        }
+        if state.escaped {
+            self.forget_unsaved(state, Range::ALL);
+        } else if let Some(&reach) = self.guesses.stores.get(&self.at).filter(|_| in_frame) {
+            self.forget_unsaved(state, reach);
+        }
+    }
+}

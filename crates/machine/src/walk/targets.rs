@@ -1,0 +1,250 @@
+//! Finds where indirect jumps and calls can go.
+//!
+//! A target is a constant, a choice among targets, or a function of one entry of a constant table.
+//! The entries are those that the index can select. Where the code does not limit the index, they
+//! are all of the table's, since memory-safe code stays inside it.
+
+use std::collections::BTreeSet;
+use std::ops::Range as Span;
+
+use super::Walker;
+use crate::flow::Exit;
+use crate::program::Failure;
+use crate::value::{Atom, Kind, Known, Limits, Range, Val};
+use crate::{Assumption, Reason};
+
+const MOST_ENTRIES: i128 = 1 << 20;
+/// How many choices deep one target may be.
+const MOST_CHOICES: usize = 8;
+
+/// One way of reaching an indirect jump.
+#[derive(Clone)]
+struct Way {
+    target: Val,
+    known: Vec<Known>,
+    chosen: Vec<(Atom, Val)>,
+    depth: usize,
+}
+
+/// Values for some atoms, and what is known when they have them.
+type Alternative = (Vec<(Atom, Val)>, Option<Known>);
+
+struct Table {
+    target: Val,
+    entry: Atom,
+    bytes: u16,
+    stride: u64,
+    /// The address of an entry, modulo the stride.
+    phase: u64,
+}
+
+impl Walker<'_, '_> {
+    pub(super) fn resolve_targets(&mut self) -> Result<(), Failure> {
+        for node in 0..self.notes.len() {
+            let (Some((target, known)), Some(block)) =
+                (self.notes[node].indirect, self.nest.nodes[node].block)
+            else {
+                continue;
+            };
+            let block = &self.blocks[block];
+            self.at = block.end;
+            let mut found = BTreeSet::new();
+            let way = Way { target, known: vec![known], chosen: Vec::new(), depth: 0 };
+            if self.collect_targets(&way, &mut found).is_none() {
+                return Err(self.unresolved(block.exit, target));
+            }
+            let hinted = self.guesses.hints.targets.entry(block.end).or_default();
+            self.revised |= !found.is_subset(hinted);
+            hinted.append(&mut found);
+        }
+        Ok(())
+    }
+
+    fn unresolved(&mut self, exit: Exit, target: Val) -> Failure {
+        let at = self.at;
+        // A return that misses is most often the result of an unknown stack pointer.
+        if let Err(failure @ Failure { reason: Reason::DynamicStack, .. }) = self.settle_frame() {
+            return failure;
+        }
+        (self.at, self.revised) = (at, false);
+        self.failure(match exit {
+            Exit::Call(_) => Reason::UnresolvedCall,
+            _ if self.frame.is_saved(target) => Reason::UnbalancedReturn,
+            _ => Reason::UnresolvedJump,
+        })
+    }
+
+    fn collect_targets(&mut self, way: &Way, found: &mut BTreeSet<u64>) -> Option<()> {
+        self.program.spend(1, self.at.address).ok()?;
+        if let Some(address) = self.as_address(way.target) {
+            found.insert(address);
+            return Some(());
+        }
+        let mut leaves = self.terms.leaves_of([way.target]);
+        leaves.retain(|&leaf| leaf != self.slide);
+        if let Some(ways) = leaves.iter().find_map(|&leaf| self.alternatives(leaf)) {
+            return ways.into_iter().try_for_each(|(chosen, known)| {
+                let mut next = Way {
+                    target: self.terms.substitute(way.target, &chosen),
+                    depth: way.depth + 1,
+                    ..way.clone()
+                };
+                next.known.extend(known);
+                next.chosen.extend(chosen);
+                (next.depth <= MOST_CHOICES).then(|| self.collect_targets(&next, found))?
+            });
+        }
+        let [entry] = leaves[..] else { return None };
+        let Kind::Loaded { address, bytes } = self.terms.kind(entry) else { return None };
+        self.table_targets(way, entry, address, bytes, found)
+    }
+
+    /// What an atom that is one of several values may be.
+    fn alternatives(&self, atom: Atom) -> Option<Vec<Alternative>> {
+        match self.terms.kind(atom) {
+            Kind::Select(_, then, otherwise) => {
+                Some([then, otherwise].map(|val| (vec![(atom, val)], None)).into())
+            }
+            Kind::Choice { join, .. } => {
+                let join = &self.terms.joins[join];
+                let values = |arm: usize| {
+                    join.columns.iter().map(|(atom, values)| (*atom, values[arm])).collect()
+                };
+                Some(
+                    join.arms
+                        .iter()
+                        .enumerate()
+                        .map(|(arm, &known)| (values(arm), Some(known)))
+                        .collect(),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    fn table_targets(
+        &mut self,
+        way: &Way,
+        entry: Atom,
+        address: Val,
+        bytes: u16,
+        found: &mut BTreeSet<u64>,
+    ) -> Option<()> {
+        let bits = self.machine.pointer_bits;
+        let noted_origin = self.origins.get(&address).copied();
+        let address = way
+            .chosen
+            .iter()
+            .fold(address, |address, &choice| self.terms.substitute(address, &[choice]));
+        let address = self.terms.unwrapped(&self.terms[address], bits);
+        if address.coefficient(self.slide) != i128::from(self.program.image.movable) {
+            return None;
+        }
+        let address = address.without(self.slide);
+        let stride = u64::try_from(address.common_divisor()).ok()?.max(1);
+        let phase = address.constant.rem_euclid(stride.into()) as u64;
+        let table = Table { target: way.target, entry, bytes, stride, phase };
+        let address = self.terms.low(&address, bits);
+        let address = self.terms[address].clone();
+        let Some(selected) = self.solver().range(&address, &way.known, &Limits::new()) else {
+            return Some(());
+        };
+        // In a table of offsets, an entry of zero stands for the table itself.
+        let zero = self.terms.intern(0);
+        let base = self.terms.substitute(way.target, &[(entry, zero)]);
+        let base = self
+            .as_address(base)
+            .filter(|&base| self.program.image.code(base).is_none() && base != 0);
+        let origin = base.or(noted_origin);
+        let own_end = base.map(|base| self.program.next_reference(base));
+        if selected.width() / i128::from(stride) < MOST_ENTRIES
+            && own_end.is_none_or(|end| selected.high < end.into())
+        {
+            let span = selected.low as u64..(selected.high as u64).saturating_add(1);
+            if let Some(targets) = table
+                .entries(span)
+                .map(|at| self.entry_target(&table, at))
+                .collect::<Option<Vec<_>>>()
+            {
+                found.extend(
+                    targets
+                        .into_iter()
+                        .filter(|&target| !self.is_past_function(target, base.is_some())),
+                );
+                return Some(());
+            }
+        }
+        let whole = self.whole_table(&table, origin?, own_end)?;
+        let chosen = table.entries(whole).filter(|&at| Range::exactly(at.into()).within(selected));
+        let targets: Vec<u64> = chosen.filter_map(|at| self.entry_target(&table, at)).collect();
+        found.extend(
+            targets.iter().filter(|&&target| !self.is_past_function(target, base.is_some())),
+        );
+        self.program.assume(Assumption::WithinTable(self.program.image.place(self.at.address)));
+        (!targets.is_empty()).then_some(())
+    }
+
+    /// Where an entry leads, if it is constant and leads to code.
+    fn entry_target(&mut self, table: &Table, at: u64) -> Option<u64> {
+        let value = self.constant_at(at, table.bytes)?;
+        let target = self.terms.substitute(table.target, &[(table.entry, value)]);
+        let (target, image) = (self.as_address(target)?, self.program.image);
+        (image.code(target).is_some()
+            || image.outside(target).is_some()
+            || self.is_past_function(target, true))
+        .then_some(target)
+    }
+
+    /// Compilers point the cases that cannot happen just past the function's last byte.
+    fn is_past_function(&self, target: u64, is_offset: bool) -> bool {
+        let image = self.program.image;
+        image.function_around(self.at.address).is_some_and(|function| function.end == target)
+            && (is_offset || !image.starts_function(target))
+    }
+
+    /// The extent of a table that the code does not index within known limits.
+    fn whole_table(
+        &mut self,
+        table: &Table,
+        origin: u64,
+        own_end: Option<u64>,
+    ) -> Option<Span<u64>> {
+        let image = self.program.image;
+        if let Some(object) = image.object_around(origin) {
+            let is_readable = |at| image.constant(at, table.bytes).is_some();
+            return table.entries(object.clone()).all(is_readable).then_some(object);
+        }
+        // Without a symbol it is a compiler's own table, which begins with a place in this function.
+        let function = image.function_around(self.at.address)?;
+        let is_local = |this: &mut Self, at| {
+            this.entry_target(table, at)
+                .is_some_and(|target| function.start < target && target <= function.end)
+        };
+        let first = table.entries(origin..u64::MAX).next()?;
+        if let Some(end) = own_end {
+            let past = table.entries(first..end).find(|&at| self.entry_target(table, at).is_none());
+            return Some(first..past.unwrap_or(end));
+        }
+        // An absolute table may be named by an address that a constant in the index has moved.
+        let next_table = self.program.next_reference(first);
+        let is_past = |this: &mut Self, at| {
+            if at < next_table {
+                this.entry_target(table, at).is_none()
+            } else {
+                !is_local(this, at)
+            }
+        };
+        let past = table.entries(first..u64::MAX).find(|&at| is_past(self, at))?;
+        let mut earlier = std::iter::successors(Some(first), |at| at.checked_sub(table.stride));
+        let lowest = earlier.by_ref().take_while(|&at| is_local(self, at)).last()?;
+        Some(lowest..past)
+    }
+}
+
+impl Table {
+    fn entries(&self, span: Span<u64>) -> impl Iterator<Item = u64> + use<> {
+        let skipped =
+            (i128::from(self.phase) - i128::from(span.start)).rem_euclid(self.stride.into());
+        (span.start.saturating_add(skipped as u64)..span.end).step_by(self.stride as usize)
+    }
+}
