@@ -30,7 +30,38 @@ impl Target {
     /// The processor that runs the compiler, with all its features.
     pub const NATIVE: Self = Self::x86("native", "");
 
-    pub const ALL: &[Self] = &[Self::X86_64, Self::X86_64_V3, Self::X86_64_V4, Self::NATIVE];
+    pub const AARCH64: Self = Self {
+        name: "aarch64",
+        architecture: Architecture::Aarch64,
+        triple: "aarch64-unknown-linux-gnu",
+        cpu: "generic",
+        features: "+neon",
+    };
+    pub const CORTEX_M0PLUS: Self =
+        Self::thumb("cortex-m0plus", "thumbv6m-none-eabi", "cortex-m0plus", "+strict-align");
+    pub const CORTEX_M4: Self =
+        Self::thumb("cortex-m4", "thumbv7em-none-eabi", "cortex-m4", "+strict-align,+soft-float,-fpregs");
+    pub const CORTEX_M4F: Self =
+        Self::thumb("cortex-m4f", "thumbv7em-none-eabihf", "cortex-m4", "+strict-align");
+    pub const PICORV32: Self = Self::riscv("picorv32", "+m");
+    pub const IBEX: Self = Self::riscv("ibex", "+m,+c");
+    pub const HAZARD3: Self = Self::riscv("hazard3", "+m,+c");
+
+    pub const ALL: &[Self] = &[
+        Self::X86_64, Self::X86_64_V3, Self::X86_64_V4, Self::AARCH64, Self::CORTEX_M0PLUS, Self::CORTEX_M4,
+        Self::CORTEX_M4F, Self::PICORV32, Self::IBEX, Self::HAZARD3, Self::NATIVE,
+    ];
+
+    /// Unaligned accesses are never made, as they cost extra cycles or fault.
+    const fn thumb(name: &'static str, triple: &'static str, cpu: &'static str, features: &'static str) -> Self {
+        Self { name, architecture: Architecture::Thumb, triple, cpu, features }
+    }
+
+    /// Linker relaxation is off, so that the linker changes no instruction.
+    const fn riscv(name: &'static str, features: &'static str) -> Self {
+        let (architecture, triple) = (Architecture::Riscv32, "riscv32-unknown-none-elf");
+        Self { name, architecture, triple, cpu: "generic-rv32", features }
+    }
 
     const fn x86(name: &'static str, cpu: &'static str) -> Self {
         let (architecture, triple) = (Architecture::X86_64, "x86_64-unknown-linux-gnu");
@@ -39,7 +70,7 @@ impl Target {
 
     /// The target whose code runs on every processor of the host's architecture.
     pub const fn baseline() -> Self {
-        Self::X86_64
+        if cfg!(target_arch = "aarch64") { Self::AARCH64 } else { Self::X86_64 }
     }
 
     pub const fn name(self) -> &'static str {

@@ -1,0 +1,9 @@
+//! Native code on every target, and what C and Rust hosts see of it.
+
+#![cfg(feature = "llvm")]
+
+mod bindings;
+mod emulator;
+mod objects;
+mod operators;
+mod tools;

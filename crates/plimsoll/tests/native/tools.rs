@@ -1,0 +1,43 @@
+//! Compiling a test's program, and running the tools that take its output.
+
+use std::process::Command;
+
+use plimsoll::engine::native::{self, NativeEngine};
+use plimsoll::{Compiled, Instance, Options, Source};
+use plimsoll_codegen::{Architecture, Object, ObjectOptions, Symbols, Target};
+
+use crate::emulator::Emulator;
+
+pub fn compile(text: &str) -> Compiled {
+    let options = Options { keep_reference: true, ..Options::default() };
+    plimsoll::compile(Source::new("test.plim", text), &options).unwrap()
+}
+
+pub fn symbols(compiled: &Compiled) -> Symbols {
+    Symbols::new("test", compiled.interface()).unwrap()
+}
+
+pub fn object(compiled: &Compiled, options: &ObjectOptions) -> Object {
+    native::compile(&compiled.program, &symbols(compiled), options).unwrap()
+}
+
+/// The targets that this machine can run, itself or under QEMU.
+pub fn runnable_targets() -> impl Iterator<Item = Target> {
+    let runnable = |it: &Target| it.architecture() != Architecture::X86_64 || native::runs_here(*it);
+    Target::ALL.iter().copied().filter(runnable)
+}
+
+pub fn instantiate<'a>(compiled: &'a Compiled, object: &Object) -> Instance<'a> {
+    let (program, interface, symbols) = (&compiled.program, compiled.interface(), symbols(compiled));
+    match object.target.architecture() {
+        Architecture::X86_64 => Instance::new(interface, NativeEngine::load(program, &symbols, object).unwrap()),
+        _ => Instance::new(interface, Emulator::new(program, &symbols, object.target, &object.elf)),
+    }
+}
+
+/// Gives the standard output of a command that must succeed.
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
