@@ -39,8 +39,12 @@ impl Target {
     };
     pub const CORTEX_M0PLUS: Self =
         Self::thumb("cortex-m0plus", "thumbv6m-none-eabi", "cortex-m0plus", "+strict-align");
-    pub const CORTEX_M4: Self =
-        Self::thumb("cortex-m4", "thumbv7em-none-eabi", "cortex-m4", "+strict-align,+soft-float,-fpregs");
+    pub const CORTEX_M4: Self = Self::thumb(
+        "cortex-m4",
+        "thumbv7em-none-eabi",
+        "cortex-m4",
+        "+strict-align,+soft-float,-fpregs",
+    );
     pub const CORTEX_M4F: Self =
         Self::thumb("cortex-m4f", "thumbv7em-none-eabihf", "cortex-m4", "+strict-align");
     pub const PICORV32: Self = Self::riscv("picorv32", "+m");
@@ -48,12 +52,26 @@ impl Target {
     pub const HAZARD3: Self = Self::riscv("hazard3", "+m,+c");
 
     pub const ALL: &[Self] = &[
-        Self::X86_64, Self::X86_64_V3, Self::X86_64_V4, Self::AARCH64, Self::CORTEX_M0PLUS, Self::CORTEX_M4,
-        Self::CORTEX_M4F, Self::PICORV32, Self::IBEX, Self::HAZARD3, Self::NATIVE,
+        Self::X86_64,
+        Self::X86_64_V3,
+        Self::X86_64_V4,
+        Self::AARCH64,
+        Self::CORTEX_M0PLUS,
+        Self::CORTEX_M4,
+        Self::CORTEX_M4F,
+        Self::PICORV32,
+        Self::IBEX,
+        Self::HAZARD3,
+        Self::NATIVE,
     ];
 
     /// Unaligned accesses are never made, as they cost extra cycles or fault.
-    const fn thumb(name: &'static str, triple: &'static str, cpu: &'static str, features: &'static str) -> Self {
+    const fn thumb(
+        name: &'static str,
+        triple: &'static str,
+        cpu: &'static str,
+        features: &'static str,
+    ) -> Self {
         Self { name, architecture: Architecture::Thumb, triple, cpu, features }
     }
 

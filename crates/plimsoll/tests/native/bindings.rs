@@ -43,7 +43,10 @@ fn c_and_cpp_hosts_run() {
     for compiler in ["gcc", "clang-22"] {
         for language in [["-xc", "-std=c99"], ["-xc++", "-std=c++11"]] {
             let files = ["awkward.c", "-xnone", "program.o"];
-            check_host(folder.path(), Command::new(compiler).args(STRICT).args(language).args(files));
+            check_host(
+                folder.path(),
+                Command::new(compiler).args(STRICT).args(language).args(files),
+            );
         }
     }
 }
@@ -59,7 +62,8 @@ fn the_header_has_the_same_layouts_on_small_cores() {
     for target in [Target::CORTEX_M0PLUS, Target::IBEX] {
         let folder = prepare(target);
         fs::write(folder.path().join("unit.c"), "#include \"awkward.h\"\n").unwrap();
-        let flags = ["-std=c99", "-ffreestanding", "-fsyntax-only", "-target", target.triple(), "unit.c"];
+        let flags =
+            ["-std=c99", "-ffreestanding", "-fsyntax-only", "-target", target.triple(), "unit.c"];
         run(Command::new("clang-22").current_dir(&folder).args(STRICT).args(flags));
     }
 }

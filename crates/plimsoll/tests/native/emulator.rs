@@ -7,7 +7,10 @@ use std::process::{Child, Command, Stdio};
 
 use object::{Object, ObjectSection, ObjectSymbol};
 use plimsoll::ir::eval::NoNatives;
-use plimsoll::ir::{Carrier, EntryId, FieldId, Interface, Memory, NativeId, Natives, Program, Scalar, Signature, Status};
+use plimsoll::ir::{
+    Carrier, EntryId, FieldId, Interface, Memory, NativeId, Natives, Program, Scalar, Signature,
+    Status,
+};
 use plimsoll::{Engine, EngineError};
 use plimsoll_codegen::{Architecture, Symbols, Target};
 
@@ -28,13 +31,17 @@ const BUFFER: usize = 1;
 
 impl Memory for GuestMemory {
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
-        let found = self.0.iter().find_map(|(start, bytes)| bytes.get(pointer.checked_sub(*start)? as usize..)?.get(..length));
+        let found = self.0.iter().find_map(|(start, bytes)| {
+            bytes.get(pointer.checked_sub(*start)? as usize..)?.get(..length)
+        });
         found.or((length == 0).then_some(&[]))
     }
 
     fn bytes_mut(&mut self, pointer: u64, length: usize) -> Option<&mut [u8]> {
         let mut writable = self.0[..=BUFFER].iter_mut();
-        let found = writable.find_map(|(start, bytes)| bytes.get_mut(pointer.checked_sub(*start)? as usize..)?.get_mut(..length));
+        let found = writable.find_map(|(start, bytes)| {
+            bytes.get_mut(pointer.checked_sub(*start)? as usize..)?.get_mut(..length)
+        });
         found.or((length == 0).then_some(&mut []))
     }
 }
@@ -61,8 +68,13 @@ impl<'a> Emulator<'a> {
         let linked = fs::read(path("guest")).unwrap();
         let file = object::File::parse(&*linked).unwrap();
         let address = |name| file.symbol_by_name(name).unwrap().address();
-        let mut regions = vec![(address("instance"), vec![0; instance_bytes as usize]), (address("buffer"), Vec::new())];
-        regions.extend(file.section_by_name(".rodata").map(|it| (it.address(), it.data().unwrap().to_vec())));
+        let mut regions = vec![
+            (address("instance"), vec![0; instance_bytes as usize]),
+            (address("buffer"), Vec::new()),
+        ];
+        regions.extend(
+            file.section_by_name(".rodata").map(|it| (it.address(), it.data().unwrap().to_vec())),
+        );
 
         let mut command = Command::new(qemu);
         command.arg(path("guest")).stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -76,7 +88,12 @@ impl<'a> Emulator<'a> {
     fn exchange(&mut self, callee: u32, status: u32, arguments: &[u64]) -> (u32, u32, Vec<u64>) {
         let regions = &mut self.memory.0[..=BUFFER];
         let mut header = [callee, status, arguments.len() as u32, regions[BUFFER].1.len() as u32];
-        let parts = [bytemuck::cast_slice(&header), bytemuck::cast_slice(arguments), &regions[INSTANCE].1[..], &regions[BUFFER].1];
+        let parts = [
+            bytemuck::cast_slice(&header),
+            bytemuck::cast_slice(arguments),
+            &regions[INSTANCE].1[..],
+            &regions[BUFFER].1,
+        ];
         self.qemu.stdin.as_mut().unwrap().write_all(&parts.concat()).unwrap();
 
         let answer = self.qemu.stdout.as_mut().unwrap();
@@ -101,12 +118,19 @@ impl Engine for Emulator<'_> {
         self.memory.0[BUFFER].0
     }
 
-    fn call(&mut self, entry: EntryId, arguments: &[u64], host: &mut [u8], natives: &mut dyn Natives) -> Result<Status, EngineError> {
+    fn call(
+        &mut self,
+        entry: EntryId,
+        arguments: &[u64],
+        host: &mut [u8],
+        natives: &mut dyn Natives,
+    ) -> Result<Status, EngineError> {
         let interface = &self.program.module.interface;
         self.memory.0[BUFFER].1 = host.to_vec();
         let (mut native, mut status, mut arguments) = self.exchange(entry.as_u32(), 0, arguments);
         while native != u32::MAX {
-            let types = interface.arguments(&interface.natives[NativeId::from_u32(native)].signature);
+            let types =
+                interface.arguments(&interface.natives[NativeId::from_u32(native)].signature);
             arguments.iter_mut().zip(types).for_each(|(bits, ty)| *bits = ty.wrap(*bits));
             let code = natives.call(native, &arguments, &mut self.memory);
             (native, status, arguments) = self.exchange(0, code as u32, &[]);
@@ -133,10 +157,11 @@ fn c_arguments(interface: &Interface, signature: &Signature) -> Vec<(String, &'s
         Scalar::F64 => ("double".into(), "f64"),
         _ => (format!("{}int{}_t", if ty.is_signed() { "" } else { "u" }, ty.bits()), ty.name()),
     };
-    let own = signature.parameters.iter().flat_map(|parameter| match interface.carrier(parameter) {
-        Carrier::PointerAndLength => vec![described(Scalar::Ptr), ("size_t".into(), "size")],
-        carrier => carrier.scalars().map(described).collect(),
-    });
+    let own =
+        signature.parameters.iter().flat_map(|parameter| match interface.carrier(parameter) {
+            Carrier::PointerAndLength => vec![described(Scalar::Ptr), ("size_t".into(), "size")],
+            carrier => carrier.scalars().map(described).collect(),
+        });
     own.chain(signature.result.map(|_| described(Scalar::Ptr))).collect()
 }
 
@@ -151,7 +176,12 @@ fn calls(program: &Program, symbols: &Symbols) -> String {
         }
         let (symbol, count) = (symbols.native(id), parameters.len());
         let parameters = if count == 0 { "void".into() } else { parameters.join(", ") };
-        writeln!(text, "int32_t {symbol}({parameters}) {{ {body}return exchange({}, {count}); }}", id.as_u32()).unwrap();
+        writeln!(
+            text,
+            "int32_t {symbol}({parameters}) {{ {body}return exchange({}, {count}); }}",
+            id.as_u32()
+        )
+        .unwrap();
     }
     for (id, entry) in &interface.entries {
         let (mut types, mut values) = ("void *".to_owned(), "instance".to_owned());
@@ -162,5 +192,7 @@ fn calls(program: &Program, symbols: &Symbols) -> String {
         writeln!(text, "uint32_t {}({types});", symbols.entry(id)).unwrap();
         writeln!(cases, "case {}: return {}({values});", id.as_u32(), symbols.entry(id)).unwrap();
     }
-    text + &format!("static uint32_t call_entry(int32_t entry) {{ switch (entry) {{\n{cases}}} return 0; }}\n")
+    text + &format!(
+        "static uint32_t call_entry(int32_t entry) {{ switch (entry) {{\n{cases}}} return 0; }}\n"
+    )
 }

@@ -59,11 +59,15 @@ fn transcript(compiled: &Compiled, mut instance: Instance<'_>) -> Vec<String> {
     for (name, texts) in CALLS {
         let entry = interface.entry_named(name).unwrap();
         let parameters = &interface.entries[entry].signature.parameters;
-        let parse = |(text, parameter)| plimsoll::value::parse(text, interface, parameter).unwrap();
+        let parse = |(text, parameter)| plimsoll::value::parse(text, parameter, interface).unwrap();
         let mut values: Vec<Value> = texts.split("; ").zip(parameters).map(parse).collect();
         let mut host = |native: &Native, arguments: &mut [Value]| {
             lines.push(format!("{} {arguments:?}", native.name));
-            Ok(if let Value::Text(text) = &arguments[0] { Value::Text(text.to_uppercase()) } else { Value::Int(-9) })
+            Ok(if let Value::Text(text) = &arguments[0] {
+                Value::Text(text.to_uppercase())
+            } else {
+                Value::Int(-9)
+            })
         };
         let reply = instance.call(entry, &mut values, &mut host);
         lines.push(format!("{reply:?} {values:?}"));
@@ -79,7 +83,11 @@ fn memory_text_and_natives_work_on_every_target() {
     for target in runnable_targets() {
         let optimised = ObjectOptions::new(target);
         let plain = ["test_copies", "test_greet", "test_init"].map(String::from).into();
-        let shapes = [ObjectOptions { optimise: false, ..optimised.clone() }, ObjectOptions { plain, ..optimised.clone() }, optimised];
+        let shapes = [
+            ObjectOptions { optimise: false, ..optimised.clone() },
+            ObjectOptions { plain, ..optimised.clone() },
+            optimised,
+        ];
         for options in shapes {
             let instance = instantiate(&compiled, &object(&compiled, &options));
             assert_eq!(transcript(&compiled, instance), expected, "{options:?}");
@@ -97,8 +105,10 @@ fn an_object_is_reproducible_and_shows_only_its_entries_and_natives() {
 
         let file = object::File::parse(&*elf).unwrap();
         let globals = file.symbols().filter(|it| it.is_global());
-        let found: BTreeSet<_> = globals.map(|it| (it.name().unwrap(), it.is_undefined())).collect();
-        let defined = ["test_copies", "test_greet", "test_init", "test_relay"].map(|it| (it, false));
+        let found: BTreeSet<_> =
+            globals.map(|it| (it.name().unwrap(), it.is_undefined())).collect();
+        let defined =
+            ["test_copies", "test_greet", "test_init", "test_relay"].map(|it| (it, false));
         let wanted = defined.into_iter().chain([("host_many", true), ("host_shout", true)]);
         assert_eq!(found, wanted.collect(), "{target}");
     }
@@ -112,7 +122,9 @@ fn bound_symbols_change_no_code_and_are_never_truncated() {
         let mut built = object(&compiled, &ObjectOptions::new(target));
         let stamped = add_bound_symbols(&built.elf, &bounds).unwrap();
         let [before, after] = [&built.elf, &stamped].map(|it| object::File::parse(&**it).unwrap());
-        let code = |file: &object::File<'_>| file.section_by_name(".text").unwrap().data().unwrap().to_vec();
+        let code = |file: &object::File<'_>| {
+            file.section_by_name(".text").unwrap().data().unwrap().to_vec()
+        };
         assert_eq!(code(&before), code(&after));
         let value = |name| after.symbol_by_name(name).map(|it| (it.section(), it.address()));
         assert_eq!(value("narrow"), Some((SymbolSection::Absolute, 48)));

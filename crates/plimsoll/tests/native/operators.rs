@@ -44,7 +44,11 @@ fn operand(random: &mut fastrand::Rng, ty: Scalar) -> Value {
     };
     let sign = u64::from(random.bool()) << (ty.bits() - 1);
     let bits = sign | exponent << fraction_bits | pattern(random, fraction_bits);
-    if ty == Scalar::F32 { Value::F32(f32::from_bits(bits as u32)) } else { Value::F64(f64::from_bits(bits)) }
+    if ty == Scalar::F32 {
+        Value::F32(f32::from_bits(bits as u32))
+    } else {
+        Value::F64(f64::from_bits(bits))
+    }
 }
 
 fn agree_everywhere(compiled: &Compiled, cases_each: usize) {
@@ -52,12 +56,20 @@ fn agree_everywhere(compiled: &Compiled, cases_each: usize) {
     let mut random = fastrand::Rng::with_seed(7);
     let mut cases = Vec::new();
     for (id, entry) in interface.entries.iter().filter(|(_, it)| it.kind != EntryKind::Init) {
-        let TypeKind::Scalar(ty) = interface.types[entry.signature.parameters[0].ty].kind else { unreachable!() };
-        cases.extend((0..cases_each).map(|_| (id, [operand(&mut random, ty), operand(&mut random, ty)])));
+        let TypeKind::Scalar(ty) = interface.types[entry.signature.parameters[0].ty].kind else {
+            unreachable!()
+        };
+        cases.extend(
+            (0..cases_each).map(|_| (id, [operand(&mut random, ty), operand(&mut random, ty)])),
+        );
     }
     let answers = |mut instance: Instance<'_>| -> Vec<_> {
         let host = &mut |_: &Native, _: &mut [Value]| Err(1);
-        let answer = |(entry, operands): &(_, [Value; 2])| match instance.call(*entry, &mut operands.clone(), host) {
+        let answer = |(entry, operands): &(_, [Value; 2])| match instance.call(
+            *entry,
+            &mut operands.clone(),
+            host,
+        ) {
             Ok(reply) => Ok(reply.value),
             Err(CallError::Fault(fault)) => Err(fault),
             Err(error) => panic!("{error}"),
@@ -69,7 +81,12 @@ fn agree_everywhere(compiled: &Compiled, cases_each: usize) {
     for options in runnable_targets().map(ObjectOptions::new).chain([unoptimised]) {
         let given = answers(instantiate(compiled, &object(compiled, &options)));
         for (((entry, operands), given), expected) in cases.iter().zip(&given).zip(&expected) {
-            assert_eq!(given, expected, "line {} with {operands:?} and {options:?}", entry.as_u32() + 1);
+            assert_eq!(
+                given,
+                expected,
+                "line {} with {operands:?} and {options:?}",
+                entry.as_u32() + 1
+            );
         }
     }
 }
@@ -78,13 +95,20 @@ fn agree_everywhere(compiled: &Compiled, cases_each: usize) {
 fn integer_operators() {
     let mut expressions = Vec::new();
     for ty in INTEGERS {
-        let infix = "+ - * / % band bor bxor lsl asl lsr asr".split(' ').map(|it| format!("a {it} b"));
+        let infix =
+            "+ - * / % band bor bxor lsl asl lsr asr".split(' ').map(|it| format!("a {it} b"));
         let wrapping = "add sub mul div rem".split(' ').map(|it| format!("a.wrapping_{it}(b)"));
         let saturating = "add sub mul".split(' ').map(|it| format!("a.saturating_{it}(b)"));
-        let counted = "wrapping_lsl wrapping_lsr wrapping_asr rotate_left min max".split(' ').map(|it| format!("a.{it}(b)"));
-        let counts = "leading_zeros trailing_zeros count_ones".split(' ').map(|it| format!("a.{it}() as {ty}"));
-        let others = ["bnot a", "a.wrapping_neg()", "a.wrapping_abs()", "a / 10", "a % 7"].map(String::from);
-        let all = infix.chain(wrapping).chain(saturating).chain(counted).chain(counts).chain(others);
+        let counted = "wrapping_lsl wrapping_lsr wrapping_asr rotate_left min max"
+            .split(' ')
+            .map(|it| format!("a.{it}(b)"));
+        let counts = "leading_zeros trailing_zeros count_ones"
+            .split(' ')
+            .map(|it| format!("a.{it}() as {ty}"));
+        let others =
+            ["bnot a", "a.wrapping_neg()", "a.wrapping_abs()", "a / 10", "a % 7"].map(String::from);
+        let all =
+            infix.chain(wrapping).chain(saturating).chain(counted).chain(counts).chain(others);
         expressions.extend(all.map(|expression| (ty, expression, ty)));
         expressions.push((ty, "(a < b, a <= b, a == b)".into(), "(bool, bool, bool)"));
     }
@@ -100,8 +124,10 @@ fn float_operators() {
     let mut expressions = Vec::new();
     for ty in FLOATS {
         expressions.extend("+ - * / %".split(' ').map(|it| (ty, format!("a {it} b"), ty)));
-        expressions.extend(["-a", "a.abs()", "a.sqrt()", "a * b + a"].map(|it| (ty, it.into(), ty)));
-        expressions.extend("< <= == != >= >".split(' ').map(|it| (ty, format!("a {it} b"), "bool")));
+        expressions
+            .extend(["-a", "a.abs()", "a.sqrt()", "a * b + a"].map(|it| (ty, it.into(), ty)));
+        expressions
+            .extend("< <= == != >= >".split(' ').map(|it| (ty, format!("a {it} b"), "bool")));
     }
     agree_everywhere(&program(&expressions), 1000);
 }

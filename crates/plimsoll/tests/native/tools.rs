@@ -23,14 +23,18 @@ pub fn object(compiled: &Compiled, options: &ObjectOptions) -> Object {
 
 /// The targets that this machine can run, itself or under QEMU.
 pub fn runnable_targets() -> impl Iterator<Item = Target> {
-    let runnable = |it: &Target| it.architecture() != Architecture::X86_64 || native::runs_here(*it);
+    let runnable =
+        |it: &Target| it.architecture() != Architecture::X86_64 || native::runs_here(*it);
     Target::ALL.iter().copied().filter(runnable)
 }
 
 pub fn instantiate<'a>(compiled: &'a Compiled, object: &Object) -> Instance<'a> {
-    let (program, interface, symbols) = (&compiled.program, compiled.interface(), symbols(compiled));
+    let (program, interface, symbols) =
+        (&compiled.program, compiled.interface(), symbols(compiled));
     match object.target.architecture() {
-        Architecture::X86_64 => Instance::new(interface, NativeEngine::load(program, &symbols, object).unwrap()),
+        Architecture::X86_64 => {
+            Instance::new(interface, NativeEngine::load(program, &symbols, object).unwrap())
+        }
         _ => Instance::new(interface, Emulator::new(program, &symbols, object.target, &object.elf)),
     }
 }
@@ -38,6 +42,11 @@ pub fn instantiate<'a>(compiled: &'a Compiled, object: &Object) -> Instance<'a> 
 /// Gives the standard output of a command that must succeed.
 pub fn run(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8(output.stdout).unwrap()
 }
