@@ -37,16 +37,20 @@ impl Target {
         cpu: "generic",
         features: "+neon",
     };
-    pub const CORTEX_M0PLUS: Self =
-        Self::thumb("cortex-m0plus", "thumbv6m-none-eabi", "cortex-m0plus", "+strict-align");
+    pub const CORTEX_M0PLUS: Self = Self::thumb(
+        "cortex-m0plus",
+        "thumbv6m-unknown-none-eabi",
+        "cortex-m0plus",
+        "+strict-align",
+    );
     pub const CORTEX_M4: Self = Self::thumb(
         "cortex-m4",
-        "thumbv7em-none-eabi",
+        "thumbv7em-unknown-none-eabi",
         "cortex-m4",
         "+strict-align,+soft-float,-fpregs",
     );
     pub const CORTEX_M4F: Self =
-        Self::thumb("cortex-m4f", "thumbv7em-none-eabihf", "cortex-m4", "+strict-align");
+        Self::thumb("cortex-m4f", "thumbv7em-unknown-none-eabihf", "cortex-m4", "+strict-align");
     pub const PICORV32: Self = Self::riscv("picorv32", "+m");
     pub const IBEX: Self = Self::riscv("ibex", "+m,+c");
     pub const HAZARD3: Self = Self::riscv("hazard3", "+m,+c");

@@ -1,7 +1,7 @@
 //! The Rust declaration of each type that a host can meet.
 //!
-//! An enum becomes a Rust enum with a primitive representation, whose variants are laid out as
-//! C records that start with the tag. The program hands out only valid discriminants.
+//! An enum becomes a Rust enum with a C representation: a tag, then a union of the payloads. The
+//! program hands out only valid discriminants.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use plimsoll_ir::{Interface, Member, TypeId, TypeKind};
@@ -117,12 +117,16 @@ impl<'a> RustTypes<'a> {
                 }
                 TypeKind::Enum { tag, variants, .. } => {
                     let (mut item, mut scope) = (format!("enum {name} {{\n"), Scope::default());
+                    let members = || variants.iter().flat_map(|variant| &variant.members);
+                    let aligns = members().map(|member| self.interface.types[member.ty].align);
+                    let payload = aligns.fold(tag.bytes(), u32::max);
                     for variant in variants {
                         let name = scope.claim(&rust_identifier(&variant.name));
-                        let body = self.body(&variant.members, tag.bytes(), "").0;
+                        let body = self.body(&variant.members, payload, "").0;
                         put!(item, "    {name}{body} = {},", variant.discriminant);
                     }
-                    (tag.name(), item + "}")
+                    let has_payload = members().any(|it| self.interface.types[it.ty].bytes > 0);
+                    (if has_payload { &format!("C, {tag}") } else { tag.name() }, item + "}")
                 }
             };
             put!(

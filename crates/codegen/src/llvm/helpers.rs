@@ -45,6 +45,7 @@ const ARITHMETIC: &[Arithmetic] = arithmetic! {
     u64_shift_left(U64, U32) -> (U64) = __aeabi_llsl;
     u64_shift_right(U64, U32) -> (U64) = __aeabi_llsr;
     i64_shift_right(U64, U32) -> (U64) = __aeabi_lasr;
+    u32_leading_zeros(U32) -> (U32) = __clzsi2;
     u32_divide(U32, U32) -> (U32, U32) = __aeabi_uidiv __aeabi_uidivmod;
     i32_divide(I32, I32) -> (I32, I32) = __aeabi_idiv __aeabi_idivmod;
     u64_divide(U64, U64) -> (U64, U64) = __aeabi_uldivmod;
