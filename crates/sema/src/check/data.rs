@@ -67,7 +67,10 @@ impl<'a> Checker<'a> {
         let block = self.items.blocks[id].clone();
         let (kind, field) = (block.syntax.kind, &block.syntax.fields[position]);
         let env = Env::of(block.module);
-        let ty = self.boundary_type(&env, Some(field.ty));
+        let ty = match kind {
+            DataKind::Const => self.stored_type(&env, field.ty),
+            _ => self.boundary_type(&env, Some(field.ty)),
+        };
         self.check_field(kind, field, ty);
 
         let block_name = self.qualified(block.module, &block.syntax.name.name);

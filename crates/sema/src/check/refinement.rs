@@ -1,8 +1,6 @@
 //! Runs predicates on values that are known at compile time: a constant given to a newtype, and
 //! the zero that a private field starts at.
 
-use std::ops::RangeInclusive;
-
 use plimsoll_syntax::{Diagnostic, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -16,6 +14,18 @@ use crate::{codes, lower};
 /// A predicate is tried on every value that an argument can have, if there are at most this many.
 const MOST_VALUES: i128 = 16;
 
+/// What is known of an integer that is given to a newtype.
+enum Known {
+    Between(i128, i128),
+    /// It is what a function without parameters gives.
+    ResultOf(FuncId),
+    /// It comes out of a newtype with this predicate.
+    Satisfying(FuncId),
+}
+
+/// Whether each predicate rejects each value.
+type Verdicts = FxHashMap<(FuncId, i128), bool>;
+
 impl Checker<'_> {
     /// Needs a program without errors. It adds functions that have no instance.
     pub(super) fn check_refinements(&mut self) {
@@ -24,31 +34,8 @@ impl Checker<'_> {
             if self.instances.all[id].broken {
                 continue;
             }
-            for (newtype, values, span) in self.constant_wraps(id) {
-                let Type::Newtype { name, inner, predicate: Some(predicate) } =
-                    self.program.types[newtype].clone()
-                else {
-                    continue;
-                };
-                let mut rejects = |value| {
-                    *verdicts.entry((predicate, value)).or_insert_with(|| {
-                        self.rejects(predicate, span, |_, body| {
-                            push(body, ExprKind::Literal(Literal::Int(value)), inner, span)
-                        })
-                    })
-                };
-                if values.clone().all(&mut rejects) {
-                    let (low, high) = values.into_inner();
-                    let value = if low == high {
-                        low.to_string()
-                    } else {
-                        format!("any value from {low} to {high}")
-                    };
-                    let predicate = &self.program.functions[predicate];
-                    let message = format!("`{name}` cannot hold {value}");
-                    let error = Diagnostic::error(codes::REFINEMENT, span, message);
-                    self.report(error.with_related(predicate.span, "this predicate rejects it"));
-                }
+            for (newtype, argument, span) in self.known_wraps(id) {
+                self.check_wrap(newtype, argument, span, &mut verdicts);
             }
         }
         for field in self.program.data.keys() {
@@ -70,8 +57,87 @@ impl Checker<'_> {
         }
     }
 
-    /// The constructions of newtypes that no arm handles and whose argument has few values.
-    fn constant_wraps(&self, id: FuncId) -> Vec<(TypeId, RangeInclusive<i128>, Span)> {
+    fn check_wrap(
+        &mut self,
+        newtype: TypeId,
+        argument: Known,
+        span: Span,
+        verdicts: &mut Verdicts,
+    ) {
+        let Type::Newtype { name, inner, predicate: Some(predicate) } =
+            self.program.types[newtype].clone()
+        else {
+            return;
+        };
+        let Type::Int(int) = self.program.types[inner] else { return };
+        let mut rejects = |this: &mut Self, predicate, value| {
+            *verdicts.entry((predicate, value)).or_insert_with(|| {
+                this.rejects(predicate, span, |_, body| {
+                    push(body, ExprKind::Literal(Literal::Int(value)), inner, span)
+                })
+            })
+        };
+        let (values, description) = match argument {
+            Known::Between(low, high) if low == high => (vec![low], low.to_string()),
+            Known::Between(low, high) => {
+                ((low..=high).collect(), format!("any value from {low} to {high}"))
+            }
+            Known::ResultOf(function) => {
+                let run = || lower::constant_integer(&self.program, self.sources, function).ok();
+                let Some(value) = self.is_runnable(function).then(run).flatten() else { return };
+                (vec![value], value.to_string())
+            }
+            Known::Satisfying(source) => {
+                let Some((own, other)) = self.thresholds(predicate).zip(self.thresholds(source))
+                else {
+                    return;
+                };
+                let near = own.into_iter().chain(other).flat_map(|at| [at - 1, at, at + 1]);
+                let allowed = near
+                    .filter(|&value| int.range().contains(&value) && !rejects(self, source, value));
+                (
+                    allowed.collect(),
+                    format!("any value that `{}` allows", self.program.functions[source].name),
+                )
+            }
+        };
+        if !values.is_empty() && values.into_iter().all(|value| rejects(self, predicate, value)) {
+            let error = Diagnostic::error(
+                codes::REFINEMENT,
+                span,
+                format!("`{name}` cannot hold {description}"),
+            );
+            self.report(
+                error.with_related(
+                    self.program.functions[predicate].span,
+                    "this predicate rejects it",
+                ),
+            );
+        }
+    }
+
+    /// The literals of a predicate that does nothing but compare. Its answer changes only at them.
+    fn thresholds(&self, predicate: FuncId) -> Option<Vec<i128>> {
+        use BinaryOp::*;
+        let mut literals = Vec::new();
+        for expr in self.program.functions[predicate].body.exprs.values() {
+            match expr.kind {
+                ExprKind::Literal(Literal::Int(value)) => literals.push(value),
+                ExprKind::Local(_)
+                | ExprKind::Block { .. }
+                | ExprKind::Unary { op: UnaryOp::Not, .. }
+                | ExprKind::Binary {
+                    op: Eq | Ne | Lt | Le | Gt | Ge | And | Or | Xor | AndAlso | OrElse,
+                    ..
+                } => {}
+                _ => return None,
+            }
+        }
+        Some(literals)
+    }
+
+    /// The constructions of newtypes that no arm handles and whose argument is known.
+    fn known_wraps(&self, id: FuncId) -> Vec<(TypeId, Known, Span)> {
         let body = &self.program.functions[id].body;
         if !body.exprs.values().any(|expr| matches!(expr.kind, ExprKind::Wrap(_))) {
             return Vec::new();
@@ -121,7 +187,20 @@ impl Checker<'_> {
         let wraps =
             body.exprs.iter().filter(|(id, _)| !handled.contains(id)).filter_map(|(_, expr)| {
                 let ExprKind::Wrap(value) = expr.kind else { return None };
-                values.get(&value).map(|&(low, high)| (expr.ty, low..=high, expr.span))
+                let known = match body.exprs[value].kind {
+                    ExprKind::Call { callee, ref args } if args.is_empty() => {
+                        Known::ResultOf(callee)
+                    }
+                    ExprKind::Const(constant) => {
+                        Known::ResultOf(self.program.constants[constant].function)
+                    }
+                    ExprKind::Unwrap(source) => match self.program.types[body.exprs[source].ty] {
+                        Type::Newtype { predicate, .. } => Known::Satisfying(predicate?),
+                        _ => return None,
+                    },
+                    _ => values.get(&value).map(|&(low, high)| Known::Between(low, high))?,
+                };
+                Some((expr.ty, known, expr.span))
             });
         wraps.collect()
     }

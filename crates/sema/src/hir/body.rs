@@ -113,7 +113,7 @@ pub enum ExprKind {
     /// The variant without fields that has this `Word` as its discriminant. If there is none,
     /// a `discriminant` fault.
     FromDiscriminant(ExprId),
-    /// Between integer, float, `Fixed` and `Multiword` types, or from `bool` to an integer. A
+    /// Between integer, float, `Fixed` and `Multiword` types. A
     /// `Multiword` pairs only with a `Multiword` or an integer.
     Cast {
         value: ExprId,

@@ -58,10 +58,7 @@ impl Builder<'_, '_> {
                 CastMode::Plain,
                 [from, to].iter().all(|head| head.is_integer() || *head == Head::Multiword),
             ),
-            ast::CastMode::Plain => (
-                CastMode::Plain,
-                (from.is_number() && to.is_number()) || (from == Head::Bool && to.is_integer()),
-            ),
+            ast::CastMode::Plain => (CastMode::Plain, from.is_number() && to.is_number()),
         };
         if allowed {
             return self.fill(node, ExprKind::Cast { value, mode }, target);
@@ -156,6 +153,8 @@ impl Builder<'_, '_> {
             "say what other numbers mean: add `{ invalid_discriminant(raw) => … }`".to_owned()
         } else if from.is_number() && to == Head::Bool {
             "compare it: `… != 0`".to_owned()
+        } else if from == Head::Bool && to.is_number() {
+            "write `if … { 1 } else { 0 }`".to_owned()
         } else if to == Head::Multiword {
             "a `Multiword<N>` is made from an integer, or from a tuple of N `Word`s".to_owned()
         } else if matches!(from, Head::Ref { .. }) {

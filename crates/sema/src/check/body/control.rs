@@ -81,7 +81,8 @@ impl<'a> Builder<'_, 'a> {
     pub(super) fn block(&mut self, id: ast::BlockId, want: Want) -> ExprId {
         let ast::Block { stmts, tail, span } = &self.ast[id];
         self.scoped(|this| {
-            let statements = stmts.iter().map(|&statement| this.statement(statement)).collect();
+            let statements: Vec<ExprId> =
+                stmts.iter().map(|&statement| this.statement(statement)).collect();
             let tail = tail.map(|tail| match want {
                 Want::Type(ty) => this.check(tail, ty),
                 _ => this.infer(tail, want),
@@ -89,7 +90,12 @@ impl<'a> Builder<'_, 'a> {
             let ty = match tail {
                 Some(tail) => this.ty(tail),
                 None if this.diverges => this.never(want),
-                None => Ty::UNIT,
+                None => {
+                    if let Want::Tail(result) = want {
+                        this.missing_tail(statements.last().copied(), result, *span);
+                    }
+                    Ty::UNIT
+                }
             };
             this.node(ExprKind::Block { statements, tail }, ty, *span)
         })
@@ -136,6 +142,9 @@ impl<'a> Builder<'_, 'a> {
         let ty = written.map(|written| self.c.local_type(&self.env(), written));
         let mut value = match ty {
             Some(ty) => self.check(value, ty),
+            None if matches!(self.ast[pattern].kind, PatternKind::Wildcard) => {
+                self.infer(value, Want::Nothing)
+            }
             None => self.infer(value, Want::Any),
         };
         if ty.is_none() && self.looks_inside(pattern) {
@@ -282,6 +291,21 @@ impl<'a> Builder<'_, 'a> {
                     ty,
                 )
             }
+            // No type has the length zero, so an empty array exists only as this loop.
+            ast::LoopHeader::Each { pattern, items } if matches!(&self.ast[items].kind, ast::ExprKind::Array(all) if all.is_empty()) =>
+            {
+                let [start, end] =
+                    [0, 0].map(|end| self.integer(end, Ty::WORD, self.ast[items].span));
+                (
+                    LoopHeader::Range {
+                        pat: self.pattern(pattern, Ty::WORD),
+                        start,
+                        end,
+                        inclusive: false,
+                    },
+                    Ty::WORD,
+                )
+            }
             ast::LoopHeader::Each { pattern, items } => {
                 let sequence = self.infer(items, Want::Any);
                 let ty = self.element_type(sequence).unwrap_or_else(|| self.fresh());
@@ -392,13 +416,35 @@ impl<'a> Builder<'_, 'a> {
             }
             _ => self.infer(id, Want::Nothing),
         };
-        let is_call = matches!(
-            self.ast[id].kind,
-            ast::ExprKind::Call { .. } | ast::ExprKind::MethodCall { .. }
-        );
-        let exempt = is_call
-            || self.head(value) == Head::Unit
-            || matches!(self.kind(value), ExprKind::Yield(_));
-        if exempt { value } else { self.coerce(value, result) }
+        if self.suspends(value) || self.head(value) == Head::Var(Class::Any) {
+            return value;
+        }
+        self.coerce(value, result)
     }
+
+    fn missing_tail(&mut self, last: Option<ExprId>, result: Ty, block: Span) {
+        if !last.is_some_and(|last| self.suspends(last)) && !self.c.types.unify(result, Ty::UNIT) {
+            let message = format!(
+                "a pass of a `loop` ends with a `yield` or with {}",
+                self.c.describe(result)
+            );
+            let remedy = "end with the `yield`, or add a last value, which is dropped";
+            self.c.error_with_remedy(codes::MISMATCH, closing_brace(block), message, remedy);
+        }
+    }
+
+    /// Whether the node is a `yield` or calls a `yield` function.
+    fn suspends(&self, node: ExprId) -> bool {
+        match *self.kind(node) {
+            ExprKind::Yield(_) => true,
+            ExprKind::Call { callee, .. } => {
+                self.c.program.functions[callee].category == Category::Yield
+            }
+            _ => false,
+        }
+    }
+}
+
+pub(super) fn closing_brace(block: Span) -> Span {
+    Span { start: block.end.saturating_sub(1), ..block }
 }

@@ -120,7 +120,7 @@ impl<'a> Builder<'_, 'a> {
                 error = error.with_remedy("an `if` gives a value only if it has an `else`");
             }
             ExprKind::Block { statements, tail: None } => {
-                error.span = Span { start: span.end.saturating_sub(1), ..span };
+                error.span = super::control::closing_brace(span);
                 error = error.with_label("the block ends without a value");
                 let last = statements.last().copied();
                 if last.is_some_and(|last| self.c.types.could_unify(self.ty(last), target)) {

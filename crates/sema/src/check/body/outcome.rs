@@ -209,6 +209,18 @@ impl<'a> Builder<'_, 'a> {
             _ => (true, false),
         };
         let is_exact = matches!(head, Head::Int(int) if !int.wraps);
+        if let (ExprKind::Binary { op: Asl, right, .. }, true) = (self.kind(operation), is_word)
+            && !matches!(self.kind(*right), ExprKind::Literal(_) | ExprKind::Const(_))
+        {
+            let message = "`asl` on a `Word` has outcomes only when its count is a constant";
+            let remedy = "use `i64`, whose shifts check their count";
+            return self.c.error_with_remedy(
+                codes::OUTCOME_ARM,
+                self.span(*right),
+                message,
+                remedy,
+            );
+        }
         let failures: &[Outcome] = match (head, op) {
             (Head::Unknown, _) => return,
             (Head::Float(_), Some(Add | Sub | Mul | Div)) => &[Overflow, Underflow, Nan],
