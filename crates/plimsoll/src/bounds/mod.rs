@@ -7,4 +7,4 @@ mod report;
 
 pub use facts::{FactsError, parse_facts};
 pub use limits::{Breach, Limits};
-pub use report::{EntryBounds, Memory, Quantity, Report, VmBounds};
+pub use report::{EntryBounds, Memory, Quantity, Report};

@@ -13,6 +13,8 @@ pub struct Report {
     pub memory: Option<Memory>,
     pub entries: Vec<EntryBounds>,
     pub assumptions: Vec<String>,
+    /// The functions that were built in a plainer shape so that their loops have bounds.
+    pub plain: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, serde::Serialize)]
@@ -24,14 +26,8 @@ pub struct Memory {
 #[derive(Clone, Debug)]
 pub struct EntryBounds {
     pub machine: plimsoll_machine::Entry,
-    pub vm: Option<VmBounds>,
-}
-
-/// The bytecode verifier's figures. They leave natives out, and say nothing of native code.
-#[derive(Clone, Copy, Debug)]
-pub struct VmBounds {
-    pub cost: u64,
-    pub slot_bytes: u64,
+    /// The bytecode verifier's figures. They leave natives out, and say nothing of native code.
+    pub vm: Option<plimsoll_runtime::Bound>,
 }
 
 /// What the analyser bounds.
@@ -80,7 +76,7 @@ impl EntryBounds {
             .collect();
         if let Some(vm) = self.vm {
             entry["vm_cost"] = json!(vm.cost);
-            entry["vm_slot_bytes"] = json!(vm.slot_bytes);
+            entry["vm_slot_bytes"] = json!(vm.slot_bytes());
         }
         entry
     }
@@ -98,6 +94,7 @@ impl Report {
                 .map(|machine| EntryBounds { machine, vm: None })
                 .collect(),
             assumptions: machine.assumptions.iter().map(ToString::to_string).collect(),
+            plain: Vec::new(),
         }
     }
 
@@ -109,6 +106,7 @@ impl Report {
             "memory": self.memory,
             "entries": self.entries.iter().map(EntryBounds::to_json).collect::<Vec<_>>(),
             "assumptions": self.assumptions,
+            "plain": self.plain,
         })
     }
 
@@ -152,7 +150,7 @@ impl Report {
                 Figure::Unbounded(_) => "no bound".into(),
             });
             let vm =
-                entry.vm.iter().flat_map(|vm| [vm.cost.to_string(), vm.slot_bytes.to_string()]);
+                entry.vm.iter().flat_map(|vm| [vm.cost.to_string(), vm.slot_bytes().to_string()]);
             [entry.machine.symbol.clone()].into_iter().chain(figures).chain(vm).collect()
         };
         [heading].into_iter().chain(self.entries.iter().map(row)).collect()
@@ -188,6 +186,9 @@ impl Display for Report {
                     entry.symbol, call.symbol, call.stack_depth
                 )?;
             }
+        }
+        if !self.plain.is_empty() {
+            writeln!(f, "built in a plainer shape to be bounded: {}", self.plain.join(", "))?;
         }
         Ok(())
     }

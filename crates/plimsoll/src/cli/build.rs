@@ -1,0 +1,129 @@
+//! `plimsoll build`: writes the outputs, but only once their bounds are within the limits.
+
+use std::path::PathBuf;
+
+use plimsoll::engine::Bytecode;
+use plimsoll::{Compiled, NativeBuild, NativeOptions, Options, Source};
+use plimsoll_codegen::Target;
+
+use super::failure::{Failure, compile, print};
+use super::figures::FigureOptions;
+use super::outputs::write_all;
+
+#[derive(clap::Args)]
+pub struct Build {
+    file: PathBuf,
+    #[arg(long, value_name = "T", default_value_t = Target::baseline())]
+    target: Target,
+    /// The folder to write to.
+    #[arg(short = 'o', long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+    /// What to write.
+    #[arg(long, value_delimiter = ',', default_value = "obj,header")]
+    emit: Vec<Emit>,
+    /// Refuse a program with a check that is not proved.
+    #[arg(long)]
+    deny_faults: bool,
+    #[command(flatten)]
+    figures: FigureOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+enum Emit {
+    Obj,
+    Header,
+    Rust,
+    Bytecode,
+    Ir,
+    Llvm,
+    Asm,
+}
+
+impl Emit {
+    fn extension(self) -> &'static str {
+        ["o", "h", "rs", "pbc", "ir", "ll", "s"][self as usize]
+    }
+}
+
+impl Build {
+    pub fn execute(mut self) -> Result<(), Failure> {
+        self.emit.sort();
+        self.emit.dedup();
+        let options = Options { deny_faults: self.deny_faults, ..Options::default() };
+        let compiled = compile(Source::read(&self.file)?, &options)?;
+        if compiled.interface().entries.keys().all(|entry| entry == compiled.program.init) {
+            return Err(Failure::refused("the program has no `main` and no `export fn`"));
+        }
+        let bytecode =
+            self.emit.contains(&Emit::Bytecode).then(|| Bytecode::compile(&compiled.program));
+        let bytecode = bytecode.transpose().map_err(Failure::refused)?;
+        let needs_object = self.emit.iter().any(|it| !matches!(it, Emit::Bytecode | Emit::Ir));
+        let native = (needs_object || self.figures.wants_report())
+            .then(|| self.build_native(&compiled, bytecode.as_ref()));
+        let native = native.transpose()?;
+
+        let contents = |emit| {
+            Some(match emit {
+                Emit::Obj => native.as_ref()?.object.clone(),
+                Emit::Header => native.as_ref()?.c_header().into(),
+                Emit::Rust => native.as_ref()?.rust_bindings().into(),
+                Emit::Bytecode => bytecode.as_ref()?.bytes().into(),
+                Emit::Ir => compiled.program.module.to_string().into(),
+                Emit::Llvm => native.as_ref()?.llvm.clone()?.into(),
+                Emit::Asm => native.as_ref()?.assembly.clone()?.into(),
+            })
+        };
+        let files: Vec<_> = self
+            .emit
+            .iter()
+            .filter_map(|&emit| Some((self.output_path(emit), contents(emit)?)))
+            .collect();
+        if let Some((path, _)) = files
+            .iter()
+            .find(|it| std::fs::canonicalize(&it.0).ok() == std::fs::canonicalize(&self.file).ok())
+        {
+            return Err(Failure::usage(format!(
+                "the output {} would replace the program",
+                path.display()
+            )));
+        }
+        match (&native, &bytecode) {
+            (Some(native), _) => self.figures.enforce(&native.report, || write_all(&files)),
+            (None, Some(bytecode)) => write_all(&files).and_then(|()| print(&vm_summary(bytecode))),
+            (None, None) => write_all(&files),
+        }
+    }
+
+    fn output_path(&self, emit: Emit) -> PathBuf {
+        let name = self.file.file_stem().unwrap_or_default();
+        self.out_dir.clone().unwrap_or_default().join(name).with_added_extension(emit.extension())
+    }
+
+    fn build_native<'a>(
+        &self,
+        compiled: &'a Compiled,
+        bytecode: Option<&Bytecode>,
+    ) -> Result<NativeBuild<'a>, Failure> {
+        let listings = self.emit.iter().any(|it| matches!(it, Emit::Llvm | Emit::Asm));
+        let options =
+            NativeOptions { target: self.target, listings, natives: self.figures.outside_costs()? };
+        let mut native = compiled.build_native(&options).map_err(Failure::refused)?;
+        for (id, entry) in compiled.interface().entries.keys().zip(&mut native.report.entries) {
+            entry.vm = bytecode.map(|bytecode| bytecode.bounds(id));
+        }
+        Ok(native)
+    }
+}
+
+fn vm_summary(bytecode: &Bytecode) -> String {
+    let (code, state, arena) =
+        (bytecode.bytes().len(), bytecode.state_bytes(), bytecode.arena_bytes());
+    let entries = bytecode.interface().entries.iter().map(|(id, entry)| {
+        let bound = bytecode.bounds(id);
+        format!("{}: VM cost {}, VM slot bytes {}\n", entry.name, bound.cost, bound.slot_bytes())
+    });
+    format!(
+        "file    {code} bytes\nstate   {state} bytes\narena   {arena} bytes\n\n{}",
+        entries.collect::<String>()
+    )
+}

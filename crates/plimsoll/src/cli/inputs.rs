@@ -1,0 +1,142 @@
+//! The values that `run` feeds to an entry, one call at a time.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use plimsoll::ReadError;
+use plimsoll::ir::{Carrier, Entry, Interface};
+use plimsoll::value::{self, Value};
+
+use super::Failure;
+
+pub enum Inputs {
+    /// From the command line: the arguments of each call, last call first.
+    Given(Vec<Vec<Value>>),
+    Lines(Lines),
+    /// A stream that takes no input steps until something else stops it.
+    Endless,
+}
+
+pub struct Lines {
+    reader: BufReader<Box<dyn Read>>,
+    name: String,
+    number: u64,
+    line: String,
+}
+
+impl Inputs {
+    pub fn new(
+        values: &[String],
+        path: Option<&Path>,
+        entry: &Entry,
+        interface: &Interface,
+    ) -> Result<Self, Failure> {
+        let parameters = &entry.signature.parameters;
+        let lines = |reader: Box<dyn Read>, name: String| {
+            Ok(Self::Lines(Lines {
+                reader: BufReader::new(reader),
+                name,
+                number: 0,
+                line: String::new(),
+            }))
+        };
+        let misfit = |position, error| {
+            Failure::usage(format!("value {position} on the command line: {error}"))
+        };
+        match path {
+            Some(path) if path != Path::new("-") => lines(
+                Box::new(File::open(path).map_err(ReadError::of(path))?),
+                path.display().to_string(),
+            ),
+            None if !entry.is_step() && values.len() != parameters.len() => {
+                let wanted = parameters.iter().map(|it| {
+                    format!("{}: {}", it.name, value::parameter_type_name(interface, it))
+                });
+                let (wanted, count) = (wanted.collect::<Vec<_>>().join(", "), parameters.len());
+                let noun = if count == 1 { "value" } else { "values" };
+                Err(Failure::usage(format!(
+                    "`{}({wanted})` takes {count} {noun}, not {}",
+                    entry.name,
+                    values.len()
+                )))
+            }
+            None if !entry.is_step() => {
+                let read =
+                    values.iter().zip(parameters).zip(1..).map(|((text, parameter), position)| {
+                        value::parse(text, parameter, interface)
+                            .map_err(|error| misfit(position, error))
+                    });
+                Ok(Self::Given(vec![read.collect::<Result<_, _>>()?]))
+            }
+            None if !values.is_empty() => {
+                let read = values.iter().zip(1..).map(|(text, position)| {
+                    value::parse_all(text, parameters, interface)
+                        .map_err(|error| misfit(position, error))
+                });
+                let mut calls: Vec<_> = read.collect::<Result<_, _>>()?;
+                calls.reverse();
+                Ok(Self::Given(calls))
+            }
+            None if parameters.iter().all(|it| interface.carrier(it) == Carrier::Nothing) => {
+                Ok(Self::Endless)
+            }
+            _ => lines(Box::new(io::stdin()), "standard input".into()),
+        }
+    }
+
+    /// Whether the next call's values may have to be waited for.
+    pub fn may_block(&self) -> bool {
+        matches!(self, Self::Lines(lines) if lines.reader.buffer().trim_ascii().is_empty())
+    }
+
+    /// Where the latest values came from, if from a line.
+    pub fn place(&self) -> Option<String> {
+        if let Self::Lines(lines) = self { Some(lines.place()) } else { None }
+    }
+
+    pub fn next(
+        &mut self,
+        entry: &Entry,
+        interface: &Interface,
+    ) -> Result<Option<Vec<Value>>, Failure> {
+        let parameters = &entry.signature.parameters;
+        match self {
+            Self::Given(calls) => Ok(calls.pop()),
+            Self::Endless => Ok(Some(vec![Value::Unit; parameters.len()])),
+            Self::Lines(lines) => {
+                let values =
+                    lines.next()?.map(|text| value::parse_all(text, parameters, interface));
+                values
+                    .transpose()
+                    .map_err(|error| Failure::usage(format!("{}: {error}", lines.place())))
+            }
+        }
+    }
+}
+
+impl Lines {
+    fn place(&self) -> String {
+        format!("{}, line {}", self.name, self.number)
+    }
+
+    fn text(&self) -> &str {
+        self.line.trim_start_matches('\u{feff}').trim()
+    }
+
+    /// The next line that is neither blank nor a comment.
+    fn next(&mut self) -> Result<Option<&str>, Failure> {
+        loop {
+            self.line.clear();
+            self.number += 1;
+            match self.reader.read_line(&mut self.line) {
+                Err(error) => {
+                    return Err(Failure::usage(format!("cannot read {}: {error}", self.place())));
+                }
+                Ok(0) => return Ok(None),
+                Ok(_) if self.text().is_empty() || self.text().starts_with("//") => {}
+                Ok(_) => return Ok(Some(self.text())),
+            }
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The command line, as `docs/commands.md` describes it. Results go to standard output, and all
+//! else to standard error.
+
+mod audit;
+mod build;
+mod check;
+mod failure;
+mod figures;
+mod inputs;
+mod outputs;
+mod run;
+
+use std::ffi::OsString;
+
+use clap::Parser;
+
+pub use self::failure::Failure;
+
+/// A compiler for real-time code whose bounds are read off the machine code that ships.
+#[derive(Parser)]
+#[command(name = "plimsoll", version)]
+pub enum Command {
+    /// Run a program or a bytecode file.
+    Run(run::Run),
+    /// Report mistakes, and which checks are proved.
+    Check(check::Check),
+    /// Write an object and its C header, and print their bounds.
+    Build(build::Build),
+    /// Read the bounds off an object or a linked ELF file.
+    Audit(audit::Audit),
+}
+
+impl Command {
+    pub fn from_arguments(arguments: impl Iterator<Item = OsString>) -> Self {
+        // No flag looks like a negative literal, and a space in front keeps one from being taken
+        // for a flag.
+        let is_negative = |text: &str| {
+            let magnitude = text.strip_prefix('-').unwrap_or_default();
+            magnitude == "inf"
+                || magnitude.starts_with(|first: char| first.is_ascii_digit() || first == '.')
+        };
+        Self::parse_from(arguments.map(|argument| match argument.to_str() {
+            Some(text) if is_negative(text) => format!(" {text}").into(),
+            _ => argument,
+        }))
+    }
+
+    pub fn execute(self) -> Result<(), Failure> {
+        match self {
+            Self::Run(run) => run.execute(),
+            Self::Check(check) => check.execute(),
+            Self::Build(build) => build.execute(),
+            Self::Audit(audit) => audit.execute(),
+        }
+    }
+}

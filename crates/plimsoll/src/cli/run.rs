@@ -1,0 +1,199 @@
+//! `plimsoll run`: calls an entry once, or steps a stream through its inputs.
+
+use std::io::{self, BufWriter, Write};
+use std::path::PathBuf;
+
+use plimsoll::engine::Bytecode;
+use plimsoll::ir::{EntryId, EntryKind, Interface};
+use plimsoll::{Builtins, CallError, EngineKind, Instance, Options, ReadError, Source, Value};
+
+use super::failure::{Failure, compile};
+use super::inputs::Inputs;
+use super::outputs::PendingFile;
+
+#[derive(clap::Args)]
+pub struct Run {
+    /// A program, or bytecode from `build --emit bytecode`.
+    file: PathBuf,
+    /// A function's arguments or a stream's inputs, as source literals.
+    #[arg(value_name = "VALUE", conflicts_with = "input")]
+    values: Vec<String>,
+    /// [default: native, or vm for bytecode]
+    #[arg(long)]
+    engine: Option<EngineName>,
+    /// An `export fn` to call in place of `main`.
+    #[arg(long, value_name = "NAME")]
+    entry: Option<String>,
+    /// Read the values of one call or step from each line of this file.
+    #[arg(long, value_name = "PATH")]
+    input: Option<PathBuf>,
+    /// Write the results to this file.
+    #[arg(long, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// Stop after this many steps.
+    #[arg(long, value_name = "N")]
+    steps: Option<u64>,
+    /// After each result, print what the call left in each `&mut` argument.
+    #[arg(long)]
+    show_mut: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum EngineName {
+    Native,
+    Vm,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<(), Failure> {
+        let bytes = std::fs::read(&self.file).map_err(ReadError::of(&self.file))?;
+        if Bytecode::is_bytecode(&bytes) {
+            if self.engine == Some(EngineName::Native) {
+                return Err(Failure::usage(
+                    "bytecode runs only on the VM; leave out `--engine native`",
+                ));
+            }
+            let bytecode = Bytecode::load(bytes)
+                .map_err(|error| Failure::refused(format!("{}: {error}", self.file.display())))?;
+            if bytecode.interface().signed {
+                return Err(Failure::refused(
+                    "this bytecode is `signed`, and has no verified signature",
+                ));
+            }
+            return self.run(bytecode.instantiate().map_err(Failure::refused)?);
+        }
+        let compiled = compile(Source::from_bytes(&self.file, bytes)?, &Options::default())?;
+        let engine = match self.engine {
+            Some(EngineName::Vm) => EngineKind::Vm,
+            None if !cfg!(feature = "llvm") => EngineKind::Vm,
+            _ => EngineKind::Native,
+        };
+        self.run(compiled.instantiate(engine).map_err(Failure::refused)?)
+    }
+
+    /// The named entry, else `main`, else the only one.
+    fn entry(&self, interface: &Interface) -> Result<EntryId, Failure> {
+        let entries = interface.entries.values().filter(|entry| entry.kind != EntryKind::Init);
+        let names: Vec<&str> = entries.map(|entry| entry.name.as_str()).collect();
+        let name = match (&self.entry, &names[..]) {
+            (_, []) => {
+                return Err(Failure::refused("the program has no `main` and no `export fn`"));
+            }
+            (Some(name), _) => name,
+            (None, &[only]) => only,
+            (None, _) => "main",
+        };
+        interface.entry_named(name).ok_or_else(|| {
+            Failure::usage(format!(
+                "the program has no entry `{name}`; give `--entry` one of: {}",
+                names.join(", ")
+            ))
+        })
+    }
+
+    fn run(&self, mut instance: Instance) -> Result<(), Failure> {
+        let interface = instance.interface();
+        let entry = self.entry(interface)?;
+        let inputs =
+            Inputs::new(&self.values, self.input.as_deref(), &interface.entries[entry], interface)?;
+
+        let cannot_write = Failure::writing(self.output.as_deref());
+        let pending =
+            self.output.as_deref().map(PendingFile::create).transpose().map_err(&cannot_write)?;
+        let mut output = Output {
+            builtins: Builtins::new(BufWriter::new(io::stdout().lock())),
+            file: pending.as_ref().map(|pending| BufWriter::new(&pending.file)),
+            calls_answered: 0,
+        };
+        let outcome = self.feed(&mut instance, entry, inputs, &mut output);
+        let flushed = output.flush().map_err(&cannot_write);
+        // What a stream gave before it faulted is worth keeping.
+        let faulted_later = matches!(outcome, Err(Failure::Fault(_))) && output.calls_answered > 0;
+        drop(output);
+        if let Some(pending) =
+            pending.filter(|_| flushed.is_ok() && (outcome.is_ok() || faulted_later))
+        {
+            pending.commit().map_err(&cannot_write)?;
+        }
+        outcome.and(flushed)
+    }
+
+    fn feed(
+        &self,
+        instance: &mut Instance,
+        id: EntryId,
+        mut inputs: Inputs,
+        output: &mut Output,
+    ) -> Result<(), Failure> {
+        let interface = instance.interface();
+        let (entry, cannot_write) =
+            (&interface.entries[id], Failure::writing(self.output.as_deref()));
+        while self.steps.is_none_or(|most| output.calls_answered < most) {
+            // Whoever is at the other end of the pipe may be waiting for the last answer.
+            if inputs.may_block() {
+                output.flush().map_err(&cannot_write)?;
+            }
+            let Some(mut values) = inputs.next(entry, interface)? else { break };
+            let reply = instance.call(id, &mut values, &mut output.builtins);
+            let step = entry.is_step().then_some(output.calls_answered + 1);
+            let reply = reply
+                .map_err(|error| explain(error, step, inputs.place(), &mut output.builtins))?;
+
+            let changed = entry.signature.parameters.iter().zip(&values);
+            let changed =
+                changed.filter(|(it, _)| self.show_mut && it.passing.is_mutable()).map(|it| it.1);
+            let mut shown =
+                [&reply.value].into_iter().chain(changed).filter(|&it| *it != Value::Unit);
+            shown
+                .try_for_each(|value| writeln!(output.results(), "{value}"))
+                .map_err(&cannot_write)?;
+            output.calls_answered += 1;
+            if reply.done {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+type StandardBuiltins = Builtins<BufWriter<io::StdoutLock<'static>>>;
+
+/// `println` writes to standard output, and results do too unless they have a file.
+struct Output<'a> {
+    builtins: StandardBuiltins,
+    file: Option<BufWriter<&'a std::fs::File>>,
+    calls_answered: u64,
+}
+
+impl Output<'_> {
+    fn results(&mut self) -> &mut dyn Write {
+        self.file.as_mut().map_or(&mut self.builtins.output as &mut dyn Write, |file| file)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.builtins.output.flush().and(self.results().flush())
+    }
+}
+
+fn explain(
+    error: CallError,
+    step: Option<u64>,
+    place: Option<String>,
+    builtins: &mut StandardBuiltins,
+) -> Failure {
+    match error {
+        _ if let Some(error) = builtins.output_error.take() => Failure::writing(None)(error),
+        CallError::Fault(fault) => {
+            let meaning = match &builtins.missing {
+                Some(native) => format!(
+                    "`run` provides `println`, `math::*` and `audio::*`, but not `{native}`"
+                ),
+                None => fault.kind.meaning().into(),
+            };
+            let during = step.map(|step| format!("  in step {step}\n")).unwrap_or_default();
+            let from = place.map(|place| format!("  on {place}\n")).unwrap_or_default();
+            Failure::Fault(format!("fault: {fault}\n  {meaning}\n{during}{from}"))
+        }
+        other => Failure::refused(other),
+    }
+}

@@ -1,0 +1,155 @@
+//! An object together with the bounds read off it, and the files that go with it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use plimsoll_codegen::{BoundSymbolError, SymbolClash, Symbols, Target};
+use plimsoll_machine::{Core, OutsideCost, Request};
+
+use crate::Compiled;
+use crate::bounds::Report;
+
+#[derive(Clone, Debug)]
+pub struct NativeOptions {
+    pub target: Target,
+    /// Also keep the optimised LLVM IR and the assembly.
+    pub listings: bool,
+    /// The costs of natives, by C symbol. An unknown cost leaves a figure open.
+    pub natives: BTreeMap<String, OutsideCost>,
+}
+
+impl NativeOptions {
+    pub fn new(target: Target) -> Self {
+        Self { target, listings: false, natives: BTreeMap::new() }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum BuildError {
+    #[error(transparent)]
+    Symbols(#[from] SymbolClash),
+    #[error("the facts name `{0}`, which is no native of this program")]
+    UnknownNative(String),
+    #[error(
+        "this build of Plimsoll has no LLVM; use `--emit bytecode`, or build it with the `llvm` feature"
+    )]
+    NoLlvm,
+    #[cfg(feature = "llvm")]
+    #[error(transparent)]
+    Object(#[from] crate::engine::native::BuildError),
+    #[error(transparent)]
+    BoundSymbols(#[from] BoundSymbolError),
+}
+
+pub struct NativeBuild<'a> {
+    compiled: &'a Compiled,
+    target: Target,
+    pub symbols: Symbols,
+    /// A relocatable ELF file, with its bounds as absolute symbols.
+    pub object: Vec<u8>,
+    pub llvm: Option<String>,
+    pub assembly: Option<String>,
+    /// Its entries are in the order of the interface's.
+    pub report: Report,
+}
+
+impl Compiled {
+    /// The C names of the entries and natives. They start with the root file's name.
+    pub fn symbols(&self) -> Result<Symbols, SymbolClash> {
+        let sources = &self.analysis.sources;
+        let root = sources.files().next().map_or("", |root| sources.name(root));
+        Symbols::new(
+            &Path::new(root).file_stem().unwrap_or_default().to_string_lossy(),
+            self.interface(),
+        )
+    }
+
+    pub fn build_native(&self, options: &NativeOptions) -> Result<NativeBuild<'_>, BuildError> {
+        let (interface, symbols) = (self.interface(), self.symbols()?);
+        let is_native =
+            |name: &String| interface.natives.keys().any(|it| symbols.native(it) == name);
+        if let Some(name) = options.natives.keys().find(|name| !is_native(name)) {
+            return Err(BuildError::UnknownNative(name.clone()));
+        }
+        let request = Request {
+            entries: interface.entries.keys().map(|entry| symbols.entry(entry).into()).collect(),
+            core: timing_model(options.target),
+            outside: options.natives.clone(),
+        };
+        self.build_and_bound(symbols, options, &request)
+    }
+
+    #[cfg(feature = "llvm")]
+    fn build_and_bound(
+        &self,
+        symbols: Symbols,
+        options: &NativeOptions,
+        request: &Request,
+    ) -> Result<NativeBuild<'_>, BuildError> {
+        let &NativeOptions { target, listings, .. } = options;
+        let defaults = plimsoll_codegen::ObjectOptions::new(target);
+        let options = plimsoll_codegen::ObjectOptions {
+            optimise: self.options.optimise,
+            listings,
+            ..defaults
+        };
+        let (object, analysed) =
+            crate::engine::native::build(&self.program, &symbols, &options, request)?;
+        let plimsoll_ir::Layout { state_bytes, arena_bytes, .. } = self.program.layout;
+        let memory = crate::bounds::Memory { state_bytes, arena_bytes };
+        let mut report = Report::new(target.name(), Some(memory), analysed);
+        report.plain = object.plain.into_iter().collect();
+        let elf = plimsoll_codegen::add_bound_symbols(
+            &object.elf,
+            &report.named_figures(symbols.prefix()),
+        )?;
+        Ok(NativeBuild {
+            compiled: self,
+            target,
+            symbols,
+            object: elf,
+            llvm: object.llvm,
+            assembly: object.assembly,
+            report,
+        })
+    }
+
+    #[cfg(not(feature = "llvm"))]
+    fn build_and_bound(
+        &self,
+        _: Symbols,
+        _: &NativeOptions,
+        _: &Request,
+    ) -> Result<NativeBuild<'_>, BuildError> {
+        Err(BuildError::NoLlvm)
+    }
+}
+
+impl NativeBuild<'_> {
+    pub fn c_header(&self) -> String {
+        plimsoll_codegen::c_header(
+            &self.compiled.program,
+            &self.symbols,
+            self.target,
+            &self.figures(),
+        )
+    }
+
+    pub fn rust_bindings(&self) -> String {
+        plimsoll_codegen::rust_bindings(
+            &self.compiled.program,
+            &self.symbols,
+            self.target,
+            &self.figures(),
+        )
+    }
+
+    fn figures(&self) -> Vec<(String, u64)> {
+        self.report.named_figures(self.symbols.prefix())
+    }
+}
+
+/// The core whose cycles are counted for a target, if it has a model.
+pub fn timing_model(target: Target) -> Option<Core> {
+    (target == Target::PICORV32).then_some(Core::PicoRv32)
+}
