@@ -6,12 +6,16 @@
 mod check;
 mod codes;
 pub mod hir;
+mod index;
 mod lower;
 mod modules;
 mod suggest;
 
+use std::cell::RefCell;
+
+pub use index::{Index, Mention, NameKind};
 pub use modules::{Loader, SourceFile};
-use plimsoll_syntax::{Diagnostic, FileId, Sources};
+use plimsoll_syntax::{Diagnostic, FileId, Sources, Span};
 
 /// Parses and checks `root` and all that it imports. There is a program unless some diagnostic is
 /// an error. Diagnostics come in source order.
@@ -22,10 +26,23 @@ pub fn check(
 ) -> (Option<hir::Program>, Vec<Diagnostic>) {
     let mut diagnostics = Vec::new();
     let modules = modules::load(sources, root, loader, &mut diagnostics);
-    let program = check::check(sources, &modules, &mut diagnostics);
+    let program = check::check(sources, &modules, None, &mut diagnostics);
     diagnostics.sort_by_key(|diagnostic| (diagnostic.span.file, diagnostic.span.start));
     let accepted = !diagnostics.iter().any(Diagnostic::is_error);
     (accepted.then_some(program), diagnostics)
+}
+
+/// Checks `root` for what an editor needs. If `cursor` is an unknown name, the index offers others.
+pub fn index(
+    sources: &mut Sources,
+    root: FileId,
+    loader: &mut Loader,
+    cursor: Option<Span>,
+) -> (Index, Vec<Diagnostic>) {
+    let (index, mut diagnostics) = (RefCell::new(Index { cursor, ..Index::default() }), Vec::new());
+    let modules = modules::load(sources, root, loader, &mut diagnostics);
+    check::check(sources, &modules, Some(&index), &mut diagnostics);
+    (index.into_inner(), diagnostics)
 }
 
 /// As [`check`], and then lowers the program to IR.

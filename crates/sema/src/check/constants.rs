@@ -136,6 +136,7 @@ impl<'a> Checker<'a> {
     pub(super) fn named_constant(&mut self, env: &Env, path: &Path) -> Ty {
         let generic = path.as_ident().and_then(|name| env.generic(&name.name));
         if let Some(generic) = generic.filter(|generic| generic.constant) {
+            self.mention_generic(path.span, generic);
             return generic.ty;
         }
         match self.lookup(env.module, &path.segments, |scope| &scope.values) {

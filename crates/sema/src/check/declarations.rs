@@ -9,6 +9,7 @@ use super::paths::Env;
 use super::ty::{Head, Ty};
 use super::written::Omitted;
 use crate::codes;
+use crate::index::NameKind;
 use crate::modules::ModuleId;
 use crate::suggest::count;
 
@@ -99,7 +100,10 @@ impl<'a> Checker<'a> {
         for head in syntax.methods.iter().map(|&method| &ast[method]) {
             let name = &head.name.name;
             match required.clone().find(|method| method.name.name == *name) {
-                Some(method) => self.compare_method((&env, head), (&trait_env, method)),
+                Some(method) => {
+                    self.mention(head.name.span, method.name.span, NameKind::Function);
+                    self.compare_method((&env, head), (&trait_env, method));
+                }
                 None => {
                     let message = format!("`{name}` is not a method of `{path}`");
                     let error = Diagnostic::error(codes::IMPL_MISMATCH, head.name.span, message)

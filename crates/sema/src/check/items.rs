@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Checker;
 use super::written::is_primitive;
 use crate::codes;
+use crate::index::NameKind;
 use crate::modules::ModuleId;
 
 macro_rules! ids {
@@ -52,6 +53,7 @@ pub struct Declared<T> {
     pub item: T,
     pub public: bool,
     pub span: Span,
+    pub kind: NameKind,
 }
 
 #[derive(Clone, Copy)]
@@ -64,6 +66,23 @@ pub enum TypeItem {
 pub enum ValueItem {
     Const(ConstItemId),
     Block(BlockId),
+}
+
+/// What one of the spaces of a scope holds.
+trait Item {
+    const KIND: NameKind;
+}
+
+impl Item for TypeItem {
+    const KIND: NameKind = NameKind::Type;
+}
+
+impl Item for DefId {
+    const KIND: NameKind = NameKind::Function;
+}
+
+impl Item for ValueItem {
+    const KIND: NameKind = NameKind::Value;
 }
 
 /// A struct, an enum or a newtype. All are lists of variants; only an enum's has more than one.
@@ -274,7 +293,7 @@ impl<'a> Checker<'a> {
         positions
     }
 
-    fn declare<T>(
+    fn declare<T: Item>(
         &mut self,
         module: ModuleId,
         name: &Ident,
@@ -284,7 +303,7 @@ impl<'a> Checker<'a> {
     ) {
         match space(&mut self.items.scopes[module]).entry(name.name.clone()) {
             Entry::Vacant(entry) => {
-                entry.insert(Declared { item, public, span: name.span });
+                entry.insert(Declared { item, public, span: name.span, kind: T::KIND });
             }
             Entry::Occupied(entry) => {
                 let first = entry.get().span;

@@ -17,12 +17,14 @@ mod labels;
 mod natives;
 mod nominal;
 mod paths;
+mod record;
 mod refinement;
 mod report;
 mod totality;
 mod ty;
 mod written;
 
+use std::cell::RefCell;
 use std::mem;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -31,7 +33,7 @@ use plimsoll_syntax::{Diagnostic, Sources};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::modules::Modules;
-use crate::{codes, hir};
+use crate::{Index, codes, hir};
 
 struct Checker<'a> {
     sources: &'a Sources,
@@ -48,6 +50,7 @@ struct Checker<'a> {
     data: FxHashMap<(items::BlockId, usize), data::Slot>,
     reports: report::Reports,
     program: hir::Program,
+    index: Option<&'a RefCell<Index>>,
 }
 
 /// Type names that nothing declares. They are opaque types of the host, or mistakes.
@@ -62,10 +65,11 @@ struct Undeclared {
 pub(crate) fn check(
     sources: &Sources,
     modules: &Modules,
+    index: Option<&RefCell<Index>>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> hir::Program {
     let word_bits = word_bits(modules, diagnostics);
-    let mut checker = Checker::new(sources, modules, word_bits);
+    let mut checker = Checker { index, ..Checker::new(sources, modules, word_bits) };
     // Only a whole run shows which undeclared names reach the host. The rest are mistakes, and a
     // second run that knows them reports each once, with no mismatches in its wake.
     let mistaken = checker.run();
@@ -95,12 +99,14 @@ impl<'a> Checker<'a> {
             data: Default::default(),
             reports: Default::default(),
             program: hir::Program { word_bits, ..Default::default() },
+            index: None,
         }
     }
 
     /// Returns the undeclared type names that are not the host's.
     fn run(&mut self) -> FxHashSet<Name> {
         self.collect_items();
+        self.mention_declarations();
         self.refuse_recursive_types();
         self.check_declarations();
         self.declare_data();

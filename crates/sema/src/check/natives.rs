@@ -33,7 +33,7 @@ pub struct Natives<'a> {
 
 pub struct Declaration<'a> {
     pub name: String,
-    span: Span,
+    pub span: Span,
     external: bool,
     /// The program's come before the prelude's, which they replace.
     pub written: Vec<(ModuleId, &'a ast::NativeSignature)>,

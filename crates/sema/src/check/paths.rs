@@ -2,14 +2,15 @@
 
 use std::rc::Rc;
 
-use plimsoll_syntax::Diagnostic;
 use plimsoll_syntax::ast::{GenericParam, GenericParamKind, Ident, Name, Path};
+use plimsoll_syntax::{Diagnostic, Span};
 
 use super::Checker;
 use super::items::{Names, Scope, TraitId, TypeItem};
 use super::ty::Ty;
 use super::written::primitive_names;
 use crate::codes;
+
 use crate::modules::ModuleId;
 
 /// Where a name is read: the module, and what the generic parameters and `Self` stand for.
@@ -22,6 +23,8 @@ pub struct Env {
 #[derive(Clone)]
 pub struct Generic {
     pub name: Name,
+    /// `Self` has none.
+    pub declaration: Option<Span>,
     pub ty: Ty,
     pub constant: bool,
 }
@@ -34,6 +37,7 @@ impl Env {
     pub fn with(mut self, params: &[GenericParam], args: &[Ty]) -> Env {
         let bound = params.iter().zip(args).map(|(param, &ty)| Generic {
             name: param.name.name.clone(),
+            declaration: Some(param.name.span),
             ty,
             constant: is_const(param),
         });
@@ -47,7 +51,12 @@ impl Env {
     }
 
     pub fn with_self(mut self, ty: Ty) -> Env {
-        Rc::make_mut(&mut self.generics).push(Generic { name: "Self".into(), ty, constant: false });
+        Rc::make_mut(&mut self.generics).push(Generic {
+            name: "Self".into(),
+            declaration: None,
+            ty,
+            constant: false,
+        });
         self
     }
 
@@ -90,6 +99,7 @@ impl<'a> Checker<'a> {
         segments: &[Ident],
         space: impl Fn(&Scope) -> &Names<T>,
     ) -> Lookup<T> {
+        self.offer_items(from, segments);
         let (module, name) = match self.locate(from, segments) {
             Lookup::Found(place) => place,
             Lookup::Reported => return Lookup::Reported,
@@ -105,10 +115,14 @@ impl<'a> Checker<'a> {
         if module != from && !declared.public {
             self.private(name, declared.span);
         }
+        if module != from {
+            self.mention_module(&segments[0], module);
+        }
+        self.mention(name.span, declared.span, declared.kind);
         Lookup::Found(declared.item)
     }
 
-    pub(super) fn private(&mut self, name: &Ident, declaration: plimsoll_syntax::Span) {
+    pub(super) fn private(&mut self, name: &Ident, declaration: Span) {
         let message = format!("`{}` is private to its module", name.name);
         self.report(
             Diagnostic::error(codes::PRIVATE, name.span, message)

@@ -184,6 +184,7 @@ impl<'a> Checker<'a> {
         let name = &segments[segments.len() - 1];
         if segments.len() == 1 {
             if let Some(generic) = env.generic(&name.name).filter(|generic| !generic.constant) {
+                self.mention_generic(name.span, generic);
                 self.generic_arguments(env, name, &[], args, omitted);
                 return generic.ty;
             }

@@ -13,6 +13,7 @@ use crate::check::ty::{Class, Head, Ty};
 use crate::check::written::{Omitted, is_primitive};
 use crate::codes;
 use crate::hir::{CastMode, Category, ExprId, ExprKind};
+use crate::index::NameKind;
 use crate::suggest::{count, list};
 
 #[derive(Clone, Copy)]
@@ -92,6 +93,11 @@ impl<'a> Builder<'_, 'a> {
             Lookup::Missing => match self.c.find_native(env.module, path) {
                 Some(native) => {
                     self.c.generic_arguments(&env, name, &[], &path.args, Omitted::Infer);
+                    self.c.mention(
+                        name.span,
+                        self.c.natives.declarations[native].span,
+                        NameKind::Native,
+                    );
                     return self.call_native(native, args, want, span);
                 }
                 None => self.unknown_function(path),
@@ -326,7 +332,8 @@ impl<'a> Builder<'_, 'a> {
     pub(super) fn find_variant(&mut self, path: &'a Path) -> Option<(Ty, usize)> {
         let (ty, name) = (self.owner_type(path), path.last());
         let adt = self.c.adt(ty).map(|(_, adt)| adt).filter(|adt| adt.is_enum());
-        let position = adt.as_ref().and_then(|adt| adt.variant_positions.get(&name.name).copied());
+        let position = adt.as_ref().and_then(|adt| self.c.variant_named(adt, name));
+        self.c.offer_methods(ty, name);
         if position.is_none() && self.c.types.head(ty) != Head::Unknown {
             let owner = format!("`{}`", path.segments[path.segments.len() - 2].name);
             let variants = adt.iter().flat_map(|adt| &adt.variants).map(|variant| variant.name);
@@ -420,7 +427,7 @@ impl<'a> Builder<'_, 'a> {
         let mut named: Vec<Option<Span>> = vec![None; variant.fields.len()];
         let mut positions = Vec::new();
         for &name in names {
-            let position = variant.field_positions.get(&name.name).copied();
+            let position = self.c.field_named(variant, name);
             match position.map(|position| named[position].replace(name.span)) {
                 Some(None) => {}
                 Some(Some(first)) => self.c.duplicate(name, first),

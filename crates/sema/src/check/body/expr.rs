@@ -151,10 +151,11 @@ impl<'a> Builder<'_, 'a> {
     fn path(&mut self, path: &'a Path, want: Want) -> ExprId {
         let (env, span) = (self.env(), path.span);
         if let Some(name) = path.as_ident() {
-            if let Some(local) = self.find_local(&name.name) {
+            if let Some(local) = self.use_local(name) {
                 return self.read(local, span);
             }
             if let Some(generic) = env.generic(&name.name).filter(|generic| generic.constant) {
+                self.c.mention_generic(span, generic);
                 let Some(value) = self.c.types.value(generic.ty) else {
                     self.c.instances.all[self.function].broken = true;
                     return self.node(ExprKind::Literal(Literal::Int(1)), Ty::WORD, span);

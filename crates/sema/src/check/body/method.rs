@@ -10,6 +10,7 @@ use crate::check::paths::Lookup;
 use crate::check::ty::{Class, Head, Ty};
 use crate::codes;
 use crate::hir::{BinaryOp, Builtin, ExprId, ExprKind};
+use crate::index::NameKind;
 
 /// The receivers that a built-in method has.
 #[derive(Clone, Copy)]
@@ -139,12 +140,23 @@ impl Builder<'_, '_> {
         if module != self.d.env.module && !of_trait && head.modifiers.public.is_none() {
             self.c.private(name, head.name.span);
         }
+        self.c.mention(name.span, head.name.span, NameKind::Function);
         self.c.types.unify(self_type, ty);
         generics.extend(head.generics.iter().map(|_| self.c.types.fresh(Class::Any)));
         Lookup::Found((def, generics))
     }
 
+    pub(super) fn offer_all_methods(&mut self, ty: Ty, name: &Ident) {
+        self.c.offer_methods(ty, name);
+        self.c.offer(
+            name,
+            NameKind::Function,
+            builtins(self.c.types.head(ty)).map(|entry| entry.0),
+        );
+    }
+
     pub(super) fn unknown_method(&mut self, ty: Ty, name: &Ident) {
+        self.offer_all_methods(ty, name);
         let mut items = self.c.modules.modules.values().flat_map(|module| &module.syntax.items);
         // A declaration that did not parse may have been the impl.
         if items.any(|item| matches!(item.kind, ItemKind::Error(None))) {

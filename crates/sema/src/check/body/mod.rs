@@ -28,6 +28,7 @@ use super::items::DefId;
 use super::paths::Env;
 use super::ty::{Class, Head, Ty};
 use crate::hir::{self, Arm, Category, ExprId, ExprKind, FuncId, LocalId, PatId, TypeId};
+use crate::index::NameKind;
 
 /// A body whose types are not final.
 pub struct Draft<'a> {
@@ -70,8 +71,8 @@ struct Builder<'c, 'a> {
     d: &'c mut Draft<'a>,
     ast: &'a Ast,
     function: FuncId,
-    /// Each name's locals, innermost last.
-    visible: FxHashMap<Name, Vec<LocalId>>,
+    /// Each name's locals and where it bound them, innermost last.
+    visible: FxHashMap<Name, Vec<(LocalId, Span)>>,
     /// The names in `visible`, in the order of binding.
     bound: Vec<Name>,
     /// For each enclosing loop, whether a `break` leaves it.
@@ -208,7 +209,9 @@ impl<'c, 'a> Builder<'c, 'a> {
     fn parameter(&mut self, pattern: ast::PatternId, local: LocalId) -> PatId {
         let (ty, ast::Pattern { kind, span }) = (self.d.local_types[local], &self.ast[pattern]);
         if let PatternKind::Binding { name, mutable: false } = kind {
-            self.bind(name.name.clone(), local);
+            // Each head declares the name anew, though all share one local.
+            self.c.record_type(name.span, ty);
+            self.bind(name, local);
             return self.pat(hir::PatKind::Wildcard, ty, *span);
         }
         self.pattern(pattern, ty)
@@ -226,11 +229,18 @@ impl<'c, 'a> Builder<'c, 'a> {
         for (id, expr) in self.d.body.exprs.iter_mut() {
             expr.ty = export(self.c, &mut self.d.expr_types[id]);
         }
+        for (id, expr) in &self.d.body.exprs {
+            // A coercion shares its operand's span.
+            if !matches!(expr.kind, ExprKind::Coerce(_) | ExprKind::Let { .. }) {
+                self.c.record_type(expr.span, self.d.expr_types[id]);
+            }
+        }
         for (id, pat) in self.d.body.pats.iter_mut() {
             pat.ty = export(self.c, &mut self.d.pat_types[id]);
         }
         for (id, local) in self.d.body.locals.iter_mut() {
             local.ty = export(self.c, &mut self.d.local_types[id]);
+            self.c.record_type(local.span, self.d.local_types[id]);
         }
         let mut result = self.c.instances.all[self.function].signature.result;
         let result = export(self.c, &mut result);
@@ -304,13 +314,23 @@ impl<'c, 'a> Builder<'c, 'a> {
         self.node(ExprKind::Local(local), self.d.local_types[local], span)
     }
 
-    fn bind(&mut self, name: Name, local: LocalId) {
-        self.visible.entry(name.clone()).or_default().push(local);
-        self.bound.push(name);
+    fn bind(&mut self, name: &Ident, local: LocalId) {
+        self.c.mention(name.span, name.span, NameKind::Variable);
+        self.visible.entry(name.name.clone()).or_default().push((local, name.span));
+        self.bound.push(name.name.clone());
     }
 
     fn find_local(&self, name: &str) -> Option<LocalId> {
-        self.visible.get(name)?.last().copied()
+        self.visible.get(name)?.last().map(|&(local, _)| local)
+    }
+
+    /// As `find_local`, for a name that is used as a value.
+    fn use_local(&self, name: &Ident) -> Option<LocalId> {
+        let in_scope = self.visible.iter().filter(|(_, locals)| !locals.is_empty());
+        self.c.offer(name, NameKind::Variable, in_scope.map(|(name, _)| name.as_str()));
+        let &(local, declaration) = self.visible.get(&name.name)?.last()?;
+        self.c.mention(name.span, declaration, NameKind::Variable);
+        Some(local)
     }
 
     /// Names bound by `inside` are forgotten after it.

@@ -378,7 +378,7 @@ impl<'a> Builder<'_, 'a> {
 
     fn arm_variant(&mut self, id: AdtId, name: &ast::Ident, payload: bool) -> Option<usize> {
         let adt = self.c.items.adts[id].clone();
-        let Some(&variant) = adt.variant_positions.get(&name.name) else {
+        let Some(variant) = self.c.variant_named(&adt, name) else {
             let (owner, variants) =
                 (format!("`{}`", adt.name.name), adt.variants.iter().map(|v| v.name));
             self.c.report(self.unknown_member(&owner, "variant", name, variants));

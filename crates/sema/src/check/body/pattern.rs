@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use plimsoll_syntax::ast::{self, FieldPattern, Ident, Name, Path, PatternKind};
+use plimsoll_syntax::ast::{self, FieldPattern, Ident, Path, PatternKind};
 use plimsoll_syntax::{Diagnostic, Span};
 
 use super::Builder;
@@ -11,6 +11,7 @@ use crate::check::paths::Lookup;
 use crate::check::ty::{Head, Ty};
 use crate::codes;
 use crate::hir::{ExprId, ExprKind, Literal, LocalId, PatId, PatKind};
+use crate::index::NameKind;
 use crate::suggest::count;
 
 /// A pattern that takes its value from literal nodes, once they have theirs.
@@ -23,9 +24,9 @@ pub struct PatternValue {
 
 #[derive(Default)]
 struct Bindings {
-    made: Vec<(Name, LocalId)>,
+    made: Vec<(Ident, LocalId)>,
     /// Those of the first alternative of each enclosing `|`, which the others share.
-    shared: Vec<(Name, LocalId)>,
+    shared: Vec<(Ident, LocalId)>,
 }
 
 impl<'a> Builder<'_, 'a> {
@@ -34,7 +35,7 @@ impl<'a> Builder<'_, 'a> {
         let mut bindings = Bindings::default();
         let pat = self.subpattern(id, ty, &mut bindings);
         for (name, local) in bindings.made {
-            self.bind(name, local);
+            self.bind(&name, local);
         }
         pat
     }
@@ -109,14 +110,15 @@ impl<'a> Builder<'_, 'a> {
     }
 
     fn binding(&mut self, name: &Ident, mutable: bool, ty: Ty, bindings: &mut Bindings) -> PatKind {
-        let local = match bindings.shared.iter().rfind(|entry| entry.0 == name.name) {
-            Some(&(_, local)) => {
+        let local = match bindings.shared.iter().rfind(|entry| entry.0.name == name.name) {
+            Some(&(ref first, local)) => {
+                self.c.mention(name.span, first.span, NameKind::Variable);
                 self.require(name.span, self.d.local_types[local], ty);
                 local
             }
             None => self.local(name, ty, mutable),
         };
-        bindings.made.push((name.name.clone(), local));
+        bindings.made.push((name.clone(), local));
         PatKind::Bind(local)
     }
 
@@ -273,11 +275,13 @@ impl<'a> Builder<'_, 'a> {
         for &alternative in &alternatives[1..] {
             pats.push(self.subpattern(alternative, ty, bindings));
             let own = bindings.made.split_off(made);
-            let lacking = first.iter().filter(|entry| !own.contains(entry));
+            let lacks =
+                |made: &[(Ident, LocalId)], local| made.iter().all(|entry| entry.1 != local);
+            let lacking = first.iter().filter(|entry| lacks(&own, entry.1));
             if let Some((name, _)) =
-                lacking.chain(own.iter().filter(|entry| !first.contains(entry))).next()
+                lacking.chain(own.iter().filter(|entry| lacks(&first, entry.1))).next()
             {
-                let message = format!("`{name}` is not bound by every alternative");
+                let message = format!("`{}` is not bound by every alternative", name.name);
                 self.c.report(
                     Diagnostic::error(codes::PATTERN, self.ast[alternative].span, message)
                         .with_remedy("bind the same names in each, or write separate arms"),

@@ -11,6 +11,7 @@ use crate::check::paths::Lookup;
 use crate::check::ty::{Head, Ty};
 use crate::codes;
 use crate::hir::{ExprId, ExprKind, LoopHeader};
+use crate::index::NameKind;
 use crate::suggest::list;
 
 /// A way to reach into a value, whose meaning depends on the value's type.
@@ -113,7 +114,7 @@ impl<'a> Builder<'_, 'a> {
 
     fn field_position(&self, ty: Ty, name: &Ident) -> Option<usize> {
         let (_, adt) = self.c.adt(ty).filter(|(_, adt)| !adt.is_enum())?;
-        adt.variants[0].field_positions.get(&name.name).copied()
+        self.c.field_named(&adt.variants[0], name)
     }
 
     fn refuse_access(&mut self, node: ExprId, base: ExprId, access: Access) {
@@ -133,6 +134,7 @@ impl<'a> Builder<'_, 'a> {
                 format!("{name} has no field `{index}`"),
             ),
             Access::Field(field) => {
+                self.offer_all_methods(ty, field);
                 let adt = self.c.adt(ty).map(|(_, adt)| adt).filter(|adt| !adt.is_enum());
                 let fields = adt.as_ref().map_or(&[][..], |adt| &adt.variants[0].field_names);
                 self.unknown_member(&name, "field", field, fields.iter().copied())
@@ -156,6 +158,7 @@ impl<'a> Builder<'_, 'a> {
         members: impl Iterator<Item = &'n Ident> + Clone,
     ) -> Diagnostic {
         let members = members.map(|member| member.name.as_str());
+        self.c.offer(name, NameKind::Member, members.clone());
         let message = format!("{owner} has no {what} `{}`", name.name);
         let error = Diagnostic::error(codes::UNKNOWN_MEMBER, name.span, message);
         match self.c.suggest(error, &name.name, members.clone()) {
@@ -194,6 +197,7 @@ impl<'a> Builder<'_, 'a> {
             self.c.report(self.unknown_member(&format!("`{path}`"), "field", name, fields));
             return Some(self.error_node(span));
         };
+        self.c.mention(name.span, block.syntax.fields[position].name.span, NameKind::Member);
         Some(match self.c.data_slot(id, position) {
             Some(Slot::Constant(id, ty)) => self.constant(id, ty, span),
             Some(Slot::Variable(id, ty)) => {
