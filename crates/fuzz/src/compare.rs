@@ -1,0 +1,191 @@
+//! Runs one program every way that there is, and holds each against the reference: the evaluator
+//! on the front end's own IR, before any proof, optimisation or lowering of streams.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use plimsoll::engine::{Bytecode, native};
+use plimsoll::{Compiled, EngineKind, Instance, Options, Source};
+use plimsoll_codegen::{ObjectOptions, Symbols, Target};
+use plimsoll_runtime::vm::Usage;
+
+use crate::trace::{Trace, trace};
+
+/// The generator does not rule out a text that grows without bound.
+const UNBOUNDED_TEXT: &str = "E0607";
+
+/// How far a program is taken. Each level includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Reach {
+    /// The evaluator and the VM
+    Vm,
+    /// Native code that this processor runs
+    Native,
+    /// The bounds of an object for one of the other targets
+    Cross,
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    /// What went wrong, in words that stay the same while the program shrinks.
+    pub kind: String,
+    pub detail: String,
+}
+
+pub enum Verdict {
+    Agreed {
+        faults: usize,
+    },
+    /// Rightly refused.
+    Declined,
+}
+
+fn failure<E: Display>(kind: impl Into<String>) -> impl FnOnce(E) -> Failure {
+    |detail| Failure { kind: kind.into(), detail: detail.to_string() }
+}
+
+/// `seed` chooses the inputs and the targets.
+pub fn compare(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure> {
+    catch_unwind(AssertUnwindSafe(|| compare_all(source, seed, reach))).unwrap_or_else(|panic| {
+        let message = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
+        let message = message.unwrap_or_default();
+        Err(failure(format!("panic: {:.60}", message.replace(|it: char| it.is_ascii_digit(), "")))(
+            message,
+        ))
+    })
+}
+
+fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure> {
+    let mut reference = None;
+    for (optimise, level) in [(false, "unoptimised"), (true, "optimised")] {
+        let options = Options {
+            optimise,
+            keep_reference: !optimise,
+            verify: true,
+            replaceable: seed.is_multiple_of(7),
+            ..Options::default()
+        };
+        let compiled = match plimsoll::compile(Source::new("generated.plim", source), &options) {
+            Ok(compiled) => compiled,
+            Err(refusal) => {
+                let code =
+                    refusal.diagnostics.iter().find(|it| it.is_error()).map_or("", |it| it.code);
+                return if code == UNBOUNDED_TEXT {
+                    Ok(Verdict::Declined)
+                } else {
+                    Err(failure(format!("refused with {code}"))(refusal))
+                };
+            }
+        };
+        let reference = reference.get_or_insert_with(|| {
+            let evaluator =
+                compiled.instantiate(EngineKind::Evaluator).expect("the evaluator always starts");
+            trace(evaluator, seed, |_, _| {})
+        });
+        reference
+            .error
+            .as_ref()
+            .map_or(Ok(()), |error| Err(failure("the reference stops")(error)))?;
+
+        let comparison = Comparison { compiled: &compiled, reference, seed, level };
+        comparison
+            .agrees("IR", &trace(Instance::evaluate(&compiled.program.module), seed, |_, _| {}))?;
+        comparison.vm()?;
+        if reach >= Reach::Native {
+            comparison.native(true)?;
+        }
+        if reach >= Reach::Cross && optimise {
+            comparison.native(false)?;
+        }
+    }
+    Ok(Verdict::Agreed { faults: reference.map_or(0, |it| it.faults) })
+}
+
+struct Comparison<'a> {
+    compiled: &'a Compiled,
+    reference: &'a Trace,
+    seed: u64,
+    level: &'a str,
+}
+
+impl Comparison<'_> {
+    fn failure<E: Display>(&self, what: &str) -> impl FnOnce(E) -> Failure + use<E> {
+        failure(format!("{} {what}", self.level))
+    }
+
+    fn agrees(&self, engine: &str, found: &Trace) -> Result<(), Failure> {
+        if let Some(error) = &found.error {
+            return Err(self.failure(&format!("{engine} stops"))(error));
+        }
+        let wanted = &self.reference.lines;
+        let Some(line) = wanted.iter().zip(&found.lines).position(|(a, b)| a != b) else {
+            return Ok(());
+        };
+        let detail = format!(
+            "{}\nwanted:{}\nfound: {}",
+            wanted[..line].join("\n"),
+            wanted[line],
+            found.lines[line]
+        );
+        Err(self.failure(&format!("{engine} disagrees"))(detail))
+    }
+
+    fn vm(&self) -> Result<(), Failure> {
+        let bytecode = Bytecode::compile(&self.compiled.program)
+            .map_err(self.failure("bytecode is refused"))?;
+        let instance = bytecode.instantiate().map_err(self.failure("VM does not start"))?;
+        self.agrees("VM", &trace(instance, self.seed, |_, _| {}))?;
+
+        let (meter, mut excess) = (Cell::new(Usage::default()), None);
+        let instance =
+            bytecode.instantiate_metered(&meter).map_err(self.failure("VM does not start"))?;
+        let metered = trace(instance, self.seed, |entry, called| {
+            let (usage, bound) = (meter.get(), bytecode.bounds(entry));
+            if usage.cost > bound.cost || usage.slots > bound.slots {
+                excess = Some(format!("{usage:?} passes {bound:?}"));
+            }
+            for (id, native) in &bytecode.interface().natives {
+                let calls = called.iter().filter(|symbol| **symbol == native.symbol).count() as u64;
+                if calls > 0 && calls > bytecode.native_calls(entry, id) {
+                    excess = Some(format!("{calls} calls of {}", native.name));
+                }
+            }
+        });
+        self.agrees("metered VM", &metered)?;
+        excess.map_or(Ok(()), |excess| Err(self.failure("VM passes a bound")(excess)))
+    }
+
+    /// Builds for a target that this processor runs, or for one that it does not.
+    fn native(&self, runs: bool) -> Result<(), Failure> {
+        let targets: Vec<_> =
+            Target::ALL.iter().copied().filter(|&it| native::runs_here(it) == runs).collect();
+        let (program, target) =
+            (&self.compiled.program, targets[self.seed as usize % targets.len()]);
+        let symbols = Symbols::new("generated", self.compiled.interface())
+            .map_err(self.failure("symbols clash"))?;
+        let options = ObjectOptions {
+            optimise: self.compiled.options.optimise,
+            ..ObjectOptions::new(target)
+        };
+        let (object, report) = native::build(program, &symbols, &options, &Default::default())
+            .map_err(self.failure(&format!("{target} does not build")))?;
+        if let Some(entry) = report.entries.iter().find(|entry| entry.stack_bytes.own().is_none()) {
+            return Err(self.failure(&format!("{target} has no stack bound"))(
+                entry.stack_bytes.reasons().join("\n"),
+            ));
+        }
+        if !runs {
+            return Ok(());
+        }
+        let engine = native::NativeEngine::load(program, &symbols, &object)
+            .map_err(self.failure("object does not load"))?;
+        self.agrees(
+            target.name(),
+            &trace(Instance::new(self.compiled.interface(), engine), self.seed, |_, _| {}),
+        )
+    }
+}
