@@ -33,6 +33,8 @@ pub struct Interface {
     pub sites: PrimaryMap<SiteId, Site>,
     /// The program asks to run only from bytecode whose signature has been verified.
     pub signed: bool,
+    /// A hot swap may fill the private data, so nothing is assumed of it.
+    pub replaceable: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -225,6 +227,12 @@ impl Carrier {
 }
 
 impl Interface {
+    /// Whether a field may hold anything at all when a call begins.
+    pub fn host_writes(&self, field: &Field) -> bool {
+        field.visibility == Visibility::Shared
+            || self.replaceable && field.visibility == Visibility::Private
+    }
+
     pub fn carrier(&self, parameter: &Parameter) -> Carrier {
         match parameter.passing {
             Passing::Value => self.value_carrier(parameter.ty),

@@ -24,6 +24,9 @@ pub struct Options {
     pub find_witnesses: bool,
     /// Keeps the IR as the front end made it, for [`crate::EngineKind::Evaluator`].
     pub keep_reference: bool,
+    /// Lets a hot swap carry private data into the program. That data is then checked as it is read,
+    /// and no proof rests on it.
+    pub replaceable: bool,
     /// Verifies the IR after each pass, and panics where a pass breaks it.
     pub verify: bool,
 }
@@ -36,6 +39,7 @@ impl Default for Options {
             deny_faults: false,
             find_witnesses: false,
             keep_reference: false,
+            replaceable: false,
             verify: debug,
         }
     }
@@ -113,7 +117,8 @@ pub fn compile(source: Source, options: &Options) -> Result<Compiled, Analysis> 
         let folder = source.folder;
         let mut loader =
             move |name: &str| folder.as_ref().map_or(Ok(None), |it| read_module(it, name));
-        let (module, diagnostics) = plimsoll_sema::compile(&mut sources, root, &mut loader);
+        let (module, diagnostics) =
+            plimsoll_sema::compile(&mut sources, root, &mut loader, options.replaceable);
         let mut analysis = Analysis { sources, diagnostics, checks: Vec::new() };
         let Some(mut module) = module.filter(|_| analysis.accepted()) else { return Err(analysis) };
 

@@ -15,8 +15,10 @@
 pub mod bounds;
 mod builtins;
 mod compile;
+pub mod embed;
 pub mod engine;
 mod instance;
+mod keys;
 mod native_build;
 mod source;
 pub mod value;
@@ -27,6 +29,7 @@ pub use builtins::Builtins;
 pub use compile::{Analysis, Compiled, Options, analyse, compile, with_large_stack};
 pub use engine::{Engine, EngineError, EngineKind};
 pub use instance::{CallError, Fault, Host, Instance, Reply};
+pub use keys::{KeyError, PrivateKey, PublicKey};
 pub use native_build::{BuildError, NativeBuild, NativeOptions, timing_model};
 pub use plimsoll_codegen::Target;
 pub use plimsoll_ir as ir;

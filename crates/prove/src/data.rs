@@ -5,7 +5,7 @@
 //! they cover all that is published, then by induction on calls they always hold.
 
 use cranelift_entity::SecondaryMap;
-use plimsoll_ir::{FieldId, Module, Visibility};
+use plimsoll_ir::{FieldId, Module};
 
 use crate::domain::{Lane, Lanes, Pattern, Range};
 use crate::state::{Object, State};
@@ -24,8 +24,8 @@ impl Invariants {
     pub fn new(module: &Module, published: &Published) -> Self {
         let mut fields: SecondaryMap<FieldId, Lanes> = SecondaryMap::new();
         for (id, field) in &module.interface.fields {
-            fields[id] = Lanes::whole(match (field.visibility, field.initial) {
-                (Visibility::Shared, _) => Pattern::Unknown,
+            fields[id] = Lanes::whole(match (module.interface.host_writes(field), field.initial) {
+                (true, _) => Pattern::Unknown,
                 (_, Some(constant)) => Pattern::Table(constant, Range::constant(0)),
                 (_, None) => Pattern::Repeated(0),
             });

@@ -13,7 +13,7 @@ mod loops;
 mod obligations;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use plimsoll_ir::{Block, FieldId, FuncId, Function, FunctionKind, Op, Scalar, Value, Visibility};
+use plimsoll_ir::{Block, FieldId, FuncId, Function, FunctionKind, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
 use self::blocks::Frame;
@@ -82,7 +82,7 @@ pub fn walk<'m>(
     let module = plan.module;
     let mut memory = Memory::new(Tables::new(&module.constants));
     for (id, field) in &module.interface.fields {
-        let is_shared = field.visibility == Visibility::Shared;
+        let is_shared = module.interface.host_writes(field);
         let kind = if is_shared { ObjectKind::Foreign } else { ObjectKind::Private };
         memory.add(kind, invariants.fields[id].clone());
     }

@@ -11,4 +11,4 @@ mod verify;
 pub mod vm;
 
 pub use scalar::Scalar;
-pub use verify::{Bound, Bounds, Flaw, LoadError, Module, Note};
+pub use verify::{Bound, Bounds, Flaw, LoadError, Module, Note, Trust};

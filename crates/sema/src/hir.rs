@@ -60,9 +60,16 @@ pub struct Program {
     pub signed: bool,
     /// `main` is marked `ephemeral`.
     pub ephemeral: bool,
+    /// A hot swap may fill the private data.
+    pub replaceable: bool,
 }
 
 impl Program {
+    /// Whether a field must be checked as it is read.
+    pub fn host_writes(&self, field: DataId) -> bool {
+        self.data[field].shared || self.replaceable
+    }
+
     /// The `loop main` or `yield main`, if there is one. Its result type is the type of every
     /// yielded value, and its parameter's type (or `()`) is the type of every `yield`.
     pub fn stream(&self) -> Option<FuncId> {

@@ -45,15 +45,16 @@ pub fn index(
     (index.into_inner(), diagnostics)
 }
 
-/// As [`check`], and then lowers the program to IR.
+/// As [`check`], and then lowers the program to IR. See [`hir::Program::replaceable`].
 pub fn compile(
     sources: &mut Sources,
     root: FileId,
     loader: &mut Loader,
+    replaceable: bool,
 ) -> (Option<plimsoll_ir::Module>, Vec<Diagnostic>) {
     let (program, mut diagnostics) = check(sources, root, loader);
     let module = program.and_then(|program| {
-        let (module, further) = lower::program(&program, sources);
+        let (module, further) = lower::program(&hir::Program { replaceable, ..program }, sources);
         diagnostics.extend(further);
         module
     });

@@ -49,12 +49,14 @@ pub fn compile(program: &Program, metadata: &[u8]) -> Result<Vec<u8>, Error> {
     let sections = Sections {
         instance_bytes: program.layout.instance_bytes(),
         sites: interface.sites.len() as u32,
+        needs_signature: interface.signed,
         functions: &functions,
         entries: &entries.flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
         natives: &natives.flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
         code: &code,
         constants: &linker.constants,
         metadata,
+        signature: None,
     };
     let mut file = Vec::new();
     sections.write(&mut file).ok_or(Error::TooLarge)?;

@@ -1,6 +1,6 @@
 //! The verifier's bounds: through calls and loops, exact where one path is the longest.
 
-use plimsoll_runtime::{LoadError, Module, Note};
+use plimsoll_runtime::{LoadError, Module, Note, Trust};
 
 use crate::harness::{Case, bound, notes, verify};
 use crate::programs::TANGLE;
@@ -97,9 +97,9 @@ fn each_native_has_its_most_calls() {
 #[test]
 fn the_verifier_works_in_little_memory_and_says_when_it_has_too_little() {
     let file = Case::new(TANGLE).file;
-    assert!(Module::verify(&file, &mut [Note::default(); 24]).is_ok());
+    assert!(Module::verify(&file, Trust::Unsigned, &mut [Note::default(); 24]).is_ok());
     assert_eq!(
-        Module::verify(&file, &mut [Note::default(); 5]).unwrap_err(),
+        Module::verify(&file, Trust::Unsigned, &mut [Note::default(); 5]).unwrap_err(),
         LoadError::TooFewNotes
     );
 }

@@ -3,7 +3,7 @@
 use plimsoll_ir::eval::HOST_ADDRESS;
 use plimsoll_ir::{EntryId, Evaluator, Memory, Natives, Program, Status};
 use plimsoll_runtime::vm::{Buffer, Region, Trap, Usage, Vm};
-use plimsoll_runtime::{Bound, LoadError, Module, Note};
+use plimsoll_runtime::{Bound, LoadError, Module, Note, Trust};
 
 pub type Words = [u64; 8];
 
@@ -36,7 +36,7 @@ pub fn notes(file: &[u8]) -> Vec<Note> {
 }
 
 pub fn verify(file: &[u8]) -> Result<Module<'_>, LoadError> {
-    Module::verify(file, &mut notes(file))
+    Module::verify(file, Trust::Unsigned, &mut notes(file))
 }
 
 pub fn bound(module: &Module, file: &[u8]) -> Bound {

@@ -92,6 +92,7 @@ impl<'a> Parser<'a> {
         let kind = name.trim_end_matches(|c: char| c.is_ascii_digit());
         let interface = &mut self.module.interface;
         let index = match kind {
+            "replaceable" => return text.parse().ok().map(|it| interface.replaceable = it),
             "signed" => return text.parse().ok().map(|signed| interface.signed = signed),
             "file" => {
                 interface.files.push(ron::from_str(text).ok()?);

@@ -15,6 +15,9 @@ impl Display for Module {
         for (index, file) in interface.files.iter().enumerate() {
             writeln!(f, "file{index} = {}", in_ron(file)?)?;
         }
+        if interface.replaceable {
+            writeln!(f, "replaceable = true")?;
+        }
         if interface.signed {
             writeln!(f, "signed = true")?;
         }

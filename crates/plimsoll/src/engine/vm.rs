@@ -12,13 +12,13 @@ use plimsoll_ir::{
     EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Program,
     Signature, Status, Type, TypeId, TypeKind,
 };
-use plimsoll_runtime::bytecode::{MAGIC, Sections};
+use plimsoll_runtime::bytecode::{Instruction, Kind, MAGIC, Sections};
 use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
-use plimsoll_runtime::{Bound, LoadError, Module, Note};
+use plimsoll_runtime::{Bound, LoadError, Module, Note, Trust};
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, EngineError};
-use crate::Instance;
+use crate::{Instance, PrivateKey, PublicKey};
 
 const HOST: Region = Region::Buffer(0);
 
@@ -73,7 +73,10 @@ impl Bytecode {
         let field_offsets = interface.fields.keys().map(|field| layout.fields[field]).collect();
         let metadata = Metadata { interface, state_bytes: layout.state_bytes, field_offsets };
         let metadata = postcard::to_allocvec(&metadata).map_err(|_| BytecodeError::Metadata)?;
-        Self::load(plimsoll_codegen::bytecode::compile(program, &metadata)?)
+        Self::load_trusting(
+            plimsoll_codegen::bytecode::compile(program, &metadata)?,
+            Trust::Authentic,
+        )
     }
 
     /// Whether a file starts as bytecode does. No source file can.
@@ -81,8 +84,19 @@ impl Bytecode {
         file.starts_with(&MAGIC)
     }
 
+    /// Refuses a `signed` program, as there is no key to check it with.
     pub fn load(file: Vec<u8>) -> Result<Self, BytecodeError> {
-        let file = Verified::try_new(file, |file| with_notes(|notes| Module::verify(file, notes)))?;
+        Self::load_trusting(file, Trust::Unsigned)
+    }
+
+    /// Refuses a file that none of these keys has signed.
+    pub fn load_signed(file: Vec<u8>, keys: &[PublicKey]) -> Result<Self, BytecodeError> {
+        Self::load_trusting(file, Trust::Keys(&keys.iter().map(|key| key.0).collect::<Vec<_>>()))
+    }
+
+    fn load_trusting(file: Vec<u8>, trust: Trust) -> Result<Self, BytecodeError> {
+        let file =
+            Verified::try_new(file, |file| with_notes(|notes| Module::verify(file, trust, notes)))?;
         let sections = file.borrow_dependent().sections();
         let metadata = postcard::from_bytes::<Metadata>(sections.metadata).ok();
         let metadata =
@@ -94,6 +108,38 @@ impl Bytecode {
 
     pub fn bytes(&self) -> &[u8] {
         self.file.borrow_owner()
+    }
+
+    /// The file with this key's signature, in place of any that it has.
+    pub fn signed_by(&self, key: &PrivateKey) -> Vec<u8> {
+        let old = self.module().sections().signature.map_or(0, |signature| signature.len());
+        let message = &self.bytes()[..self.bytes().len() - old];
+        [message, &key.sign(message)].concat()
+    }
+
+    pub fn field_offset(&self, field: FieldId) -> u32 {
+        self.metadata.field_offsets[field]
+    }
+
+    pub fn init(&self) -> EntryId {
+        self.init
+    }
+
+    /// An entry's cost together with that of its natives. It has none if that passes 2^64.
+    pub fn cost_with_natives(
+        &self,
+        entry: EntryId,
+        native_cost: impl Fn(NativeId) -> u64,
+    ) -> Option<u64> {
+        let cost = |instruction: &Instruction| {
+            let native = instruction.operand(Kind::Native).map(|it| NativeId::from_u32(it as u32));
+            instruction.cost().saturating_add(native.map_or(0, &native_cost))
+        };
+        Some(
+            with_notes(|notes| Ok(self.module().bounds_with(&cost, notes)?.entry(entry.as_u32())))
+                .ok()??
+                .cost,
+        )
     }
 
     pub fn module(&self) -> &Module<'_> {
@@ -163,10 +209,14 @@ impl Metadata {
                 .natives
                 .iter()
                 .all(|(id, it)| takes(&it.signature, sections.native_arguments(id.as_u32())))
+            && interface.natives.len() == sections.native_count()
             && interface.sites.len() == sections.sites as usize
             && interface.fields.iter().all(|(id, field)| {
                 let end = field_offsets.get(id).and_then(|offset| offset.checked_add(field.bytes));
-                end.is_some_and(|end| end <= *state_bytes) && field.ty.is_none_or(known)
+                end.is_some_and(|end| end <= *state_bytes)
+                    && field
+                        .ty
+                        .is_none_or(|ty| known(ty) && interface.types[ty].bytes == field.bytes)
             })
     }
 }
@@ -182,15 +232,22 @@ fn holds_its_parts(interface: &Interface, id: TypeId, ty: &Type) -> bool {
     let holds_all = |members: &[Member]| members.iter().all(|it| holds(it.ty, it.offset, 1));
     room <= MAX_INSTANCE_BYTES
         && match &ty.kind {
-            TypeKind::Unit | TypeKind::Scalar(_) | TypeKind::Text | TypeKind::Opaque { .. } => true,
-            TypeKind::Fixed { scalar, fraction_bits } => *fraction_bits < scalar.bits(),
+            TypeKind::Unit => true,
+            TypeKind::Text => room == 16,
+            TypeKind::Opaque { .. } => room == 8,
+            TypeKind::Scalar(scalar) => ty.bytes == scalar.bytes(),
+            TypeKind::Fixed { scalar, fraction_bits } => {
+                ty.bytes == scalar.bytes() && *fraction_bits < scalar.bits()
+            }
             TypeKind::Multiword { limb, limbs, .. } => {
                 u64::from(*limbs) * u64::from(limb.bytes()) <= room
             }
             TypeKind::Newtype { inner, .. } => holds(*inner, 0, 1),
             TypeKind::Array { element, length } => holds(*element, 0, *length),
             TypeKind::Tuple { members } | TypeKind::Struct { members, .. } => holds_all(members),
-            TypeKind::Enum { variants, .. } => variants.iter().all(|it| holds_all(&it.members)),
+            TypeKind::Enum { tag, variants, .. } => {
+                tag.bytes() <= ty.bytes && variants.iter().all(|it| holds_all(&it.members))
+            }
         }
 }
 

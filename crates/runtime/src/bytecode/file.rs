@@ -1,4 +1,4 @@
-//! The file format: a header, then six sections back to back. Numbers are little-endian `u32`s and
+//! The file format: a header, six sections back to back, and perhaps a signature. Numbers are little-endian `u32`s and
 //! nothing needs alignment or relocation, so a file runs in place, from flash.
 
 use core::fmt;
@@ -10,6 +10,7 @@ use crate::LoadError;
 
 pub const MAGIC: [u8; 4] = *b"\x7fPLM";
 pub const VERSION: u32 = 1;
+pub const SIGNATURE_BYTES: usize = 64;
 
 static CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
 
@@ -20,6 +21,8 @@ pub struct Sections<'a> {
     pub instance_bytes: u32,
     /// How many fault sites there are.
     pub sites: u32,
+    /// The program is `signed`: it runs only under a signature that the host trusts.
+    pub needs_signature: bool,
     /// A [`FunctionHeader`] for each function, callees first.
     pub functions: &'a [u8],
     /// For each entry, the index of its function.
@@ -31,6 +34,8 @@ pub struct Sections<'a> {
     pub constants: &'a [u8],
     /// For the host. The VM never reads it.
     pub metadata: &'a [u8],
+    /// Ed25519, over all of the file before it.
+    pub signature: Option<&'a [u8; SIGNATURE_BYTES]>,
 }
 
 /// A frame is the link to the caller, the parameters, the other slots, then the loop counters.
@@ -83,25 +88,39 @@ impl<'a> Sections<'a> {
         let checksum = take_word(&mut rest)?;
         let summed = rest;
         let (instance_bytes, sites) = (take_word(&mut rest)?, take_word(&mut rest)?);
+        let needs_signature = take_word(&mut rest)? != 0;
         let mut parts: [&[u8]; 6] = Default::default();
         let mut lengths = rest.split_off(..4 * parts.len()).ok_or(LoadError::Truncated)?;
         for part in &mut parts {
             let length = take_word(&mut lengths)? as usize;
             *part = rest.split_off(..length).ok_or(LoadError::Truncated)?;
         }
-        if !rest.is_empty() || CHECKSUM.checksum(summed) != checksum {
+        let (summed, signature) = (&summed[..summed.len() - rest.len()], rest.try_into().ok());
+        if signature.is_none() && !rest.is_empty() || CHECKSUM.checksum(summed) != checksum {
             return Err(LoadError::Corrupted);
         }
         let [functions, entries, natives, code, constants, metadata] = parts;
-        Ok(Self { instance_bytes, sites, functions, entries, natives, code, constants, metadata })
+        Ok(Self {
+            instance_bytes,
+            sites,
+            needs_signature,
+            functions,
+            entries,
+            natives,
+            code,
+            constants,
+            metadata,
+            signature,
+        })
     }
 
     /// Appends the file. Gives `None`, and writes nothing, if a section reaches 4 GiB.
     pub fn write(&self, file: &mut impl Extend<u8>) -> Option<()> {
         let parts =
             [self.functions, self.entries, self.natives, self.code, self.constants, self.metadata];
-        let mut header = [self.instance_bytes, self.sites, 0, 0, 0, 0, 0, 0];
-        for (length, part) in header[2..].iter_mut().zip(parts) {
+        let mut header =
+            [self.instance_bytes, self.sites, self.needs_signature.into(), 0, 0, 0, 0, 0, 0];
+        for (length, part) in header[3..].iter_mut().zip(parts) {
             *length = u32::try_from(part.len()).ok()?;
         }
         let header = header.map(u32::to_le_bytes);
@@ -112,6 +131,7 @@ impl<'a> Sections<'a> {
             [MAGIC, VERSION.to_le_bytes(), digest.finalize().to_le_bytes()].into_iter().flatten(),
         );
         summed().for_each(|bytes| file.extend(bytes.iter().copied()));
+        file.extend(self.signature.into_iter().flatten().copied());
         Some(())
     }
 

@@ -9,7 +9,7 @@ mod instruction;
 pub(crate) mod operand;
 pub(crate) mod set;
 
-pub use file::{FunctionHeader, MAGIC, Sections, VERSION};
+pub use file::{FunctionHeader, MAGIC, SIGNATURE_BYTES, Sections, VERSION};
 pub use instruction::{Decoded, Instruction};
 pub use operand::{Kind, NO_SITE};
 pub use set::{Action, Opcode};

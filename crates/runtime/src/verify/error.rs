@@ -12,6 +12,12 @@ pub enum LoadError {
     Truncated,
     #[error("the bytecode is corrupted: its length or its checksum is wrong")]
     Corrupted,
+    #[error("the program is `signed`, and no key to check its signature was given")]
+    NoKeys,
+    #[error("the bytecode has no signature, and only signed bytecode is trusted")]
+    Unsigned,
+    #[error("the signature is not from a trusted key, or the bytecode has changed since")]
+    Untrusted,
     #[error("entry {0} of the bytecode names no function")]
     Entry(u32),
     #[error("function {function} of the bytecode is invalid at offset {offset}: {flaw}")]

@@ -6,8 +6,10 @@
 mod error;
 mod function;
 mod paths;
+mod trust;
 
 pub use error::{Flaw, LoadError};
+pub use trust::Trust;
 
 use crate::bytecode::{Instruction, Kind, Sections};
 
@@ -63,8 +65,9 @@ impl<'a> Module<'a> {
     }
 
     /// Checks a file and derives its bounds. `notes` is free for other use afterwards.
-    pub fn verify(file: &'a [u8], notes: &mut [Note]) -> Result<Self, LoadError> {
+    pub fn verify(file: &'a [u8], trust: Trust, notes: &mut [Note]) -> Result<Self, LoadError> {
         let sections = Sections::parse(file)?;
+        trust.admit(file, &sections)?;
         let bounds = analyse(&sections, &Instruction::cost, notes)?;
         let mut worst = Bound::default();
         for entry in 0..sections.entry_count() as u32 {

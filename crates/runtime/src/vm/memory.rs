@@ -13,7 +13,7 @@ use super::Trap;
 use crate::host::Memory;
 
 /// A power of two, so that any number finds a region with one mask. Region 0 is always empty.
-const REGIONS: usize = 8;
+const REGIONS: usize = 16;
 const FIRST_BUFFER: usize = 3;
 pub const MOST_BUFFERS: usize = REGIONS - FIRST_BUFFER;
 

@@ -44,6 +44,7 @@ impl Output {
         let files = cx.sources.files().map(|file| cx.sources.name(file).to_owned());
         out.module.interface.files = files.collect();
         out.module.interface.signed = cx.program.signed;
+        out.module.interface.replaceable = cx.program.replaceable;
         out
     }
 

@@ -299,7 +299,7 @@ impl Visitor<'_> {
             next
         });
         let data = &mut self.facts.data;
-        data.touches_shared |= self.program.data[field].shared;
+        data.touches_shared |= self.program.host_writes(field);
         if used == Use::Write {
             data.writes = true;
             data.written_parts.grow_and_insert(number);

@@ -8,12 +8,13 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
-use std::rc::Rc;
+use std::sync::Arc;
 use std::{ptr, slice};
 
 use libffi::low::ffi_cif;
 use libffi::middle::{Arg, Cif, Closure, CodePtr, Type};
 use plimsoll_ir::{Memory, Natives, Scalar};
+use smallvec::SmallVec;
 
 /// The addresses that a call may use. Any other is refused.
 pub(super) struct Addresses {
@@ -76,7 +77,7 @@ fn interface(parameters: &[Scalar], result: Type) -> Cif {
 /// One call from the host, as the natives that it reaches see it.
 struct Call<'a> {
     natives: &'a mut dyn Natives,
-    memory: Addresses,
+    memory: &'a mut dyn Memory,
     /// A panic may not unwind through generated code, so it waits here until the entry returns.
     panic: Option<Box<dyn Any + Send>>,
 }
@@ -107,24 +108,34 @@ impl Function {
     pub(super) unsafe fn call(
         &self,
         arguments: &[u64],
-        memory: Addresses,
+        mut memory: Addresses,
         natives: &mut dyn Natives,
     ) -> u32 {
-        let mut call = Call { natives, memory, panic: None };
         let arguments: Vec<Arg<'_>> = arguments.iter().map(Arg::new).collect();
         let code = CodePtr::from_ptr(ptr::with_exposed_provenance(self.address));
         let mut returned = 0u64;
-        let outer = CURRENT.replace((&raw mut call).cast());
         // SAFETY: the caller vouches for the function, and `returned` is as wide as a register.
-        unsafe {
+        with_natives(natives, &mut memory, || unsafe {
             self.interface.call_return_into(code, &arguments, libffi::middle::ret(&mut returned))
-        };
-        CURRENT.set(outer);
-        if let Some(panic) = call.panic {
-            panic::resume_unwind(panic);
-        }
+        });
         returned as u32
     }
+}
+
+/// Runs `enter`, a call into generated code, with these as the natives that it reaches.
+pub(super) fn with_natives<T>(
+    natives: &mut dyn Natives,
+    memory: &mut dyn Memory,
+    enter: impl FnOnce() -> T,
+) -> T {
+    let mut call = Call { natives, memory, panic: None };
+    let outer = CURRENT.replace((&raw mut call).cast());
+    let returned = enter();
+    CURRENT.set(outer);
+    if let Some(panic) = call.panic {
+        panic::resume_unwind(panic);
+    }
+    returned
 }
 
 struct Signature {
@@ -136,15 +147,15 @@ struct Signature {
 pub(super) struct Trampoline {
     /// Borrows `_signature`, so it comes first and is dropped first.
     closure: Closure<'static>,
-    _signature: Rc<Signature>,
+    _signature: Arc<Signature>,
 }
 
 impl Trampoline {
     pub(super) fn new(native: u32, parameters: Vec<Scalar>) -> Self {
         let interface = interface(&parameters, Type::i32());
-        let signature = Rc::new(Signature { native, parameters });
+        let signature = Arc::new(Signature { native, parameters });
         // SAFETY: the allocation neither moves nor changes, and outlives the closure.
-        let borrowed = unsafe { &*Rc::as_ptr(&signature) };
+        let borrowed = unsafe { &*Arc::as_ptr(&signature) };
         Self { closure: Closure::new(interface, enter_native, borrowed), _signature: signature }
     }
 
@@ -154,7 +165,7 @@ impl Trampoline {
 }
 
 /// # Safety
-/// Runs inside [`Function::call`], with one argument for each of the signature's parameters.
+/// Runs inside [`with_natives`], with one argument for each of the signature's parameters.
 unsafe extern "C" fn enter_native(
     _: &ffi_cif,
     status: &mut i64,
@@ -167,10 +178,11 @@ unsafe extern "C" fn enter_native(
             slice::from_raw_parts((*arguments.add(index)).cast(), ty.bytes() as usize)
         })
     };
-    let arguments: Vec<u64> = signature.parameters.iter().enumerate().map(argument).collect();
+    let arguments: SmallVec<[u64; 20]> =
+        signature.parameters.iter().enumerate().map(argument).collect();
     // SAFETY: the call that reached this native set the pointer, and waits for it to return.
     let call = unsafe { &mut *CURRENT.get().cast::<Call<'_>>() };
-    let run = || call.natives.call(signature.native, &arguments, &mut call.memory);
+    let run = || call.natives.call(signature.native, &arguments, call.memory);
     *status = match panic::catch_unwind(AssertUnwindSafe(run)) {
         Ok(status) => status.into(),
         Err(panic) => {

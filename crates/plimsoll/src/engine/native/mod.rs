@@ -7,6 +7,7 @@
 
 mod build;
 mod calls;
+mod direct;
 mod image;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,7 @@ use plimsoll_ir::{
 
 pub use self::build::{BuildError, build, compile};
 use self::calls::{Addresses, Function, Trampoline, expose};
+pub(crate) use self::direct::{Loaded, Registers};
 use self::image::Image;
 use super::{Engine, EngineError};
 use crate::Compiled;
@@ -58,6 +60,25 @@ pub fn runs_here(target: Target) -> bool {
     }
 }
 
+/// Loads an object, and gives the trampolines that its natives lead to.
+fn link(
+    program: &Program,
+    symbols: &Symbols,
+    object: &Object,
+) -> Result<(Image, Vec<Trampoline>), LoadError> {
+    if !runs_here(object.target) {
+        return Err(LoadError::WrongProcessor(object.target));
+    }
+    let interface = &program.module.interface;
+    let (mut natives, mut addresses) = (Vec::new(), BTreeMap::new());
+    for (id, native) in &interface.natives {
+        let trampoline = Trampoline::new(id.as_u32(), interface.arguments(&native.signature));
+        addresses.insert(symbols.native(id), trampoline.address());
+        natives.push(trampoline);
+    }
+    Ok((Image::link(&object.elf, &addresses)?, natives))
+}
+
 /// One instance of a program, and its object loaded.
 pub struct NativeEngine<'a> {
     program: &'a Program,
@@ -88,17 +109,8 @@ impl<'a> NativeEngine<'a> {
         symbols: &Symbols,
         object: &Object,
     ) -> Result<Self, LoadError> {
-        if !runs_here(object.target) {
-            return Err(LoadError::WrongProcessor(object.target));
-        }
-        let interface = &program.module.interface;
-        let (mut natives, mut addresses) = (Vec::new(), BTreeMap::new());
-        for (id, native) in &interface.natives {
-            let trampoline = Trampoline::new(id.as_u32(), interface.arguments(&native.signature));
-            addresses.insert(symbols.native(id), trampoline.address());
-            natives.push(trampoline);
-        }
-        let image = Image::link(&object.elf, &addresses)?;
+        let (interface, (image, natives)) =
+            (&program.module.interface, link(program, symbols, object)?);
         let mut entries = PrimaryMap::new();
         for (id, entry) in &interface.entries {
             let parameters = [vec![Scalar::Ptr], interface.arguments(&entry.signature)].concat();

@@ -188,7 +188,7 @@ impl Lowerer<'_> {
         let yields = self.function.category != Category::Fn;
         match origin.map(|path| path.root) {
             Some(Root::Local(_) | Root::Temporary(_)) => false,
-            Some(Root::Data(field)) => self.cx.program.data[field].shared,
+            Some(Root::Data(field)) => self.cx.program.host_writes(field),
             Some(Root::Target(holder)) => {
                 self.host_references || self.trace.holders[holder].is_input
             }

@@ -1,0 +1,186 @@
+//! An instance, its memory and its shared data.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use plimsoll_ir::{Field, FieldId, Visibility};
+
+use super::{CallError, Code, Data, Described, Entry, LinkError, Module, Natives};
+use crate::value::type_name;
+
+pub(super) enum Storage<'a> {
+    Owned(Vec<u64>),
+    Borrowed(&'a mut [u64]),
+}
+
+impl Storage<'_> {
+    #[inline]
+    pub(super) fn words(&mut self) -> &mut [u64] {
+        match self {
+            Self::Owned(words) => words,
+            Self::Borrowed(words) => words,
+        }
+    }
+
+    pub(super) fn bytes(&self) -> &[u8] {
+        bytemuck::cast_slice(match self {
+            Self::Owned(words) => words,
+            Self::Borrowed(words) => words,
+        })
+    }
+}
+
+/// One running copy of a module. Its memory has the module's size, and holds a state that the
+/// module's own code made, but for the fields that the code checks as it reads them.
+pub struct Instance<'a> {
+    pub(super) module: Module,
+    pub(super) storage: Storage<'a>,
+    pub(super) natives: Natives<'a>,
+}
+
+/// A field of a `shared` block.
+pub struct Shared<T> {
+    serial: u64,
+    field: FieldId,
+    ty: PhantomData<fn(T) -> T>,
+}
+
+/// `block.field`
+pub(super) fn field_name(field: &Field) -> String {
+    format!("{}.{}", field.block, field.name)
+}
+
+impl Module {
+    pub fn instantiate<'a>(&self, natives: Natives<'a>) -> Result<Instance<'a>, LinkError> {
+        self.start(Storage::Owned(vec![0; self.memory_words()]), natives)
+    }
+
+    /// `memory` has at least [`Self::memory_words`]. Any more is room for a module swapped in later.
+    pub fn instantiate_in<'a>(
+        &self,
+        memory: &'a mut [u64],
+        natives: Natives<'a>,
+    ) -> Result<Instance<'a>, LinkError> {
+        self.fits_in(memory.len())?;
+        self.start(Storage::Borrowed(memory), natives)
+    }
+
+    pub(super) fn fits_in(&self, given: usize) -> Result<(), LinkError> {
+        let needed = self.memory_words();
+        if given < needed { Err(LinkError::TooLittleMemory { needed, given }) } else { Ok(()) }
+    }
+
+    fn start<'a>(
+        &self,
+        storage: Storage<'a>,
+        mut natives: Natives<'a>,
+    ) -> Result<Instance<'a>, LinkError> {
+        natives.link(self)?;
+        self.initialise(storage, natives)
+    }
+
+    /// Gives the state its first value, which calls no native.
+    pub(super) fn initialise<'a>(
+        &self,
+        storage: Storage<'a>,
+        natives: Natives<'a>,
+    ) -> Result<Instance<'a>, LinkError> {
+        let mut instance = Instance { module: self.clone(), storage, natives };
+        self.entry_by_id::<(), ()>(self.0.init)?
+            .call(&mut instance, ())
+            .map_err(LinkError::Start)?;
+        Ok(instance)
+    }
+
+    /// The shared field `block.field`.
+    pub fn shared<T: Data>(&self, name: &str) -> Result<Shared<T>, LinkError> {
+        let field = self.typed_field::<T>(name)?;
+        if self.interface().fields[field].visibility != Visibility::Shared {
+            return Err(LinkError::Missing { what: "shared field", name: name.into() });
+        }
+        Ok(Shared { serial: self.0.serial, field, ty: PhantomData })
+    }
+
+    pub(super) fn field_named(&self, name: &str) -> Result<FieldId, LinkError> {
+        let mut fields = self.interface().fields.iter();
+        let found =
+            fields.find(|(_, it)| it.visibility != Visibility::Hidden && field_name(it) == name);
+        found.map(|(id, _)| id).ok_or(LinkError::Missing { what: "data field", name: name.into() })
+    }
+
+    pub(super) fn typed_field<T: Data>(&self, name: &str) -> Result<FieldId, LinkError> {
+        let field = self.field_named(name)?;
+        match self.field_type(field) {
+            Some(ty) if T::fits(ty) => Ok(field),
+            ty => {
+                let wanted = ty.map_or("Text".into(), |ty| type_name(ty.interface, ty.id));
+                Err(LinkError::Mismatch { name: name.into(), wanted })
+            }
+        }
+    }
+
+    pub(super) fn field_type(&self, field: FieldId) -> Option<Described<'_>> {
+        Some(Described { interface: self.interface(), id: self.interface().fields[field].ty? })
+    }
+
+    fn field_range(&self, field: FieldId) -> Range<usize> {
+        let start = self.0.field_offsets[field] as usize;
+        start..start + self.interface().fields[field].bytes as usize
+    }
+}
+
+impl Instance<'_> {
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// The most that a call of this entry takes, with its natives at their stated costs: in the
+    /// VM's cost units, or in machine instructions. It is `None` where there is no bound.
+    pub fn worst_case<A, R>(&self, entry: Entry<A, R>) -> Option<u64> {
+        self.owns(entry.serial).ok()?;
+        match &self.module.0.code {
+            Code::Vm(bytecode) => {
+                bytecode.cost_with_natives(entry.id, |native| self.natives.cost(native))
+            }
+            #[cfg(feature = "llvm")]
+            Code::Native(loaded) => {
+                loaded.instructions(entry.id, |native| self.natives.cost(native))
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn owns(&self, serial: u64) -> Result<(), CallError> {
+        if serial == self.module.0.serial { Ok(()) } else { Err(CallError::OtherModule) }
+    }
+
+    pub(super) fn field(&self, field: FieldId) -> &[u8] {
+        &self.storage.bytes()[self.module.field_range(field)]
+    }
+
+    pub(super) fn field_mut(&mut self, field: FieldId) -> &mut [u8] {
+        &mut bytemuck::cast_slice_mut(self.storage.words())[self.module.field_range(field)]
+    }
+
+    /// The field's type fits `T`.
+    pub(super) fn read<T: Data>(&self, field: FieldId) -> Option<T> {
+        T::read(self.module.field_type(field)?, self.field(field))
+    }
+
+    pub(super) fn write<T: Data>(&mut self, field: FieldId, value: &T) {
+        let bytes =
+            &mut bytemuck::cast_slice_mut(self.storage.words())[self.module.field_range(field)];
+        self.module.field_type(field).into_iter().for_each(|ty| value.write(ty, bytes));
+    }
+}
+
+impl<T: Data> Shared<T> {
+    pub fn get(&self, instance: &Instance) -> Result<T, CallError> {
+        instance.owns(self.serial)?;
+        instance.read(self.field).ok_or(CallError::Answer)
+    }
+
+    pub fn set(&self, instance: &mut Instance, value: &T) -> Result<(), CallError> {
+        instance.owns(self.serial).map(|()| instance.write(self.field, value))
+    }
+}
