@@ -260,7 +260,7 @@ macro_rules! borrowed {
 
             fn receive<'a>(holder: &'a mut Holder<T>, ty: Described, passed: &mut Passed) -> Option<Self::Item<'a>> {
                 let pointer = passed.next()?;
-                Some(holder.fill(ty, passed, (pointer, 1))?.first_mut()?)
+                holder.fill(ty, passed, (pointer, 1)).map(|values| &$($mut)? values[0])
             }
 
             fn give_back(holder: &Holder<T>, ty: Described, passed: &mut Passed) -> Option<()> {
@@ -289,7 +289,7 @@ macro_rules! borrowed {
 
             fn receive<'a>(holder: &'a mut Holder<T>, ty: Described, passed: &mut Passed) -> Option<Self::Item<'a>> {
                 let extent = passed.pointer_and_length()?;
-                Some(holder.fill(ty, passed, extent)?)
+                holder.fill(ty, passed, extent).map(|values| &$($mut)? values[..])
             }
 
             fn give_back(holder: &Holder<T>, ty: Described, passed: &mut Passed) -> Option<()> {

@@ -114,7 +114,7 @@ fn result_fits<R: Data>(interface: &Interface, signature: &Signature) -> bool {
 pub struct Module(Arc<Contents>);
 
 enum Code {
-    Vm(Box<Bytecode>),
+    Vm(Bytecode),
     #[cfg(feature = "llvm")]
     Native(Loaded),
 }
@@ -221,6 +221,6 @@ impl From<Bytecode> for Module {
         let offsets = interface.fields.keys().map(|field| bytecode.field_offset(field)).collect();
         let sections = bytecode.module().sections();
         let sizes = (sections.instance_bytes, sections.constants.len());
-        Self::assemble(Code::Vm(Box::new(bytecode)), interface, init, offsets, sizes)
+        Self::assemble(Code::Vm(bytecode), interface, init, offsets, sizes)
     }
 }

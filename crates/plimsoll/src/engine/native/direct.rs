@@ -89,12 +89,11 @@ impl Memory for Passed {
 
     fn bytes_mut(&mut self, pointer: u64, length: usize) -> Option<&mut [u8]> {
         let start = ptr::with_exposed_provenance_mut(pointer as usize);
+        if length == 0 {
+            return Some(&mut []);
+        }
         // SAFETY: as the type says. The program waits while its native runs.
-        Some(if length == 0 {
-            &mut []
-        } else {
-            unsafe { slice::from_raw_parts_mut(start, length) }
-        })
+        Some(unsafe { slice::from_raw_parts_mut(start, length) })
     }
 }
 
