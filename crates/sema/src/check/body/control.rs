@@ -416,7 +416,7 @@ impl<'a> Builder<'_, 'a> {
             }
             _ => self.infer(id, Want::Nothing),
         };
-        if self.suspends(value) || self.head(value) == Head::Var(Class::Any) {
+        if self.diverges || self.suspends(value) || self.head(value) == Head::Var(Class::Any) {
             return value;
         }
         self.coerce(value, result)
