@@ -5,7 +5,7 @@ use crate::Tier;
 /// Only tests cut the budget: neither source nor a flag selects a number.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
-    percent: u64,
+    halvings: u32,
 }
 
 /// The counts for one tier on one module.
@@ -18,6 +18,8 @@ pub(crate) struct Limits {
     pub steps: u64,
     /// Passes over a loop, or rounds over the entries, in search of an invariant.
     pub rounds: u32,
+    /// How many more times a carried range is joined before it is widened.
+    pub plain_joins: u8,
     /// Rows that may be derived during the walk, and again for the open obligations.
     pub rows: u64,
     /// For one question: systems solved, cases nested, and facts in a system.
@@ -27,28 +29,32 @@ pub(crate) struct Limits {
 }
 
 impl Budget {
-    pub const FULL: Self = Self { percent: 100 };
+    pub const FULL: Self = Self { halvings: 0 };
 
-    pub fn percent(percent: u64) -> Self {
-        Self { percent: percent.min(100) }
+    /// Halves the large counts so many times, and the small ones a third as often.
+    pub fn cut(halvings: u32) -> Self {
+        Self { halvings }
     }
 
     pub(crate) fn limits(self, tier: Tier, instructions: u64) -> Limits {
-        let share = |count: u64| count * self.percent / 100;
+        let share = |count: u64| count.unbounded_shr(self.halvings);
+        let few = |count: u32| count.unbounded_shr(self.halvings / 3);
         let (rows, states, depth, predicates) = match tier {
             Tier::Coarse => (0, 0, 0, 0),
             Tier::Normal => (300_000 + 10 * instructions, 32, 7, 24),
             Tier::Deep => (3_000_000 + 20 * instructions, 2048, 40, 48),
         };
+        let plain_joins = if tier == Tier::Deep { 4 } else { 0 };
         Limits {
             tier,
+            plain_joins,
             instance_instructions: share(40_000 + 2 * instructions),
             steps: share(1_500_000 + 40 * instructions),
-            rounds: share(14) as u32,
+            rounds: few(14 + u32::from(plain_joins)),
             rows: share(rows),
-            states: share(states) as u32,
-            depth: share(depth) as u32,
-            predicates: share(predicates) as usize,
+            states: few(states),
+            depth: few(depth),
+            predicates: few(predicates) as usize,
         }
     }
 }

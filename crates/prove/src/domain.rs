@@ -1,6 +1,7 @@
 //! Abstract domains that know nothing of programs: sets of numbers, descriptions of memory and
 //! systems of linear inequalities.
 
+pub mod floats;
 mod inequalities;
 mod lanes;
 mod range;

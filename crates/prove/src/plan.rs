@@ -1,7 +1,7 @@
 //! What is settled before any walk: which functions are analysed, and which calls are entered.
 
 use cranelift_entity::SecondaryMap;
-use plimsoll_ir::{Cfg, FuncId, Function, FunctionKind, Module, Op, Passing, Terminator};
+use plimsoll_ir::{Block, Cfg, FuncId, Function, FunctionKind, Module, Op, Passing, Terminator};
 
 use crate::{Budget, MAX_STATE_CELLS, Tier};
 
@@ -12,6 +12,7 @@ pub struct Plan<'m> {
     pub instructions: u64,
     /// No array or slice is longer.
     pub longest_sequence: u64,
+    pub truncates_floats: bool,
     functions: SecondaryMap<FuncId, FunctionPlan>,
 }
 
@@ -34,6 +35,13 @@ fn state_cells(function: &Function) -> u64 {
         block.parameters.len() + arguments
     });
     (results.count() + passed.sum::<usize>()) as u64
+}
+
+fn truncates_float(function: &Function) -> bool {
+    function.instructions().any(|value| {
+        matches!(*function.op(value), Op::Cast { a, .. }
+            if function.ty(a).is_float() && function.ty(value).is_integer())
+    })
 }
 
 fn longest_sequence(module: &Module) -> u64 {
@@ -72,7 +80,16 @@ impl<'m> Plan<'m> {
             }
         }
         let longest_sequence = longest_sequence(module);
-        let mut plan = Self { module, callers_first, instructions, longest_sequence, functions };
+        let truncates_floats =
+            callers_first.iter().any(|&id| truncates_float(&module.functions[id]));
+        let mut plan = Self {
+            module,
+            callers_first,
+            instructions,
+            longest_sequence,
+            truncates_floats,
+            functions,
+        };
         let most = budget.limits(Tier::Coarse, instructions).instance_instructions;
         for largest in [Some(u64::MAX), Some(4096), Some(512), Some(64), Some(0), None] {
             if plan.enter_callees(largest) <= most {
@@ -122,7 +139,7 @@ impl<'m> Plan<'m> {
 }
 
 /// The passes of each loop whose range is written with two constants.
-pub fn constant_ranges(function: &Function) -> SecondaryMap<plimsoll_ir::Block, Option<u64>> {
+pub fn constant_ranges(function: &Function) -> SecondaryMap<Block, Option<u64>> {
     let mut passes = SecondaryMap::with_default(Some(0));
     let entering = function.blocks.values().map(|block| &block.terminator);
     let entering = entering.filter(|terminator| !matches!(terminator, Terminator::Continue(_)));

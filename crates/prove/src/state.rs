@@ -9,7 +9,9 @@
 
 mod arithmetic;
 mod assume;
+mod ceiling;
 mod context;
+mod floats;
 mod join;
 mod logic;
 mod memory;
@@ -39,10 +41,10 @@ pub type Live<T = ()> = Result<T, Dead>;
 /// What stands for a value of the IR.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Abstract {
-    /// An integer or a `bool`.
+    /// An integer, a `bool` or the rank of a float.
     Number(Term),
     Pointer(Pointer),
-    /// A float, or nothing.
+    /// A float that nothing depends on, or no value.
     #[default]
     Opaque,
 }
@@ -93,6 +95,8 @@ pub struct LandmarksId(u32);
 
 pub struct State<'m> {
     pub limits: Limits,
+    /// Floats are followed only in a module that turns one into an integer.
+    pub tracks_floats: bool,
     /// Steps taken, rows derived, and the work on the latest questions.
     pub steps: u64,
     pub rows: u64,
@@ -115,9 +119,10 @@ pub struct State<'m> {
 }
 
 impl<'m> State<'m> {
-    pub fn new(limits: Limits, memory: Memory<'m>) -> Self {
+    pub fn new(limits: Limits, tracks_floats: bool, memory: Memory<'m>) -> Self {
         Self {
             limits,
+            tracks_floats,
             steps: 0,
             rows: 0,
             counts: Counts::default(),
@@ -189,7 +194,7 @@ impl<'m> State<'m> {
     /// Any value of the type.
     pub fn any(&mut self, ty: Scalar, loss: Loss) -> Abstract {
         match ty {
-            Scalar::F32 | Scalar::F64 => Abstract::Opaque,
+            Scalar::F32 | Scalar::F64 if !self.tracks_floats => Abstract::Opaque,
             Scalar::Ptr => {
                 let [object, offset] = [(); 2].map(|()| self.unknown(Range::of(Scalar::I64), loss));
                 Abstract::Pointer(Pointer { object, offset })

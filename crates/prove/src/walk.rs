@@ -94,7 +94,7 @@ pub fn walk<'m>(
     let mut walker = Walker {
         plan,
         earlier,
-        state: State::new(limits, memory),
+        state: State::new(limits, plan.truncates_floats, memory),
         log,
         findings,
         published,

@@ -51,16 +51,24 @@ pub fn find_witnesses(module: &Module, facts: &mut Facts) {
             search.trial(Witness::default(), || call.take());
         }
     }
+    let leads_to_doubt = |&entry: &EntryId| {
+        let reached = module.callees_first_from([module.interface.entries[entry].function]);
+        reached
+            .into_iter()
+            .flat_map(|id| &facts.functions[id].obligations)
+            .any(|it| it.verdict != Verdict::Proved)
+    };
+    let suspects: Vec<EntryId> = entries.iter().copied().filter(leads_to_doubt).collect();
     let has_state = !module.interface.fields.is_empty()
         || module.interface.entries.values().any(|it| it.is_step());
-    for trial in 0..TRIALS {
+    for (trial, &last) in suspects.iter().cycle().take(TRIALS).enumerate() {
         if search.steps_left == 0 || search.found.values().all(Option::is_some) {
             break;
         }
-        let host = inputs.begin_trial(trial / entries.len(), trial >= TRIALS / 2);
-        let mut calls = 0..if has_state { LENGTHS[trial % LENGTHS.len()] } else { 1 };
-        let first = entries[trial % entries.len()];
-        search.trial(host, || calls.next().map(|at| inputs.call(first, &entries, at)));
+        let host = inputs.begin_trial(trial / suspects.len(), trial >= TRIALS / 2);
+        let length = LENGTHS[trial / suspects.len() % LENGTHS.len()];
+        let mut calls = (0..if has_state { length } else { 1 }).rev();
+        search.trial(host, || calls.next().map(|left| inputs.call(last, &entries, left)));
     }
     for obligation in facts.functions.values_mut().flat_map(|function| &mut function.obligations) {
         if let (Verdict::Inconclusive(_), Some(Some(witness))) =

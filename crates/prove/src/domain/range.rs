@@ -8,6 +8,8 @@ use std::fmt;
 use num_integer::Integer;
 use plimsoll_ir::Scalar;
 
+use super::floats;
+
 pub const INFINITE: i128 = 1 << 120;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -54,8 +56,12 @@ impl Range {
         Self::new(-INFINITE, hi.max(-INFINITE))
     }
 
+    /// Every value of an integer type, or every rank of a float.
     pub fn of(ty: Scalar) -> Self {
-        Self::new(ty.least(), ty.greatest())
+        match ty.is_float() {
+            true => Self::new(-floats::INFINITY, floats::NAN),
+            false => Self::new(ty.least(), ty.greatest()),
+        }
     }
 
     /// `lo`, `lo + stride` and so on, as far as `hi`.
@@ -125,7 +131,8 @@ impl Range {
     }
 
     pub fn fits(self, ty: Scalar) -> bool {
-        ty.least() <= self.lo && self.hi <= ty.greatest()
+        let all = Self::of(ty);
+        all.lo <= self.lo && self.hi <= all.hi
     }
 
     pub fn is_within(self, other: Self) -> bool {
@@ -214,6 +221,12 @@ impl Range {
         let (a, b) = (u128::from(self.stride), u128::from(other.stride));
         let cross = |lo: i128, stride| lo.unsigned_abs().checked_mul(stride).unwrap_or(1);
         Self::strided(lo, hi, gcd(a * b, gcd(cross(self.lo, b), cross(other.lo, a))))
+    }
+
+    /// The sums of `count` members, which need not all be the same one.
+    pub fn summed(self, count: Self) -> Self {
+        let product = self.times(count);
+        Self::strided(product.lo, product.hi, gcd(product.stride.into(), self.stride.into()))
     }
 
     /// The extremes of a function that is monotonic in each argument.

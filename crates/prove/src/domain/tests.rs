@@ -6,7 +6,7 @@
 
 use plimsoll_ir::{BinaryOp, Scalar, UnaryOp, ops};
 
-use super::{Landmarks, Range, Row, System, transfer};
+use super::{Landmarks, Range, Row, System, floats, transfer};
 
 const TYPES: [Scalar; 2] = [Scalar::I8, Scalar::U8];
 
@@ -137,6 +137,18 @@ fn lattice() {
 }
 
 #[test]
+fn sums_hold_every_mixture_of_members() {
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..3000 {
+        let (step, count) =
+            (random_range(&mut random, Scalar::I8), random_range(&mut random, Scalar::U8));
+        let (steps, terms) = (members(step), random.choice(members(count)).unwrap());
+        let sum = (0..terms).map(|_| steps[random.usize(..steps.len())]).sum();
+        assert!(step.summed(count).contains(sum), "{step:?} {count:?}");
+    }
+}
+
+#[test]
 fn wide_operators_hold_their_results_at_the_edges() {
     let mut random = fastrand::Rng::with_seed(4);
     for ty in [Scalar::I32, Scalar::I64, Scalar::U64].into_iter().cycle().take(6000) {
@@ -195,4 +207,48 @@ fn elimination_keeps_every_solution() {
         }
     }
     assert!(refuted > 100, "only {refuted} systems were refuted");
+}
+
+#[test]
+fn float_operators_hold_their_results() {
+    let mut random = fastrand::Rng::with_seed(6);
+    for ty in [Scalar::F32, Scalar::F64].into_iter().cycle().take(20_000) {
+        let mut pick = || {
+            let special =
+                [0.0, -0.0, 1.0, 255.5, 3e38, 1e308, 1e-45, 5e-324, f64::INFINITY, f64::NAN];
+            let magnitude = special.get(random.usize(0..20)).copied().unwrap_or(random.f64() * 1e3);
+            ty.float_bits(if random.bool() { magnitude } else { -magnitude })
+        };
+        let (left, right) = ([pick(), pick(), pick()], [pick(), pick(), pick()]);
+        // A comparison can leave a bound between two floats of the type.
+        let hull = |values: [u64; 3]| {
+            let ranks = values.map(|bits| Range::constant(floats::rank(ty, bits)));
+            let hull = ranks.into_iter().reduce(Range::join).unwrap();
+            Range::of(ty).narrowed(Range::new(hull.lo - 1, hull.hi + 1))
+        };
+        let (a, b) = (hull(left), hull(right));
+        for (x, y) in left.into_iter().flat_map(|x| right.map(|y| (x, y))) {
+            for &op in BinaryOp::ALL.iter().filter(|op| op.accepts(ty)) {
+                assert!(
+                    floats::binary(op, ty, a, b)
+                        .contains(floats::rank(ty, ops::binary(op, ty, x, y)))
+                );
+            }
+            assert!(
+                floats::square_root(ty, a)
+                    .contains(floats::rank(ty, ops::unary(UnaryOp::Sqrt, ty, x)))
+            );
+            assert!(
+                floats::cast(ty, Scalar::F32, a)
+                    .contains(floats::rank(Scalar::F32, ops::cast(ty, Scalar::F32, x)))
+            );
+            for to in [Scalar::U8, Scalar::I32, Scalar::U64] {
+                let (range, bits) = (floats::cast(ty, to, a), ops::cast(ty, to, x));
+                assert!(range.contains(to.number(bits)));
+                assert!(
+                    floats::cast(to, ty, range).contains(floats::rank(ty, ops::cast(to, ty, bits)))
+                );
+            }
+        }
+    }
 }

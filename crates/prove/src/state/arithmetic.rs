@@ -3,9 +3,10 @@
 //! A linear operation gives a linear term if it cannot wrap. Any other gives a symbol, with its
 //! range and the linear facts that tie it to its operands.
 
+use num_integer::Integer;
 use plimsoll_ir::{BinaryOp, Comparison, Scalar, UnaryOp};
 
-use super::{Abstract, Definition, Live, State, Term};
+use super::{Definition, Live, State, Term};
 use crate::Tier;
 use crate::domain::{Range, transfer};
 
@@ -110,6 +111,7 @@ impl State<'_> {
                 self.wrap(exact, ty)
             }
             BinaryOp::Shr if let Some(count) = count() => self.shift_right(ty, a, count),
+            BinaryOp::Shr if let Some(original) = self.unshifted(ty, a, b) => Ok(original),
             BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => self.bitwise(op, ty, a, b),
             BinaryOp::Min | BinaryOp::Max => self.extreme(op, a, b),
             BinaryOp::SaturatingAdd | BinaryOp::SaturatingSub => {
@@ -128,17 +130,13 @@ impl State<'_> {
     }
 
     /// The `Min` or `Max` of two terms.
-    fn extreme(&mut self, op: BinaryOp, a: Term, b: Term) -> Live<Term> {
+    pub(super) fn extreme(&mut self, op: BinaryOp, a: Term, b: Term) -> Live<Term> {
         let (comparison, beyond) = match op {
             BinaryOp::Min => (Comparison::Le, Range::at_most(0)),
             _ => (Comparison::Ge, Range::at_least(0)),
         };
         let first_wins = self.compare(comparison, a, b);
-        let Abstract::Number(result) =
-            self.select(first_wins, Abstract::Number(a), Abstract::Number(b))?
-        else {
-            unreachable!("a choice between numbers is a number");
-        };
+        let result = self.select_number(first_wins, a, b)?;
         self.record_difference(result, a, beyond)?;
         self.record_difference(result, b, beyond).map(|()| result)
     }
@@ -199,6 +197,18 @@ impl State<'_> {
         exact.then_some(Term { form: term.form, scale, offset: term.offset / divisor })
     }
 
+    /// What a term was before it was shifted left by `count`, if no bit was lost.
+    fn unshifted(&self, ty: Scalar, shifted: Term, count: Term) -> Option<Term> {
+        let ([(symbol, 1)], 0) = (&self.parts(shifted)[..], shifted.offset) else { return None };
+        let Definition::Binary(BinaryOp::Shl, of, original, by) = self.data(*symbol).definition
+        else {
+            return None;
+        };
+        let most = transfer::shift_count(ty, self.range_in(count, ty)).hi;
+        ((of, by) == (ty, count) && self.range(original).scaled(1 << most).fits(ty))
+            .then_some(original)
+    }
+
     fn shift_right(&mut self, ty: Scalar, a: Term, count: i128) -> Live<Term> {
         if let Some(quotient) = self.divided_exactly(a, 1 << count) {
             return Ok(quotient);
@@ -248,7 +258,27 @@ impl State<'_> {
         } else if divisor.lo >= 0 && dividend.lo >= 0 {
             self.record_difference(a, result, Range::at_least(0))?;
         }
+        if op == BinaryOp::Div
+            && constant.is_none()
+            && divisor.lo >= 0
+            && divisor.hi > 0
+            && self.can_solve()
+        {
+            self.bound_ratio(result, a, b)?;
+            self.bound_ratio(result.negated(), a.negated(), b)?;
+        }
         Ok(result)
+    }
+
+    /// If `a <= c * b` for a positive `b`, then `a / b <= c`. The least such `c` is tried.
+    fn bound_ratio(&mut self, quotient: Term, a: Term, b: Term) -> Live {
+        let ratio = Integer::div_ceil(&self.range(a).hi.max(0), &self.range(b).hi.max(1));
+        match self.try_combine(a.negated(), ratio, b) {
+            Some(slack) if self.proves_any(&[slack]) => {
+                self.record(quotient, Range::at_most(ratio))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn bitwise(&mut self, op: BinaryOp, ty: Scalar, a: Term, b: Term) -> Live<Term> {

@@ -114,6 +114,9 @@ impl State<'_> {
                 let ranges = join.choices[choice as usize].ranges;
                 let Some(refuted) = ranges.iter().position(|side| side.meet(range).is_none())
                 else {
+                    if truth.is_some() && self.limits.tier == Tier::Normal {
+                        self.offer_sides(join.selector, join.base, join.sides);
+                    }
                     return Ok(());
                 };
                 let value = join.choices[choice as usize].values[1 - refuted];

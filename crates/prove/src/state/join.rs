@@ -104,6 +104,11 @@ impl State<'_> {
         Ok(self.merge(arrivals).ok_or(super::Dead)?.values[0])
     }
 
+    pub(super) fn select_number(&mut self, condition: Term, a: Term, b: Term) -> Live<Term> {
+        let chosen = self.select(condition, Abstract::Number(a), Abstract::Number(b))?;
+        Ok(chosen.numbers().next().expect("a choice between numbers is a number"))
+    }
+
     fn join(&mut self, first: Arrival, second: Arrival) -> Live<Arrival> {
         let sides = [first.context, second.context];
         let base = self.common_ancestor(sides[0], sides[1]);
@@ -235,7 +240,7 @@ impl State<'_> {
     }
 
     /// Lets a question about what either side has refined be split on the side that was taken.
-    fn offer_sides(&mut self, selector: Symbol, base: Context, sides: [Context; 2]) {
+    pub(super) fn offer_sides(&mut self, selector: Symbol, base: Context, sides: [Context; 2]) {
         const FACTS: usize = 8;
         let mut symbols = SmallVec::new();
         for at in sides.into_iter().flat_map(|side| self.path(base, side).take(FACTS)) {

@@ -11,8 +11,9 @@ use std::rc::Rc;
 use plimsoll_ir::Scalar;
 use rustc_hash::FxHashMap;
 
+use super::ceiling::bounded_type;
 use super::context::Fact;
-use super::{Context, Definition, LandmarksId, Pointer, State, Term};
+use super::{Context, Definition, LandmarksId, Live, Pointer, State, Term};
 use crate::Loss;
 use crate::domain::{Lane, Lanes, Pattern, Range, Tables};
 
@@ -265,7 +266,9 @@ impl State<'_> {
     /// The lanes of the contents, with some of the dirty cells folded in.
     pub fn folded(&self, contents: &Contents, mut fold: impl FnMut(&Cell) -> bool) -> Lanes {
         let mut lanes = contents.lanes.clone();
-        for cell in contents.cells.iter().filter(|cell| cell.dirty && fold(cell)) {
+        let written =
+            contents.cells.iter().filter(|it| it.dirty && bounded_type(it.offset).is_none());
+        for cell in written.filter(|cell| fold(cell)) {
             lanes.add(self.lane(cell));
         }
         lanes
@@ -279,7 +282,13 @@ impl State<'_> {
     }
 
     /// What a load from the contents may give, or `None` if nothing has been written there.
-    fn read(&mut self, object: Object, contents: &Contents, at: Term, ty: Scalar) -> Option<Range> {
+    pub(super) fn read(
+        &mut self,
+        object: Object,
+        contents: &Contents,
+        at: Term,
+        ty: Scalar,
+    ) -> Option<Range> {
         let (starts, background) = (self.starts(at), self.memory.background(object));
         let written = self.written(contents, at, ty);
         let lanes =
@@ -311,6 +320,9 @@ impl State<'_> {
         if let Some(cell) = contents.cell(at, ty) {
             return Some(cell.value);
         }
+        if let Some(ty) = bounded_type(at) {
+            return self.ceiling_of_lanes(object, contents, ty);
+        }
         let range = self.read(object, contents, at, ty)?;
         let loss = match self.memory.kind(object) {
             ObjectKind::Constant => return Some(self.unknown(range, Loss::Memory)),
@@ -330,24 +342,25 @@ impl State<'_> {
         Some(symbol.into())
     }
 
-    pub fn load(&mut self, pointer: Pointer, ty: Scalar) -> Term {
+    pub fn load(&mut self, pointer: Pointer, ty: Scalar) -> Live<Term> {
         let Some(object) = self.only_target(pointer) else {
             let range = self.read_uncertain(pointer, ty).unwrap_or(Range::of(ty));
-            return self.unknown(range, Loss::Memory);
+            return Ok(self.unknown(range, Loss::Memory));
         };
         let (contents, offset) = (self.memory.contents(object), self.settled(pointer.offset));
         if let Some(cell) = contents.cell(offset, ty) {
-            return cell.value;
+            return Ok(cell.value);
         }
         let Some(value) = self.peek(object, &contents, offset, ty) else {
-            return self.unknown(Range::of(ty), Loss::Memory);
+            return Ok(self.unknown(Range::of(ty), Loss::Memory));
         };
+        self.put_under_ceiling(&contents, value, ty)?;
         if value.as_constant().is_none() {
             let mut contents = Contents { in_use: true, ..Contents::clone(&contents) };
             self.add_cell(&mut contents, Cell { offset, ty, value, dirty: false });
             self.update(object, contents);
         }
-        value
+        Ok(value)
     }
 
     /// The value that was first remembered in an object since it was last reset.
@@ -401,7 +414,7 @@ impl State<'_> {
             if let Some(start) = offset.as_constant().filter(|_| is_certain) {
                 contents.lanes.erase(start, bytes);
             }
-            for cell in &old.cells {
+            for cell in old.cells.iter().filter(|cell| bounded_type(cell.offset).is_none()) {
                 if !self.may_overlap(cell, offset, bytes) {
                     contents.cells.push(Rc::clone(cell));
                 } else if cell.dirty
@@ -431,7 +444,10 @@ impl State<'_> {
 
     pub fn store(&mut self, to: Pointer, ty: Scalar, value: Term) {
         let cell = Cell { offset: self.settled(to.offset), ty, value, dirty: true };
-        self.write(to, ty.bytes(), &[], &[cell]);
+        match self.only_target(to).and_then(|object| self.raised_ceiling(object, value, ty)) {
+            Some(ceiling) => self.write(to, ty.bytes(), &[], &[cell, ceiling]),
+            None => self.write(to, ty.bytes(), &[], &[cell]),
+        }
     }
 
     pub fn fill(&mut self, to: Pointer, bytes: u32, pattern: Pattern) {

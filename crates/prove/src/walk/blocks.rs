@@ -5,7 +5,7 @@ use plimsoll_ir::{Block, Cfg, Comparison, Edge, FuncId, Function, Op, Scalar, Te
 
 use super::{Event, Instance, Walker};
 use crate::Loss;
-use crate::domain::Range;
+use crate::domain::{Range, floats};
 use crate::state::{Abstract, Arrival, Live, Object, Pointer, Term};
 
 /// A `Switch` with more cases tells its default only which ends of the range are taken.
@@ -64,6 +64,9 @@ impl Walker<'_, '_> {
             Op::Const(bits) if ty.is_integer() || ty == Scalar::Bool => {
                 Abstract::Number(Term::constant(ty.number(bits)))
             }
+            Op::Const(bits) if ty.is_float() && self.state.tracks_floats => {
+                Abstract::Number(Term::constant(floats::rank(ty, bits)))
+            }
             Op::FieldAddress(field) => Abstract::Pointer(Object(field.as_u32()).into()),
             Op::ConstAddress(constant) => {
                 Abstract::Pointer(Object(fields + constant.as_u32()).into())
@@ -89,7 +92,9 @@ impl Walker<'_, '_> {
 
     pub(super) fn bind(&mut self, frame: &mut Frame<'_>, value: Value, result: Abstract) {
         frame.values[value] = result;
-        if let Abstract::Number(term) = result {
+        if let Abstract::Number(term) = result
+            && !frame.function.ty(value).is_float()
+        {
             let range = self.state.range_in(term, frame.function.ty(value));
             self.log.push(Event::Range(frame.id, value, range.lo, range.hi));
         }

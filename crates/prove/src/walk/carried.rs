@@ -84,7 +84,9 @@ pub(super) struct Carried {
 
 impl Guess {
     fn new(ty: Scalar, is_fixed: bool) -> Self {
-        Self { ty, is_fixed, range: None, step: None, failures: 0, step_failures: 0 }
+        // Rounding leaves a carried float no invariant that is worth a pass.
+        let (range, step) = ty.is_float().then(|| (Range::of(ty), Range::ALL)).unzip();
+        Self { ty, is_fixed, range, step, failures: 0, step_failures: 0 }
     }
 
     pub fn is_widened(&self) -> bool {
@@ -93,11 +95,10 @@ impl Guess {
 }
 
 impl LoopGuess {
-    pub fn begin_visit(&mut self, types: &[Scalar]) {
+    pub fn begin_visit(&mut self, types: &[Scalar], initial: &[Abstract]) {
         if self.parameters.is_empty() {
-            let numbers = types.iter().flat_map(|&ty| match ty {
-                Scalar::Ptr => std::iter::repeat_n(Scalar::I64, 2),
-                _ => std::iter::repeat_n(ty, usize::from(!ty.is_float())),
+            let numbers = types.iter().zip(initial).flat_map(|(&ty, value)| {
+                value.numbers().map(move |_| if ty == Scalar::Ptr { Scalar::I64 } else { ty })
             });
             self.parameters = numbers.map(|ty| Guess::new(ty, false)).collect();
             self.carries_pointers = types.contains(&Scalar::Ptr);
@@ -190,7 +191,7 @@ impl Variable {
     /// Says that it lies `done` steps from where it began.
     pub fn bound_by_passes(&self, state: &mut State<'_>, done: Range) -> Live {
         let Some(symbol) = self.symbol.filter(|_| self.step != Range::ALL) else { return Ok(()) };
-        let moved = self.step.times(done);
+        let moved = self.step.summed(done);
         state.record(symbol.into(), self.initial_range.plus(moved))?;
         state.record_difference(symbol.into(), self.initial, moved)
     }
@@ -204,7 +205,7 @@ impl Variable {
         let done = counter.map_or(Range::at_least(0), |counter| state.range(counter.done));
         self.bound_by_passes(state, done)?;
         if self.step != Range::ALL {
-            state.anchor(symbol, self.initial, self.step.times(done));
+            state.anchor(symbol, self.initial, self.step.summed(done));
         }
         let Some(counter) = counter.filter(|_| state.can_solve()) else { return Ok(()) };
         let moved = state.subtract(symbol.into(), self.initial);
@@ -231,7 +232,8 @@ impl Variable {
         }
         let stays_in_range = next.is_within(range);
         if !stays_in_range {
-            guess.range = Some(state.widen(self.landmarks, range, next, self.ty, guess.failures));
+            let failures = guess.failures.saturating_sub(state.limits.plain_joins);
+            guess.range = Some(state.widen(self.landmarks, range, next, self.ty, failures));
             guess.failures += 1;
         }
         self.verify_step(state, guess, next) && stays_in_range

@@ -59,20 +59,31 @@ impl Carried {
             return Vec::new();
         }
         let mut lemmas = self.narrow(state, guess);
-        let compared =
-            self.variables.iter().filter(|it| it.symbol.is_some() && it.is_compared(state));
-        let breadth = if state.limits.tier == Tier::Deep { DEEP_BREADTH } else { NORMAL_BREADTH };
-        let compared: Vec<&Variable> = compared.take(breadth).collect();
-        if compared.is_empty() || !state.can_solve() {
+        let changing = self.variables.iter().filter(|it| it.symbol.is_some());
+        let (mut compared, others): (Vec<_>, Vec<_>) =
+            changing.partition(|it| it.is_compared(state));
+        let is_deep = state.limits.tier == Tier::Deep;
+        compared.extend(others.into_iter().filter(|_| is_deep));
+        let breadth = if is_deep { DEEP_BREADTH } else { NORMAL_BREADTH };
+        compared.truncate(breadth);
+        let sums =
+            self.variables.iter().filter(|it| it.step.is_finite() && it.step.lo != it.step.hi);
+        let sums: Vec<&Variable> = sums.take(breadth).collect();
+        if (compared.is_empty() && sums.len() < 2) || !state.can_solve() {
             return lemmas;
         }
         let back = state.context();
-        let mut induction = Induction::new(state, self, &compared, counter);
+        let mut induction = Induction::new(state, self, &[&compared[..], &sums].concat(), counter);
         let measures = induction.measures(first_comparison, breadth);
         measures.iter().for_each(|&measure| induction.propose_for_measure(measure));
         induction.propose_for_pairs(&compared);
-        lemmas.extend(induction.prove(back).into_iter().map(Lemma::Either));
+        induction.propose_for_sums(&sums);
+        let mut proved = induction.prove(back);
         lemmas.extend(measures.iter().filter_map(|&measure| induction.shrinking(measure)));
+        // Only what is new is worth another pass.
+        state.go_to(self.header);
+        proved.retain(|cases| !state.proves_any(cases));
+        lemmas.extend(proved.into_iter().map(Lemma::Either));
         lemmas
     }
 
@@ -191,13 +202,30 @@ impl<'s, 'm> Induction<'s, 'm> {
         }
     }
 
+    /// A sum that grows only when a counter does stays in proportion to it.
+    fn propose_for_sums(&mut self, variables: &[&Variable]) {
+        for counter in variables.iter().filter(|it| it.step.lo == 0) {
+            let counted = self.state.subtract(counter.current(), counter.initial);
+            for sum in variables.iter().filter(|it| it.symbol != counter.symbol) {
+                let moved = self.state.subtract(sum.current(), sum.initial);
+                for (moved, step) in [(moved, sum.step.hi), (moved.negated(), -sum.step.lo)] {
+                    if step > counter.step.hi {
+                        let slack =
+                            self.state.combine(moved.negated(), step / counter.step.hi, counted);
+                        self.propose([slack; 2]);
+                    }
+                }
+            }
+        }
+    }
+
     fn holds_of(&mut self, cases: [Term; 2], first: bool) -> bool {
         let replacements = if first { &self.initial } else { &self.next };
         let cases = cases.map(|case| self.state.substitute(case, replacements));
         self.state.proves_any(&cases)
     }
 
-    /// Gives the candidates that are jointly inductive and say something new, and leaves the state
+    /// Gives the candidates that are jointly inductive, and leaves the state
     /// on the back edge with them assumed.
     fn prove(&mut self, back: Context) -> Vec<[Term; 2]> {
         let mut kept = std::mem::take(&mut self.candidates);

@@ -62,12 +62,42 @@ impl Walker<'_, '_> {
                 return Ok(self.step_argument(position, frame.function.ty(value)));
             }
             _ => {
+                if let Some(result) = self.compute_with_floats(frame, value)? {
+                    return Ok(Abstract::Number(result));
+                }
                 if let Some(ty) = node.ty.filter(|&ty| is_number(ty)) {
                     return self.compute(frame, value, ty).map(Abstract::Number);
                 }
             }
         }
         Ok(node.ty.map_or(Abstract::Opaque, |ty| self.state.any(ty, Loss::Memory)))
+    }
+
+    /// Gives nothing for an instruction that is not arithmetic on floats.
+    fn compute_with_floats(&mut self, frame: &Frame<'_>, value: Value) -> Live<Option<Term>> {
+        let Some(ty) = frame.function.values[value].ty.filter(|_| self.state.tracks_floats) else {
+            return Ok(None);
+        };
+        let is_float = |operand| frame.function.ty(operand).is_float();
+        Ok(Some(match *frame.function.op(value) {
+            Op::Unary { op, a } if is_float(a) => {
+                let a = self.number(frame, a);
+                self.state.float_unary(op, ty, a)?
+            }
+            Op::Binary { op, a, b, .. } if is_float(a) => {
+                let (a, b) = (self.number(frame, a), self.number(frame, b));
+                self.state.float_binary(op, ty, a, b)
+            }
+            Op::Compare { comparison, a, b } if is_float(a) => {
+                let (a, b) = (self.number(frame, a), self.number(frame, b));
+                self.state.compare_floats(comparison, a, b)
+            }
+            Op::Cast { a, .. } if is_float(a) || ty.is_float() => {
+                let (from, a) = (frame.function.ty(a), self.number(frame, a));
+                self.state.float_cast(from, ty, a)
+            }
+            _ => return Ok(None),
+        }))
     }
 
     /// An instruction whose result is an integer or a `bool`.
@@ -102,7 +132,7 @@ impl Walker<'_, '_> {
             }
             Op::Load { address } => {
                 let address = self.pointer(frame, address);
-                Ok(self.state.load(address, ty))
+                self.state.load(address, ty)
             }
             _ => Ok(self.state.unknown(Range::of(ty), Loss::NonLinear)),
         }
@@ -165,7 +195,7 @@ impl Walker<'_, '_> {
             Op::Store { address, value } => {
                 let (to, ty) = (self.pointer(frame, address), frame.function.ty(value));
                 match self.operand(frame, value) {
-                    Abstract::Number(number) => self.state.store(to, ty, number),
+                    Abstract::Number(number) if is_number(ty) => self.state.store(to, ty, number),
                     _ => self.state.fill(to, ty.bytes(), Pattern::Unknown),
                 }
             }

@@ -68,7 +68,7 @@ impl Walker<'_, '_> {
         let types: Vec<Scalar> = parameters.iter().map(|&it| frame.function.ty(it)).collect();
         let initial = &entry.values[usize::from(range.is_some())..];
         let mut guess = self.guesses.remove(&(frame.instance, header)).unwrap_or_default();
-        guess.begin_visit(&types);
+        guess.begin_visit(&types, initial);
 
         let (start, logged, arrived) = (self.state.mark(), self.log.len(), frame.arrival_count());
         for pass in 0.. {

@@ -3,7 +3,7 @@
 //! Intervals have their say at once. What they leave open waits until every loop around it has its
 //! invariants, and is then taken up in the context where it arose.
 
-use plimsoll_ir::{FuncId, Scalar, SiteId, Value};
+use plimsoll_ir::{FaultKind, FuncId, Scalar, SiteId, Value};
 use smallvec::SmallVec;
 
 use super::blocks::Frame;
@@ -36,6 +36,10 @@ impl Walker<'_, '_> {
         if !is_safe && self.state.memory.has_unpublished() && !self.state.proves_true(condition) {
             self.publish();
         }
+        // That the host's pointers are apart is already built in, and as a fact it would only distract.
+        if self.plan.module.interface.sites[site].kind == FaultKind::Overlap {
+            return Ok(());
+        }
         self.state.assume_true(condition)
     }
 
@@ -59,6 +63,7 @@ impl Walker<'_, '_> {
         let open = (!is_evident).then(|| {
             let subjects = explain::subjects(frame.function, value).into_iter();
             let subjects = subjects.filter_map(|subject| match self.operand(frame, subject) {
+                _ if frame.function.ty(subject).is_float() => None,
                 Abstract::Number(term) => Some((term, frame.function.ty(subject))),
                 Abstract::Pointer(pointer) => Some((pointer.offset, Scalar::I64)),
                 Abstract::Opaque => None,

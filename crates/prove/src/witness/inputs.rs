@@ -29,7 +29,8 @@ pub fn can_call(module: &Module, entry: EntryId) -> bool {
     types.all(|ty| module.interface.types[ty].bytes <= MOST_BYTES)
 }
 
-/// Writes a valid value of the type over zeros. Each number is cut down to its scalar's range.
+/// Writes a valid value of the type over zeros. Each number is cut down to its scalar's range,
+/// but the least of all, which as a float is NaN.
 pub fn write_value(
     interface: &Interface,
     ty: TypeId,
@@ -39,6 +40,7 @@ pub fn write_value(
     let mut scalar = |scalar: Scalar, bytes: &mut [u8]| {
         let number = next(scalar);
         let bits = match scalar.is_float() {
+            true if number == i128::MIN => scalar.float_bits(f64::NAN),
             true => scalar.float_bits(number as f64),
             false => number.clamp(scalar.least(), scalar.greatest()) as u64,
         };
@@ -116,7 +118,7 @@ impl<'m> Inputs<'m> {
                 .saturating_add(random.i128(-1..=1)),
             3..6 => random.i128(-2..10),
             6 => self.latest,
-            7 => [ty.least(), ty.greatest()][random.usize(0..2)],
+            7 => [i128::MIN, i128::MAX][random.usize(0..2)],
             _ => ty.number(ty.wrap(random.u64(..))) >> random.u32(0..ty.bits()),
         });
         self.latest
@@ -143,14 +145,19 @@ impl<'m> Inputs<'m> {
         self.values(parameter.ty, count)
     }
 
-    /// The call at this position of a trial that starts with `first`.
-    pub fn call(&mut self, first: EntryId, entries: &[EntryId], position: usize) -> WitnessCall {
-        let stays = position == 0 || self.uniform.is_some() || self.random.bool();
-        let entry = if stays { first } else { entries[self.random.usize(..entries.len())] };
+    /// A call that is followed by so many more, in a trial that ends with `last`.
+    pub fn call(&mut self, last: EntryId, entries: &[EntryId], left: usize) -> WitnessCall {
+        let stays = left == 0 || self.random.bool();
+        let entry = if stays { last } else { entries[self.random.usize(..entries.len())] };
         let arguments =
             self.interface.entries[entry].signature.parameters.iter().map(|parameter| {
-                let longest =
-                    if self.random.u8(0..8) == 0 { i128::MAX } else { self.random.i128(0..6) };
+                let is_extreme =
+                    self.uniform.is_some_and(|number| number == i128::MAX || number == i128::MIN);
+                let longest = if is_extreme || self.random.u8(0..8) == 0 {
+                    i128::MAX
+                } else {
+                    self.random.i128(0..6)
+                };
                 self.argument(parameter, longest)
             });
         WitnessCall { entry, arguments: arguments.collect() }

@@ -1,0 +1,96 @@
+//! Laws of the prover, on generated programs. `PLIMSOLL_PROVE_SEEDS=FROM..TO` picks other seeds.
+
+use std::collections::BTreeSet;
+
+use plimsoll_ir::{FuncId, Module, Value};
+use plimsoll_prove::{Budget, Facts, Verdict, find_witnesses, prove, prove_within};
+
+use crate::generator;
+use crate::oracle::Oracle;
+
+/// Gives each program to `law`. The front end refuses a few, for an overlap that is certain.
+fn for_programs(count: u64, law: impl Fn(u64, &str, &Module) -> Result<(), String>) {
+    let seeds = std::env::var("PLIMSOLL_PROVE_SEEDS").map_or(0..count, |text| {
+        let (from, to) = text.split_once("..").expect("seeds are given as FROM..TO");
+        from.parse().unwrap()..to.parse().unwrap()
+    });
+    let mut refusals = Vec::new();
+    for seed in seeds.clone() {
+        let text = generator::program(seed);
+        match crate::try_lower(&text) {
+            Ok(module) => {
+                law(seed, &text, &module).unwrap_or_else(|why| panic!("{text}\nseed {seed}: {why}"))
+            }
+            Err(messages) => refusals.push(messages),
+        }
+    }
+    assert!(
+        refusals.len() <= seeds.count().div_ceil(4),
+        "{} refused:\n{}",
+        refusals.len(),
+        refusals[0]
+    );
+}
+
+fn proved(facts: &Facts) -> BTreeSet<(FuncId, Value)> {
+    let obligations =
+        facts.functions.iter().flat_map(|(id, it)| it.obligations.iter().map(move |it| (id, it)));
+    obligations
+        .filter(|it| it.1.verdict == Verdict::Proved)
+        .map(|(id, it)| (id, it.instruction))
+        .collect()
+}
+
+#[test]
+fn no_fact_is_false_on_the_evaluator() {
+    for_programs(150, |seed, _, module| Oracle::new(module, &prove(module)).sample(seed, 10, 40));
+}
+
+#[test]
+fn no_fact_is_false_under_any_budget() {
+    for_programs(150, |seed, _, module| {
+        let budget = Budget::cut((seed % 16) as u32);
+        Oracle::new(module, &prove_within(module, budget)).sample(seed, 6, 30)
+    });
+}
+
+#[test]
+fn every_witness_replays() {
+    for_programs(20, |_, _, module| {
+        let mut facts = prove(module);
+        find_witnesses(module, &mut facts);
+        let mut obligations = facts.functions.values().flat_map(|function| &function.obligations);
+        let is_false = |it: &&plimsoll_prove::Obligation| matches!(&it.verdict, Verdict::Fails(witness) if witness.replay(module) != Some(it.site));
+        obligations.find(is_false).map_or(Ok(()), |it| Err(format!("{it:?} does not replay")))
+    });
+}
+
+#[test]
+fn the_same_module_gives_the_same_facts() {
+    for_programs(20, |_, _, module| {
+        (prove(module) == prove(module)).then_some(()).ok_or("the facts differ".into())
+    });
+}
+
+/// The code is the same, so the two forms behave alike and back ends see no trace of `checked`.
+#[test]
+fn checked_changes_only_effort_and_loses_no_proof() {
+    for_programs(60, |_, text, module| {
+        let plain = crate::try_lower(&text.replace("checked {", "        {"))?;
+        let mut unmarked = module.clone();
+        unmarked.interface.sites.values_mut().for_each(|site| site.deep = false);
+        if unmarked != plain {
+            return Err("`checked` changes the IR".into());
+        }
+        let (without, with) = (prove(&plain), prove(module));
+        let loops = |facts: &Facts| {
+            let loops = facts.functions.values().flat_map(|function| &function.loops);
+            loops.map(|fact| fact.passes.unwrap_or(u64::MAX)).collect::<Vec<_>>()
+        };
+        let no_looser =
+            loops(&with).into_iter().zip(loops(&without)).all(|(with, without)| with <= without);
+        (no_looser && proved(&without).is_subset(&proved(&with)))
+            .then_some(())
+            .ok_or("a proof is lost".into())
+    });
+}
