@@ -1,0 +1,143 @@
+//! Runs every Plimsoll example in the README and the docs.
+//!
+//! A `plimsoll` block must pass `check`, and a `plimsoll,refused` block must not. It is saved as
+//! `example.plim`, or under the name in a first line such as `// pid.plim`, in a directory that its
+//! page shares. The next block, if there is one, may put it to use:
+//!
+//! - a `console` block whose commands all call `plimsoll` is run, and what it prints is compared;
+//!   `...` stands for any text;
+//! - a `c` block that includes its header and has a `main` is linked with it, and must exit with 0.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use crate::{PLIMSOLL, link, repository, stdout_of};
+
+struct Block {
+    language: String,
+    line: usize,
+    text: String,
+}
+
+fn fenced_blocks(page: &str) -> Vec<Block> {
+    let mut lines = page.lines().zip(1..);
+    let mut blocks = Vec::new();
+    while let Some((language, line)) =
+        lines.find_map(|(text, line)| Some((text.trim().strip_prefix("```")?, line)))
+    {
+        let body = lines.by_ref().map(|(text, _)| text).take_while(|text| text.trim() != "```");
+        blocks.push(Block {
+            language: language.to_owned(),
+            line,
+            text: body.flat_map(|text| [text, "\n"]).collect(),
+        });
+    }
+    blocks
+}
+
+fn fits(printed: &str, pattern: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once("...") else {
+        return printed.trim_end() == pattern.trim_end();
+    };
+    let rest = if start.is_empty() || start.ends_with('\n') {
+        rest.strip_prefix('\n').unwrap_or(rest)
+    } else {
+        rest
+    };
+    let Some(printed) = printed.strip_prefix(start) else { return false };
+    (0..=printed.len()).filter_map(|skipped| printed.get(skipped..)).any(|tail| fits(tail, rest))
+}
+
+/// The exit code of a shell command, and all that it prints.
+fn shell(command: &str, directory: &Path) -> (Option<i32>, String) {
+    let script = format!("plimsoll() {{ \"$0\" \"$@\"; }}; exec 2>&1; {command}");
+    let output =
+        Command::new("sh").args(["-c", &script, PLIMSOLL]).current_dir(directory).output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn run_session(session: &str, directory: &Path) -> Result<(), String> {
+    let session = format!("\n{session}");
+    let steps =
+        session.split("\n$ ").skip(1).map(|step| step.split_once('\n').unwrap_or((step, "")));
+    if steps
+        .clone()
+        .all(|(command, _)| command.starts_with("plimsoll ") || command.contains("| plimsoll "))
+    {
+        for (command, expected) in steps {
+            let (_, printed) = shell(command, directory);
+            if !fits(&printed, expected) {
+                return Err(format!("`{command}` printed\n{printed}instead of\n{expected}"));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn run_example(example: &Block, next: Option<&Block>, directory: &Path) -> Result<(), String> {
+    let named = example
+        .text
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix("// ")?.strip_suffix(".plim"));
+    let name = named.unwrap_or("example");
+    let file = format!("{name}.plim");
+    fs::write(directory.join(&file), &example.text).unwrap();
+
+    let (code, printed) = shell(&format!("plimsoll check {file}"), directory);
+    if code != Some(i32::from(example.language == "plimsoll,refused")) {
+        return Err(format!("`check` exited with {code:?}\n{printed}"));
+    }
+    match next {
+        Some(next) if next.language == "console" => return run_session(&next.text, directory),
+        Some(next)
+            if next.text.contains(&format!("#include \"{name}.h\""))
+                && next.text.contains("int main") =>
+        {
+            let host = directory.join("host.c");
+            fs::write(&host, &next.text).unwrap();
+            stdout_of(
+                Command::new(PLIMSOLL).args(["build", &file, "-o", "."]).current_dir(directory),
+            );
+            stdout_of(&mut link(&host, directory, name));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+#[test]
+fn every_example_does_what_its_page_says() {
+    let folders = [repository(), repository().join("docs")];
+    let files = folders
+        .iter()
+        .flat_map(|folder| fs::read_dir(folder).unwrap())
+        .map(|entry| entry.unwrap().path());
+    let pages = files.filter(|path| path.extension() == Some("md".as_ref()));
+    let (mut examples, mut failures) = (0, Vec::new());
+    for page in pages {
+        let directory = tempfile::tempdir().unwrap();
+        let blocks = fenced_blocks(&fs::read_to_string(&page).unwrap());
+        for (index, block) in
+            blocks.iter().enumerate().filter(|(_, block)| block.language.starts_with("plim"))
+        {
+            examples += 1;
+            if let Err(failure) = run_example(block, blocks.get(index + 1), directory.path()) {
+                failures.push(format!("{}:{}: {failure}", page.display(), block.line));
+            }
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n\n"));
+    assert!(examples >= 25, "only {examples} examples were found");
+}
+
+#[test]
+fn only_dots_stand_for_other_text() {
+    assert!(
+        fits("a\nb\nc\n", "a\n...\nc\n")
+            && fits("a\nc\n", "a\n...\nc\n")
+            && fits("x: b at 3\n", "...b...\n")
+    );
+    assert!(!fits("a\nb\n", "a\n") && !fits("a\nb\n", "a\n...\nc\n") && !fits("1", ""));
+}
