@@ -40,7 +40,8 @@ fn lower(name: &str) -> Result<Module, Box<dyn Error>> {
         name.parse().map_or_else(|_| std::fs::read_to_string(name), |it| Ok(generated(it)))?;
     let mut sources = Sources::new();
     let root = sources.add(name, text);
-    let (module, diagnostics) = plimsoll_sema::compile(&mut sources, root, &mut |_| Ok(None));
+    let (module, diagnostics) =
+        plimsoll_sema::compile(&mut sources, root, &mut |_| Ok(None), false);
     let mut module = module.ok_or_else(|| diagnostics[0].render(&sources, false))?;
     module.remove_unused_functions();
     module.functions.values_mut().for_each(plimsoll_ir::promote);

@@ -212,8 +212,13 @@ impl State<'_> {
         sides: [Context; 2],
         pairs: Vec<Pair>,
     ) -> Live<Vec<Term>> {
-        let is_deep = self.limits.tier == Tier::Deep;
-        if pairs.is_empty() && !is_deep {
+        // A join that chooses nothing is usually the `or` of two conditions.
+        let is_offered = match self.limits.tier {
+            Tier::Coarse => false,
+            Tier::Normal => pairs.is_empty(),
+            Tier::Deep => true,
+        };
+        if pairs.is_empty() && !is_offered {
             return Ok(Vec::new());
         }
         let join = self.joins.len() as u32;
@@ -233,7 +238,7 @@ impl State<'_> {
             }
             chosen.push(symbol.into());
         }
-        if is_deep {
+        if is_offered {
             self.offer_sides(selector, base, sides);
         }
         Ok(chosen)

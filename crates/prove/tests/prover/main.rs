@@ -13,7 +13,8 @@ use plimsoll_syntax::Sources;
 fn try_lower(text: &str) -> Result<Module, String> {
     let mut sources = Sources::new();
     let root = sources.add("case.plim", text);
-    let (module, diagnostics) = plimsoll_sema::compile(&mut sources, root, &mut |_| Ok(None));
+    let (module, diagnostics) =
+        plimsoll_sema::compile(&mut sources, root, &mut |_| Ok(None), false);
     let rendered =
         || diagnostics.iter().map(|it| it.render(&sources, false) + "\n").collect::<String>();
     let mut module = module.ok_or_else(rendered)?;
