@@ -13,7 +13,6 @@ use crate::state::{Object, State};
 /// What one walk has published of each field.
 pub type Published = SecondaryMap<FieldId, Lanes>;
 
-#[derive(PartialEq)]
 pub struct Invariants {
     pub fields: SecondaryMap<FieldId, Lanes>,
     failures: SecondaryMap<FieldId, u8>,

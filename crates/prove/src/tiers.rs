@@ -3,9 +3,8 @@
 //! A tier only ever adds to what the earlier ones found, and those never look at `Site::deep`. So
 //! `checked` cannot turn an accepted program into a refused one.
 
-use plimsoll_ir::{
-    BinaryOp, Block, FuncId, Function, Module, Op, Overflow, SiteId, Terminator, Value,
-};
+use cranelift_entity::EntitySet;
+use plimsoll_ir::{BinaryOp, Block, FuncId, Function, Module, Op, Overflow, Terminator, Value};
 use rustc_hash::FxHashMap;
 
 use crate::data::{Invariants, Published};
@@ -20,6 +19,7 @@ use crate::{
 struct Prover<'m> {
     plan: Plan<'m>,
     budget: Budget,
+    invariants: Invariants,
     findings: Findings,
     /// The last tier that tried each obligation that the coarse one left open.
     tiers: FxHashMap<(FuncId, Value), Tier>,
@@ -28,14 +28,11 @@ struct Prover<'m> {
 /// As [`crate::prove`], with less to spend.
 pub fn prove_within(module: &Module, budget: Budget) -> Facts {
     let plan = Plan::new(module, budget);
-    let (findings, mut published) = coarse(&plan, budget);
-    let mut prover = Prover { plan, budget, findings, tiers: FxHashMap::default() };
-    if prover.has_open(|_| true) || prover.has_loose_loop() {
-        published = prover.refine(Tier::Normal, &published);
-    }
-    if prover.has_open(|site| module.interface.sites[site].deep) {
-        prover.refine(Tier::Deep, &published);
-    }
+    let (findings, published) = coarse(&plan, budget);
+    let invariants = Invariants::new(module, &published);
+    let mut prover = Prover { plan, budget, invariants, findings, tiers: FxHashMap::default() };
+    prover.refine(Tier::Normal);
+    prover.refine(Tier::Deep);
     let mut facts = Facts::default();
     for &id in &prover.plan.callers_first {
         facts.functions[id] = prover.facts(id);
@@ -49,7 +46,8 @@ fn coarse(plan: &Plan<'_>, budget: Budget) -> (Findings, Published) {
     let mut invariants = Invariants::new(plan.module, &Published::new());
     let (mut round, mut steps) = (0, 0);
     loop {
-        let Outcome { findings, published, state } = walk(plan, limits, &invariants, None);
+        let Outcome { findings, published, state } =
+            walk(plan, limits, &invariants, None, |_| true);
         steps += state.steps;
         round += 1;
         let is_late = round >= limits.rounds || steps >= limits.steps;
@@ -59,7 +57,7 @@ fn coarse(plan: &Plan<'_>, budget: Budget) -> (Findings, Published) {
             }
             // What was published under true invariants is itself a true invariant.
             let Outcome { findings, published, .. } =
-                walk(plan, limits, &Invariants::new(plan.module, &published), None);
+                walk(plan, limits, &Invariants::new(plan.module, &published), None, |_| true);
             return (findings, published);
         }
         if round >= limits.rounds + 2 || steps >= 2 * limits.steps {
@@ -69,32 +67,41 @@ fn coarse(plan: &Plan<'_>, budget: Budget) -> (Findings, Published) {
 }
 
 impl Prover<'_> {
-    fn has_open(&self, wanted: impl Fn(SiteId) -> bool) -> bool {
-        self.findings.iter().filter(|&(id, _)| self.plan.cfg(id).is_some()).any(|(id, findings)| {
-            let function = &self.plan.module.functions[id];
-            findings.open.keys().any(|&value| function.op(value).site().is_some_and(&wanted))
-        })
+    /// Whether the function has an open obligation, or a loop's bound, that the tier may improve.
+    fn has_work(&self, id: FuncId, tier: Tier) -> bool {
+        let (module, findings) = (self.plan.module, &self.findings[id]);
+        let function = &module.functions[id];
+        if tier == Tier::Deep {
+            let mut sites = findings.open.keys().filter_map(|&value| function.op(value).site());
+            return sites.any(|site| module.interface.sites[site].deep);
+        }
+        let is_loose = |(&header, &passes): (&Block, &u64)| {
+            let end = function.blocks[header].terminator.own_operand().map(|end| function.op(end));
+            passes > MAX_INFERRED_PASSES
+                || matches!(end, Some(Op::Binary { .. } | Op::Select { .. }))
+        };
+        !findings.open.is_empty() || findings.passes.iter().any(is_loose)
     }
 
-    /// Whether linear facts might give some loop its bound.
-    fn has_loose_loop(&self) -> bool {
-        let mut passes = self.findings.iter().flat_map(|(id, findings)| {
-            findings.passes.iter().map(move |(&header, &passes)| (id, header, passes))
-        });
-        passes.any(|(id, header, _)| {
-            let function = &self.plan.module.functions[id];
-            matches!(function.blocks[header].terminator, Terminator::Loop { end, .. }
-                if matches!(function.op(end), Op::Binary { .. } | Op::Select { .. } | Op::Call { .. }))
-                || self.findings[id].passes[&header] > MAX_INFERRED_PASSES
-        })
-    }
-
-    fn refine(&mut self, tier: Tier, published: &Published) -> Published {
-        let module = self.plan.module;
+    /// Walks again from the roots that lead to work for this tier.
+    fn refine(&mut self, tier: Tier) {
+        let (module, order) = (self.plan.module, &self.plan.callers_first);
+        let mut wanted = EntitySet::new();
+        for &id in order.iter().rev() {
+            let has_work = self.plan.cfg(id).is_some() && self.has_work(id, tier);
+            if has_work || module.functions[id].callees().any(|callee| wanted.contains(callee)) {
+                wanted.insert(id);
+            }
+        }
+        if wanted.is_empty() {
+            return;
+        }
         let limits = self.budget.limits(tier, self.plan.instructions);
-        let invariants = Invariants::new(module, published);
-        let later = walk(&self.plan, limits, &invariants, Some(&self.findings));
-        for &id in self.plan.callers_first.iter().filter(|&&id| self.plan.cfg(id).is_some()) {
+        let later = walk(&self.plan, limits, &self.invariants, Some(&self.findings), |id| {
+            wanted.contains(id)
+        });
+        // Every caller of a wanted function is wanted, so the walk has seen all its contexts.
+        for id in wanted.iter().filter(|&id| self.plan.cfg(id).is_some()) {
             let (findings, later) = (&mut self.findings[id], &later.findings[id]);
             findings.refine(later);
             let counts = &mut findings.counts;
@@ -109,7 +116,6 @@ impl Prover<'_> {
                 later.open.get(value).inspect(|&later| unproved.clone_from(later)).is_some()
             });
         }
-        later.published
     }
 
     fn facts(&self, id: FuncId) -> FunctionFacts {

@@ -73,11 +73,14 @@ struct Walker<'w, 'm> {
     judging_rows: u64,
 }
 
+/// Walks the roots that are wanted. What it finds holds of a function only if all the roots above
+/// that function are.
 pub fn walk<'m>(
     plan: &Plan<'m>,
     limits: Limits,
     invariants: &Invariants,
     earlier: Option<&Findings>,
+    is_wanted: impl Fn(FuncId) -> bool,
 ) -> Outcome<'m> {
     let module = plan.module;
     let mut memory = Memory::new(Tables::new(&module.constants));
@@ -107,7 +110,7 @@ pub fn walk<'m>(
         guesses,
         judging_rows,
     };
-    for &id in &plan.callers_first {
+    for &id in plan.callers_first.iter().filter(|&&id| is_wanted(id)) {
         let called = walker.arguments[id].take();
         match plan.cfg(id) {
             None => walker.skip(id),

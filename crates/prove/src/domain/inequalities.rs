@@ -14,7 +14,9 @@ const MOST_ROWS: usize = 80;
 /// Says that a sum of variables, each times its coefficient, lies in a range.
 #[derive(Clone, Copy)]
 pub struct Row {
-    pub coefficients: [i64; WIDTH],
+    coefficients: [i64; WIDTH],
+    /// A bit for each coefficient that is not 0.
+    used: u32,
     pub range: Range,
 }
 
@@ -24,17 +26,31 @@ pub struct System {
     pub rows: Vec<Row>,
 }
 
+fn variables(mut mask: u32) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize);
+        mask &= mask.wrapping_sub(1);
+        lowest
+    })
+}
+
 impl Row {
     pub fn new(range: Range) -> Self {
-        Self { coefficients: [0; WIDTH], range }
+        Self { coefficients: [0; WIDTH], used: 0, range }
+    }
+
+    /// The coefficient must have a negation.
+    pub fn set(&mut self, variable: usize, coefficient: i64) {
+        self.coefficients[variable] = coefficient;
+        self.used = (self.used & !(1 << variable)) | (u32::from(coefficient != 0) << variable);
     }
 
     fn is_equation(&self) -> bool {
         self.range.lo == self.range.hi
     }
 
-    fn terms(&self) -> impl Iterator<Item = (usize, i64)> {
-        self.coefficients.iter().copied().enumerate().filter(|&(_, coefficient)| coefficient != 0)
+    pub fn terms(&self) -> impl Iterator<Item = (usize, i64)> {
+        variables(self.used).map(|at| (at, self.coefficients[at]))
     }
 
     /// The combination of two rows in which the variable cancels, if it says anything.
@@ -47,12 +63,12 @@ impl Row {
             return None;
         }
         let mut row = Self::new(range);
-        for (at, sum) in row.coefficients.iter_mut().enumerate() {
-            let (a, b) = (self.coefficients[at], other.coefficients[at]);
-            if a | b != 0 {
-                *sum = a.checked_mul(left)?.checked_add(b.checked_mul(right)?)?;
-                sum.checked_neg()?;
-            }
+        for at in variables(self.used | other.used) {
+            let (a, b) = (
+                self.coefficients[at].checked_mul(left)?,
+                other.coefficients[at].checked_mul(right)?,
+            );
+            row.set(at, a.checked_add(b).filter(|&sum| sum != i64::MIN)?);
         }
         Some(row)
     }
@@ -79,8 +95,9 @@ impl System {
             let mut using: Vec<Row> =
                 self.rows.extract_if(.., |row| row.coefficients[variable] != 0).collect();
             let mut bound = Row::new(self.bounds[variable]);
-            bound.coefficients[variable] = 1;
-            using.insert(0, bound);
+            bound.set(variable, 1);
+            using.push(bound);
+            using.reverse();
             for (at, row) in using.iter().enumerate() {
                 let partners = if pivot.is_some() { pivot.as_slice() } else { &using[..at] };
                 fresh.extend(partners.iter().filter_map(|other| row.without(variable, other)));
@@ -98,16 +115,19 @@ impl System {
             row.terms().fold(0, |factor, (_, it)| if factor == 1 { 1 } else { it.gcd(&factor) });
         let factor = factor * leading.signum();
         if factor != 1 {
-            row.coefficients.iter_mut().for_each(|coefficient| *coefficient /= factor);
+            variables(row.used).for_each(|at| row.coefficients[at] /= factor);
             row.range = row.range.unscaled(factor.into())?;
         }
-        if row.terms().nth(1).is_none() {
+        if row.used.is_power_of_two() {
             self.bounds[first] = self.bounds[first].meet(row.range)?;
             return Some(());
         }
         let terms = row.terms().map(|(at, coefficient)| self.bounds[at].scaled(coefficient.into()));
         let implied = terms.fold(Range::constant(0), Range::plus);
-        let twin = self.rows.iter().position(|other| other.coefficients == row.coefficients);
+        let twin = self
+            .rows
+            .iter()
+            .position(|other| other.used == row.used && other.terms().eq(row.terms()));
         if let Some(twin) = twin {
             row.range = row.range.meet(self.rows.remove(twin).range)?;
         }

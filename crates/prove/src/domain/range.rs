@@ -28,6 +28,15 @@ fn gcd(a: u128, b: u128) -> u128 {
     if a == 1 || b == 1 { 1 } else { a.gcd(&b) }
 }
 
+/// Division of 128 bits is slow, and most strides are powers of two.
+fn remainder(number: i128, stride: u64) -> i128 {
+    if stride.is_power_of_two() {
+        number & i128::from(stride - 1)
+    } else {
+        number.rem_euclid(stride.into())
+    }
+}
+
 /// The product of two bounds.
 fn times(a: i128, b: i128) -> i128 {
     match (i64::try_from(a), i64::try_from(b)) {
@@ -65,15 +74,16 @@ impl Range {
     }
 
     /// `lo`, `lo + stride` and so on, as far as `hi`.
+    #[inline]
     pub fn strided(lo: i128, mut hi: i128, stride: u128) -> Self {
-        debug_assert!(lo <= hi);
         if lo <= -INFINITE || hi >= INFINITE {
             let (lo, hi) = (lo.clamp(-INFINITE, INFINITE - 1), hi.clamp(1 - INFINITE, INFINITE));
             return Self { lo, hi, ..Self::ALL };
         }
+        debug_assert!(lo <= hi);
         let stride = u64::try_from(stride).unwrap_or_else(|_| 1 << stride.trailing_zeros().min(63));
         if stride > 1 {
-            hi -= (hi - lo) % i128::from(stride);
+            hi -= remainder(hi - lo, stride);
         }
         Self { lo, hi, stride: if lo == hi { 0 } else { stride.max(1) }, zeros: 0, ones: 0 }
     }
@@ -126,7 +136,7 @@ impl Range {
     pub fn contains(self, number: i128) -> bool {
         let bits = number as u64;
         (self.lo..=self.hi).contains(&number)
-            && (self.stride <= 1 || (number - self.lo) % i128::from(self.stride) == 0)
+            && (self.stride <= 1 || remainder(number - self.lo, self.stride) == 0)
             && (bits & self.zeros) | (!bits & self.ones) == 0
     }
 
@@ -142,7 +152,7 @@ impl Range {
         };
         let in_step = || {
             self.stride.is_multiple_of(other.stride)
-                && (self.lo - other.lo) % i128::from(other.stride) == 0
+                && remainder(self.lo - other.lo, other.stride) == 0
         };
         (other.lo <= self.lo && self.hi <= other.hi)
             && (other.stride <= 1 || in_step())
@@ -170,7 +180,7 @@ impl Range {
             if !sparse.lo.abs_diff(dense.lo).is_multiple_of(common) {
                 return None;
             }
-            lo += (sparse.lo - lo).rem_euclid(sparse.stride.into());
+            lo += remainder(sparse.lo - lo, sparse.stride);
         }
         if lo > hi {
             return None;
@@ -194,6 +204,7 @@ impl Range {
         Self::strided(lo, hi.max(self.hi), self.stride.into())
     }
 
+    #[inline]
     pub fn plus(self, other: Self) -> Self {
         let lo = if self.lo.min(other.lo) == -INFINITE { -INFINITE } else { self.lo + other.lo };
         let hi = if self.hi.max(other.hi) == INFINITE { INFINITE } else { self.hi + other.hi };
@@ -204,15 +215,21 @@ impl Range {
         self.plus(other.scaled(-1))
     }
 
+    #[inline]
     pub fn shifted(self, offset: i128) -> Self {
         if offset == 0 { self } else { self.plus(Self::constant(offset)) }
     }
 
+    #[inline]
     pub fn scaled(self, factor: i128) -> Self {
         match factor {
             1 => self,
             -1 => Self { lo: -self.hi, hi: -self.lo, stride: self.stride, zeros: 0, ones: 0 },
-            _ => self.times(Self::constant(factor)),
+            _ => {
+                let (a, b) = (times(self.lo, factor), times(self.hi, factor));
+                let stride = factor.unsigned_abs().checked_mul(self.stride.into());
+                Self::strided(a.min(b), a.max(b), stride.unwrap_or(1))
+            }
         }
     }
 

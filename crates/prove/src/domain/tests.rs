@@ -190,16 +190,18 @@ fn elimination_keeps_every_solution() {
             ];
             let mut row =
                 Row::new(if at == 0 { Range::constant(0) } else { ranges[random.usize(0..4)] });
-            row.coefficients[0] = -i64::from(at == 0);
-            row.coefficients[1..4].fill_with(|| random.i64(-3..=3));
+            row.set(0, -i64::from(at == 0));
+            (1..4).for_each(|variable| row.set(variable, random.i64(-3..=3)));
             system.rows.push(row);
         }
         let rows = system.rows.clone();
         let objective = system.solve(&mut 0);
         refuted += usize::from(objective.is_none());
-        for point in (0..512).map(|it: i64| [it % 8 - 3, it / 8 % 8 - 3, it / 64 - 3]) {
+        for point in (0..512).map(|it: i64| [0, it % 8 - 3, it / 8 % 8 - 3, it / 64 - 3]) {
             let sum = |row: &Row| {
-                i128::from((0..3).map(|at| row.coefficients[at + 1] * point[at]).sum::<i64>())
+                i128::from(
+                    row.terms().map(|(at, coefficient)| coefficient * point[at]).sum::<i64>(),
+                )
             };
             if rows[1..].iter().all(|row| row.range.contains(sum(row))) {
                 assert!(objective.is_some_and(|range| range.contains(sum(&rows[0]))));

@@ -69,7 +69,7 @@ impl State<'_> {
         if self.can_solve() && seeds.iter().any(|&it| !self.data(it).relations.is_empty()) {
             let mut slice = self.slice(&seeds)?;
             if let Some(mut row) = self.row(&mut slice, term, Range::constant(0)) {
-                row.coefficients[0] = -1;
+                row.set(0, -1);
                 slice.system.rows.push(row);
                 let range = slice.system.solve(&mut self.rows).ok_or(Dead)?;
                 self.record(term, range)?;
@@ -251,7 +251,7 @@ impl State<'_> {
                 factor *= i128::from(own.stride());
             }
             let variable = 1 + slice.symbols.iter().position(|&it| it == symbol)?;
-            row.coefficients[variable] = i64::try_from(factor).ok().filter(|&it| it != i64::MIN)?;
+            row.set(variable, i64::try_from(factor).ok().filter(|&it| it != i64::MIN)?);
         }
         Some(row)
     }

@@ -80,6 +80,7 @@ impl Carried {
         induction.propose_for_sums(&sums);
         let mut proved = induction.prove(back);
         lemmas.extend(measures.iter().filter_map(|&measure| induction.shrinking(measure)));
+        lemmas.extend(compared.iter().filter_map(|variable| induction.doubling(variable)));
         // Only what is new is worth another pass.
         state.go_to(self.header);
         proved.retain(|cases| !state.proves_any(cases));
@@ -242,6 +243,21 @@ impl<'s, 'm> Induction<'s, 'm> {
                 return kept;
             }
         }
+    }
+
+    /// If each pass doubles a number that starts positive, it is large by the last pass.
+    fn doubling(&mut self, variable: &Variable) -> Option<Lemma> {
+        let counter = self.counter.filter(|_| variable.step.lo >= 0 && variable.step.hi > 1)?;
+        // The children of a heap's node `n` are from `2 * n + 1`, so `n + 1` doubles.
+        let offset = i128::from(variable.initial_range().lo == 0);
+        let (first, measure) =
+            (variable.initial_range().lo + offset, variable.current().shifted(offset));
+        let slack = self.state.combine(variable.next.shifted(offset), -2, measure);
+        let passes = (counter.most - 1).clamp(0, 64);
+        let early = counter.done.negated().shifted(passes - 1);
+        let first = first.min(u32::MAX.into());
+        (first > 0 && self.state.proves_any(&[slack]))
+            .then(|| Lemma::Either([early, measure.shifted(-(first << passes))]))
     }
 
     /// If each pass divides a measure by some factor, it is spent after a few passes.

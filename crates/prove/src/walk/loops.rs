@@ -24,7 +24,7 @@ pub(super) struct Counter {
     end: Term,
     /// How many passes have been completed.
     pub done: Term,
-    most: i128,
+    pub most: i128,
 }
 
 impl Counter {

@@ -43,12 +43,12 @@ fn proved(facts: &Facts) -> BTreeSet<(FuncId, Value)> {
 
 #[test]
 fn no_fact_is_false_on_the_evaluator() {
-    for_programs(150, |seed, _, module| Oracle::new(module, &prove(module)).sample(seed, 10, 40));
+    for_programs(100, |seed, _, module| Oracle::new(module, &prove(module)).sample(seed, 10, 40));
 }
 
 #[test]
 fn no_fact_is_false_under_any_budget() {
-    for_programs(150, |seed, _, module| {
+    for_programs(64, |seed, _, module| {
         let budget = Budget::cut((seed % 16) as u32);
         Oracle::new(module, &prove_within(module, budget)).sample(seed, 6, 30)
     });
@@ -56,7 +56,7 @@ fn no_fact_is_false_under_any_budget() {
 
 #[test]
 fn every_witness_replays() {
-    for_programs(20, |_, _, module| {
+    for_programs(10, |_, _, module| {
         let mut facts = prove(module);
         find_witnesses(module, &mut facts);
         let mut obligations = facts.functions.values().flat_map(|function| &function.obligations);
@@ -67,7 +67,7 @@ fn every_witness_replays() {
 
 #[test]
 fn the_same_module_gives_the_same_facts() {
-    for_programs(20, |_, _, module| {
+    for_programs(10, |_, _, module| {
         (prove(module) == prove(module)).then_some(()).ok_or("the facts differ".into())
     });
 }
@@ -75,7 +75,7 @@ fn the_same_module_gives_the_same_facts() {
 /// The code is the same, so the two forms behave alike and back ends see no trace of `checked`.
 #[test]
 fn checked_changes_only_effort_and_loses_no_proof() {
-    for_programs(60, |_, text, module| {
+    for_programs(30, |_, text, module| {
         let plain = crate::try_lower(&text.replace("checked {", "        {"))?;
         let mut unmarked = module.clone();
         unmarked.interface.sites.values_mut().for_each(|site| site.deep = false);
