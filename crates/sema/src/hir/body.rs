@@ -379,12 +379,11 @@ pub struct Loop {
 
 #[derive(Clone, Debug)]
 pub enum LoopHeader {
-    /// `start..end` or `start..=end`, which share an integer type with the pattern.
+    /// `start..end`, whose ends share an integer type with the pattern.
     Range {
         pat: PatId,
         start: ExprId,
         end: ExprId,
-        inclusive: bool,
     },
     /// Over an array or a slice. A place is evaluated once and each element is read as its pass
     /// begins.

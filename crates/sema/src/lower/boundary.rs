@@ -10,19 +10,32 @@ use super::output::Output;
 use super::{Context, constant, errors};
 use crate::hir::{DataField, Program, Type, TypeId};
 
-/// Every type of a data field, a native or an entry.
-pub fn types(program: &Program) -> Vec<(TypeId, Span)> {
-    let mut types: Vec<_> = program.data.values().map(|field| (field.ty, field.span)).collect();
-    for native in program.natives.values() {
-        types.extend(native.params.iter().chain([&native.result]).map(|&ty| (ty, native.span)));
+/// The types of the data fields, the natives and the entries, each with its place.
+#[derive(Default)]
+pub struct Types {
+    /// The host makes values of these.
+    pub supplied: Vec<(TypeId, Span)>,
+    pub others: Vec<(TypeId, Span)>,
+}
+
+impl Types {
+    pub fn of(program: &Program) -> Self {
+        let Self { mut supplied, mut others } = Self::default();
+        for field in program.data.values() {
+            if field.shared { &mut supplied } else { &mut others }.push((field.ty, field.span));
+        }
+        for native in program.natives.values() {
+            others.extend(native.params.iter().map(|&ty| (ty, native.span)));
+            supplied.push((native.result, native.span));
+        }
+        for &entry in &program.entries {
+            let function = &program.functions[entry];
+            let parameters = function.params.iter().map(|&local| &function.body.locals[local]);
+            supplied.extend(parameters.map(|local| (local.ty, local.span)));
+            others.push((function.result, function.span));
+        }
+        Self { supplied, others }
     }
-    for &entry in &program.entries {
-        let function = &program.functions[entry];
-        let parameters = function.params.iter().map(|&local| &function.body.locals[local]);
-        types.extend(parameters.map(|local| (local.ty, local.span)));
-        types.push((function.result, function.span));
-    }
-    types
 }
 
 /// Adds the data fields and the natives. The constants must have their values.

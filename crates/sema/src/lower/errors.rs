@@ -67,3 +67,9 @@ pub fn native_writes_unchecked(span: Span) -> Diagnostic {
         .with_note("it could leave a `bool`, an enum or a refined value that is not valid")
         .with_remedy("return the value from the native, so that it is checked")
 }
+
+pub fn predicate_touches_data(span: Span) -> Diagnostic {
+    Diagnostic::error("E0610", span, "this predicate checks the host's values, and touches data")
+        .with_note("whether a value from the host is valid must depend on that value alone")
+        .with_remedy("take the inner type from the host, and make the newtype in the program")
+}

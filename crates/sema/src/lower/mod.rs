@@ -41,7 +41,7 @@ pub fn program(program: &Program, sources: &Sources) -> (Option<ir::Module>, Vec
     let in_root = functions.filter(|(_, it)| root_file.is_none_or(|file| it.span.file == file));
     let initials = program.data.values().filter_map(|field| field.initial);
     let roots = in_root.map(|(id, _)| id).chain(initials.map(|it| program.constants[it].function));
-    let cx = match Context::new(program, sources, roots.collect(), &boundary::types(program)) {
+    let cx = match Context::new(program, sources, roots.collect(), &boundary::Types::of(program)) {
         Ok(cx) => cx,
         Err(diagnostic) => return (None, vec![*diagnostic]),
     };
@@ -69,7 +69,8 @@ pub fn constant_integer(
     sources: &Sources,
     function: FuncId,
 ) -> Result<i128, Vec<Diagnostic>> {
-    let cx = Context::new(program, sources, vec![function], &[]).map_err(|error| vec![*error])?;
+    let cx = Context::new(program, sources, vec![function], &boundary::Types::default())
+        .map_err(|error| vec![*error])?;
     let mut out = Output::new(&cx);
     constant::evaluate_all(&cx, &mut out);
     let bytes = constant::evaluate(&cx, &mut out, function);
@@ -91,24 +92,27 @@ struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    /// `boundary` lists the types that the host supplies or sees.
     fn new(
         program: &'a Program,
         sources: &'a Sources,
         mut roots: Vec<FuncId>,
-        boundary: &[(TypeId, Span)],
+        boundary: &boundary::Types,
     ) -> Result<Self, Box<Diagnostic>> {
         let mut host_shapes = Shapes::for_host();
-        host_shapes.add_all(program, boundary)?;
+        host_shapes.add_all(program, &boundary.supplied)?;
         let predicates = host_shapes.predicates.clone();
         roots.extend(&predicates);
         let survey = Survey::new(program, roots);
-        host_shapes.add_all(program, &survey.types)?;
+        // They run at reads, where nothing expects data to be touched.
+        if let Some(&id) = predicates.iter().find(|it| survey.functions[it].data.touches_any()) {
+            return Err(errors::predicate_touches_data(program.functions[id].span).into());
+        }
+        let types = [&boundary.supplied[..], &boundary.others, &survey.types].concat();
+        host_shapes.add_all(program, &types)?;
 
         let text = TextBound::new(program, &survey, &host_shapes, &predicates)?;
         let mut shapes = Shapes::for_program(text.capacity);
-        shapes.add_all(program, boundary)?;
-        shapes.add_all(program, &survey.types)?;
+        shapes.add_all(program, &types)?;
         Ok(Self { program, sources, survey, text, shapes, host_shapes })
     }
 

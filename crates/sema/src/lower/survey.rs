@@ -66,6 +66,10 @@ impl DataUse {
         self.written_fields.contains(field.index())
     }
 
+    pub fn touches_any(&self) -> bool {
+        self.writes || !self.read_parts.is_clear()
+    }
+
     fn include(&mut self, callee: &Self) {
         self.read_parts.union_with(&callee.read_parts);
         self.written_parts.union_with(&callee.written_parts);
@@ -259,6 +263,9 @@ impl Visitor<'_> {
             ExprKind::Assign { .. } => facts.writes = true,
             ExprKind::Yield(_) => facts.yields = true,
             ExprKind::Native { .. } => facts.writes |= lends(),
+            ExprKind::Wrap(_) if let Some(predicate) = predicate(program, expr.ty) => {
+                facts.writes |= self.survey.functions[&predicate].data.writes;
+            }
             ExprKind::Call { callee, .. } => {
                 facts.writes |= self.survey.functions[&callee].data.writes || lends();
                 facts.yields |= program.functions[callee].category != Category::Fn;

@@ -277,12 +277,12 @@ impl<'a> Run<'a> {
         let function = frame.function;
         let (mut condition, mut passes) = (None, it.limit.unwrap_or(u64::MAX));
         match it.header {
-            LoopHeader::Range { start, end, inclusive, .. } => {
+            LoopHeader::Range { start, end, .. } => {
                 self.lengths(frame, &[start, end])?;
                 if let Some((start, end)) =
                     self.number(function, start).zip(self.number(function, end))
                 {
-                    passes = (end - start + i128::from(inclusive)).clamp(0, passes.into()) as u64;
+                    passes = (end - start).clamp(0, passes.into()) as u64;
                 }
             }
             LoopHeader::Elements { pat, sequence } => {

@@ -281,15 +281,7 @@ impl<'a> Builder<'_, 'a> {
             ast::LoopHeader::Range { pattern, start, end } => {
                 let ty = self.c.types.fresh(Class::Integer);
                 let (start, end) = (self.check(start, ty), self.check(end, ty));
-                (
-                    LoopHeader::Range {
-                        pat: self.pattern(pattern, ty),
-                        start,
-                        end,
-                        inclusive: false,
-                    },
-                    ty,
-                )
+                (LoopHeader::Range { pat: self.pattern(pattern, ty), start, end }, ty)
             }
             // No type has the length zero, so an empty array exists only as this loop.
             ast::LoopHeader::Each { pattern, items } if matches!(&self.ast[items].kind, ast::ExprKind::Array(all) if all.is_empty()) =>
@@ -301,7 +293,6 @@ impl<'a> Builder<'_, 'a> {
                         pat: self.pattern(pattern, Ty::WORD),
                         start,
                         end,
-                        inclusive: false,
                     },
                     Ty::WORD,
                 )

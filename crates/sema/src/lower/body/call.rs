@@ -6,7 +6,6 @@ use plimsoll_ir::{self as ir, Carrier, Comparison, FaultKind, Op, Scalar, Value}
 use super::outcome::Handlers;
 use super::{Lowerer, Operand, Want};
 use crate::hir::{Category, ExprId, ExprKind, FuncId, Outcome, TypeId};
-use crate::lower::exclusivity::Event;
 use crate::lower::output::Instance;
 use crate::lower::path::{Overlap, Path, Root};
 use crate::lower::shape::Class;
@@ -28,8 +27,7 @@ impl Lowerer<'_> {
             Some(_) => false,
             None => data.writes,
         });
-        let obligations = self.record(Event::Call(callee), expr.span);
-        self.require_data_apart(obligations, expr.span);
+        self.touch_data_of(callee, expr.span);
         operands.iter().for_each(|operand| self.use_reference(operand, expr.span));
 
         let host_references = args.iter().zip(&operands).any(|(&arg, operand)| match operand {

@@ -106,7 +106,7 @@ impl Lowerer<'_> {
                 let operand =
                     self.lower(inner, if want == Want::Nothing { Want::Value } else { want });
                 if let Some(predicate) = survey::predicate(self.cx.program, expr.ty) {
-                    let (operand, valid) = self.test_refinement(predicate, operand, expr.ty);
+                    let (operand, valid) = self.test_refinement(predicate, operand, id);
                     self.code.at(expr.span).require(valid, FaultKind::Refinement);
                     return operand;
                 }
@@ -221,10 +221,11 @@ impl Lowerer<'_> {
         &mut self,
         predicate: FuncId,
         operand: Operand,
-        ty: TypeId,
+        id: ExprId,
     ) -> (Operand, Value) {
         let writes = self.cx.survey.functions[&predicate].data.writes;
-        let operand = self.protected_if(operand, ty, |_, _| writes);
+        let operand = self.protected_if(operand, self.type_of(id), |_, _| writes);
+        self.touch_data_of(predicate, self.body.exprs[id].span);
         let valid = self.code.satisfies(predicate, operand.value());
         (operand, valid)
     }

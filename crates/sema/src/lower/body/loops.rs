@@ -3,9 +3,7 @@
 //! A `limit` shortens the range, and what was cut off is checked after the last pass. A loop with
 //! neither a limit nor constant ends is left for the prover to bound.
 
-use plimsoll_ir::{
-    BinaryOp, Block, Comparison, CountedLoop, FaultKind, Overflow, Scalar, Terminator, Value,
-};
+use plimsoll_ir::{BinaryOp, Block, Comparison, CountedLoop, FaultKind, Scalar, Terminator, Value};
 
 use super::outcome::Handlers;
 use super::{Lowerer, Operand, Storage};
@@ -19,13 +17,12 @@ pub(super) struct OpenLoop {
     scope: usize,
 }
 
-/// The values of a loop's index, and how each stands for a value of the loop's variable.
+/// The values of a loop's index.
 #[derive(Clone, Copy)]
 struct Range {
     start: Value,
     end: Value,
-    /// What the variable is more than the index.
-    bias: Option<(Value, Overflow)>,
+    /// The type at which the program sees the index.
     ty: Scalar,
 }
 
@@ -34,11 +31,11 @@ impl Lowerer<'_> {
         let join = self.statement_join();
         let handlers = Handlers { arms: &it.endings, join: &join, span: self.body.exprs[id].span };
         match it.header {
-            LoopHeader::Range { pat, start, end, inclusive } => {
+            LoopHeader::Range { pat, start, end } => {
                 let (start, end) = (self.scalar(start), self.scalar(end));
-                let range = self.range(start, end, inclusive, it.limit);
+                let range = self.range(start, end, it.limit);
                 self.counted(it, range, &handlers, |this, index| {
-                    let variable = this.variable_at(range, index);
+                    let variable = this.code.cast_fitting(index, range.ty);
                     this.bind(pat, &Operand::Scalar(variable));
                 });
             }
@@ -81,54 +78,19 @@ impl Lowerer<'_> {
         broken_off
     }
 
-    /// Finds an index whose end, and whose limit, fit its type.
-    fn range(
-        &mut self,
-        mut start: Value,
-        mut end: Value,
-        inclusive: bool,
-        limit: Option<u64>,
-    ) -> Range {
-        let (code, mut bias) = (&mut self.code, None);
-        let ty = code.ty(start);
-        let end_fits = !inclusive || code.known(end).is_some_and(|end| end < ty.greatest());
-        let limit_fits = limit.is_none_or(|limit| i128::from(limit) <= ty.greatest());
-        if ty.bytes() < 8 && !(end_fits && limit_fits) {
-            (start, end) =
-                (code.cast_fitting(start, Scalar::I64), code.cast_fitting(end, Scalar::I64));
-        }
-        let wide = code.ty(start);
-        let one = code.int(wide, 1);
-        if inclusive && (end_fits || wide != ty) {
-            end = code.arithmetic(BinaryOp::Add, end, one, Overflow::Never);
-        } else if inclusive && code.known(start).is_some_and(|start| start > ty.least()) {
-            (start, bias) = (code.binary(BinaryOp::Sub, start, one), Some((one, Overflow::Never)));
-        } else if inclusive {
-            let distance = code.binary(BinaryOp::Sub, end, start);
-            let (distance, any) =
-                (code.cast(distance, Scalar::U64), code.compare(Comparison::Le, start, end));
-            let (count, zero) =
-                (code.with(BinaryOp::SaturatingAdd, distance, 1), code.int(Scalar::U64, 0));
-            bias = Some((start, Overflow::Wrap));
-            (start, end) = (zero, code.select(any, count, zero));
-        }
-        Range { start, end, bias, ty }
-    }
-
-    fn variable_at(&mut self, range: Range, index: Value) -> Value {
-        match range.bias {
-            Some((bias, overflow)) => {
-                let index = self.code.cast(index, range.ty);
-                self.code.arithmetic(BinaryOp::Add, index, bias, overflow)
-            }
-            None => self.code.cast_fitting(index, range.ty),
-        }
+    /// The index is wider than the variable where only so the limit fits it.
+    fn range(&mut self, start: Value, end: Value, limit: Option<u64>) -> Range {
+        let ty = self.code.ty(start);
+        let widens = ty.bytes() < 8 && limit.is_some_and(|limit| i128::from(limit) > ty.greatest());
+        let index = if widens { Scalar::I64 } else { ty };
+        let [start, end] = [start, end].map(|it| self.code.cast_fitting(it, index));
+        Range { start, end, ty }
     }
 
     fn elements(&mut self, it: &Loop, pat: PatId, sequence: ExprId, handlers: &Handlers) {
         let (place, span) = (self.place(sequence, false), self.body.exprs[sequence].span);
         let (start, end) = (self.code.int(Scalar::I64, 0), self.length(&place));
-        let range = Range { start, end, bias: None, ty: self.cx.word() };
+        let range = Range { start, end, ty: self.cx.word() };
         self.counted(it, range, handlers, |this, index| {
             let element = this.element(place, index, this.body.pats[pat].ty);
             let element = match this.read(element, span) {
@@ -176,7 +138,7 @@ impl Lowerer<'_> {
     fn conditional_loop(&mut self, it: &Loop, condition: ExprId, handlers: &Handlers) {
         let limit = it.limit.expect("`while` has a limit").min(i64::MAX as u64 - 1);
         let (start, end) = (self.code.int(Scalar::I64, 0), self.code.int(Scalar::I64, limit + 1));
-        let range = Range { start, end, bias: None, ty: self.cx.word() };
+        let range = Range { start, end, ty: self.cx.word() };
         let counted =
             self.code.begin_loop(start, end, Some(limit + 1), self.cx.location(handlers.span));
         let (finished, exhausted) = (self.code.block(), self.code.block());
@@ -205,11 +167,7 @@ impl Lowerer<'_> {
 
     /// `next` is the index of the first pass that did not run.
     fn within_limit(&mut self, complete: Value, range: Range, next: Value, handlers: &Handlers) {
-        // The variable has a value only where the range goes on, so nothing is claimed of it.
-        let mut variable = self.code.cast(next, range.ty);
-        if let Some((bias, _)) = range.bias {
-            variable = self.code.binary(BinaryOp::Add, variable, bias);
-        }
+        let variable = self.code.cast(next, range.ty);
         self.divert(
             complete,
             Outcome::Limit,
@@ -236,7 +194,7 @@ impl Lowerer<'_> {
         self.code.jump(ok, &[reached]);
         self.code.switch_to(broken_off);
         if handlers.has(Outcome::Break) {
-            let variable = self.variable_at(range, counted.index);
+            let variable = self.code.cast_fitting(counted.index, range.ty);
             self.try_arms(Outcome::Break, &[Operand::Scalar(variable)], handlers);
             self.arrive_with(handlers.join, &Operand::Nothing);
         } else {

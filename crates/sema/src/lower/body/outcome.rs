@@ -44,7 +44,7 @@ impl Lowerer<'_> {
                 if let Some(predicate) = survey::predicate(self.cx.program, expr.ty) =>
             {
                 let operand = self.operand(inner);
-                let (operand, valid) = self.test_refinement(predicate, operand, expr.ty);
+                let (operand, valid) = self.test_refinement(predicate, operand, operation);
                 let seen = self.subject_of(operand.clone(), expr.ty, &handlers);
                 self.divert(valid, Outcome::InvalidNewtype, seen, FaultKind::Refinement, &handlers);
                 operand

@@ -8,7 +8,7 @@ use super::variable::Slot;
 use super::{Lowerer, Operand, Storage};
 use crate::hir::{BinaryOp, Category, DataId, ExprId, ExprKind, Type, TypeId};
 use crate::lower::exclusivity::{Access, Event};
-use crate::lower::path::{Path, Root, Step};
+use crate::lower::path::{Holder, Path, Root, Step};
 use crate::lower::shape::Class;
 
 #[derive(Clone)]
@@ -23,11 +23,22 @@ pub(super) struct Place {
     pub origin: Option<Path>,
     /// Nothing writes it for as long as the function can name it.
     pub frozen: bool,
+    /// Where the place is behind a reference that can change: a holder that stands for the address
+    /// alone, and is live for as long as that is in use.
+    pub pin: Option<Holder>,
 }
 
 impl Place {
     fn whole(root: Root, address: Value, ty: TypeId, frozen: bool) -> Self {
-        Self { address, length: None, ty, path: root.into(), origin: Some(root.into()), frozen }
+        Self {
+            address,
+            length: None,
+            ty,
+            path: root.into(),
+            origin: Some(root.into()),
+            frozen,
+            pin: None,
+        }
     }
 
     fn narrowed(mut self, step: Step, address: Value, ty: TypeId) -> Self {

@@ -7,8 +7,9 @@ use plimsoll_ir::{BinaryOp, Comparison, FaultKind, Op, Overflow, Scalar, Value};
 use plimsoll_syntax::Span;
 
 use super::place::Place;
+use super::variable::Slot;
 use super::{Lowerer, Operand};
-use crate::hir::{Category, ExprId, ExprKind, Type, TypeId};
+use crate::hir::{Category, ExprId, ExprKind, FuncId, Type, TypeId};
 use crate::lower::exclusivity::{Access, Event, HolderFacts, Obligation};
 use crate::lower::path::{Holder, Path, Root, Step};
 use crate::lower::survey::is_mutable_reference;
@@ -98,7 +99,7 @@ impl Lowerer<'_> {
         self.hand_over(reference, variable.holder);
     }
 
-    pub(super) fn load_reference(&mut self, variable: &Variable) -> Reference {
+    fn load_reference(&mut self, variable: &Variable) -> Reference {
         let address = self.code.load(Scalar::Ptr, variable.address_at);
         let length = variable.length_at.map(|at| self.code.load(Scalar::I64, at));
         Reference { address, length, holder: variable.holder, origin: None }
@@ -124,6 +125,7 @@ impl Lowerer<'_> {
             path: Root::Target(reference.holder).into(),
             origin: reference.origin,
             frozen: read_only && self.function.category == Category::Fn,
+            pin: None,
         }
     }
 
@@ -138,7 +140,16 @@ impl Lowerer<'_> {
                 let place = self.referent(inner);
                 return self.coerce(place, self.target_type(expr.ty), expr.span);
             }
-            ExprKind::Local(local) => self.reference_in(local),
+            ExprKind::Local(local) if let Slot::Fixed(it) = self.slot(local) => it.into_reference(),
+            ExprKind::Local(local) => {
+                let reference = match self.slot(local) {
+                    Slot::Reference(variable) => self.load_reference(&variable),
+                    _ => self.latest_input().into_reference(),
+                };
+                let pin = self.new_holder(expr.ty, expr.span, false);
+                self.record(Event::Define(pin, Root::Temporary(id).into()), expr.span);
+                return Place { pin: Some(pin), ..self.target(reference, expr.ty) };
+            }
             _ => self.operand(id).into_reference(),
         };
         self.target(reference, expr.ty)
@@ -185,15 +196,18 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn access(&mut self, access: Access, place: &Place, span: Span) {
+        if let Some(pin) = place.pin {
+            self.record(Event::Use(pin), span);
+        }
         for obligation in self.record(Event::Access(access, place.path.clone()), span) {
             let bytes = self.extent(place.ty, place.length);
             self.require_apart(obligation.holder, place.address, bytes, span);
         }
     }
 
-    /// Emits the obligations of a call, whose callee touches data.
-    pub(super) fn require_data_apart(&mut self, obligations: Vec<Obligation>, span: Span) {
-        for Obligation { holder, data } in obligations {
+    /// A call is an access to all the data that the callee may touch.
+    pub(super) fn touch_data_of(&mut self, callee: FuncId, span: Span) {
+        for Obligation { holder, data } in self.record(Event::Call(callee), span) {
             let Some(Path { root: Root::Data(field), steps }) = data else { continue };
             let mut place = self.data_place(field);
             for step in steps {

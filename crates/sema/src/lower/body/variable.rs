@@ -2,7 +2,7 @@
 
 use plimsoll_ir::Value;
 
-use super::reference::{Reference, Variable};
+use super::reference::Variable;
 use super::{Lowerer, Operand, Storage};
 use crate::hir::LocalId;
 use crate::lower::exclusivity::Event;
@@ -95,14 +95,5 @@ impl Lowerer<'_> {
         self.expire_from(kept);
         self.scope.truncate(kept);
         result
-    }
-
-    /// The reference that a variable holds now.
-    pub(super) fn reference_in(&mut self, local: LocalId) -> Reference {
-        match self.slot(local) {
-            Slot::Fixed(operand) => operand.into_reference(),
-            Slot::Reference(variable) => self.load_reference(&variable),
-            _ => self.latest_input().into_reference(),
-        }
     }
 }

@@ -7,7 +7,7 @@ use plimsoll_ir::{BinaryOp, Comparison, FaultKind, Scalar, Value};
 use super::Emitter;
 use super::multiword::Limbs;
 use crate::hir::{CastMode, IntType, Type, TypeId};
-use crate::lower::shape;
+use crate::lower::shape::{self, Class};
 
 /// What becomes of a value outside an integer type.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,6 +26,7 @@ impl Emitter<'_> {
             _ => 0,
         };
         match (cx.ty(from), cx.ty(to)) {
+            _ if from == to && cx.shape(to).class != Class::Memory => a,
             (&Type::Multiword { words: count, .. }, &Type::Multiword { words, frac }) => {
                 let shift = i64::from(source_frac) - i64::from(frac);
                 let (source, shift) = (Limbs { address: a, count }, self.int(Scalar::I64, shift));
@@ -48,9 +49,7 @@ impl Emitter<'_> {
                 let raw = self.cast(a, cx.scalar(to));
                 self.times_power_of_two(raw, -i32::from(*frac))
             }
-            (Type::Float(_), _) | (_, Type::Float(_)) | (Type::Bool, Type::Int(_)) => {
-                self.cast(a, cx.scalar(to))
-            }
+            (Type::Float(_), _) | (_, Type::Float(_)) => self.cast(a, cx.scalar(to)),
             (_, &Type::Fixed { frac }) => {
                 let raw = self.resize(a, cx.word(), Excess::Saturates);
                 self.rescale(raw, i32::from(frac) - source_frac as i32)
