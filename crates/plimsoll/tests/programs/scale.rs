@@ -70,6 +70,14 @@ fn many_limbs() {
     check(text.into(), -9, 2, 600);
 }
 
+fn live_references() {
+    let borrows = each(3000, |n| format!("let mut v{n} = x; let r{n} = &mut v{n};\n"));
+    let uses = each(3000, |n| format!("if x > {n} {{ *r{n} += 1; }}\n"));
+    let source = Source::new("large.plim", format!("fn main(x: Word) {{ {borrows} {uses} }}"));
+    let diagnostics = plimsoll::analyse(source, &Options::default()).diagnostics;
+    assert_eq!(diagnostics.iter().map(|it| it.code).collect::<Vec<_>>(), ["E0611"]);
+}
+
 pub fn trials() -> Vec<Trial> {
     vec![
         crate::trial("scale: 20,000 statements", statements),
@@ -77,5 +85,6 @@ pub fn trials() -> Vec<Trial> {
         crate::trial("scale: types that double", doubling_types),
         crate::trial("scale: megabytes of data", large_data),
         crate::trial("scale: many limbs", many_limbs),
+        crate::trial("scale: thousands of live references are refused", live_references),
     ]
 }

@@ -45,7 +45,10 @@ pub fn add(cx: &Context, out: &mut Output, id: FuncId) {
         let values: Vec<_> = incoming.by_ref().take(carrier.scalars().count()).collect();
         let taken = take_in(code.at(local.span), local.ty, carrier, &values, writes);
         texts.extend(taken.first().filter(|_| is_step && cx.shape(local.ty).has_text));
-        arguments.extend(taken);
+        match taken[..] {
+            [value] if !is_step => arguments.extend(code.pass(local.ty, value)),
+            _ => arguments.extend(taken),
+        }
     }
 
     let host_references = locals.iter().any(|it| cx.shape(it.ty).is_reference_to_validate());

@@ -73,3 +73,9 @@ pub fn predicate_touches_data(span: Span) -> Diagnostic {
         .with_note("whether a value from the host is valid must depend on that value alone")
         .with_remedy("take the inner type from the host, and make the newtype in the program")
 }
+
+pub fn too_many_references(span: Span) -> Diagnostic {
+    Diagnostic::error("E0611", span, "this function keeps too many references live for too long")
+        .with_note("proving that they do not overlap would pass the compiler's step limit")
+        .with_remedy("borrow each place where it is used, or split the function")
+}

@@ -14,12 +14,17 @@ use std::rc::Rc;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use plimsoll_ir::{Block, Cfg, Function};
 use plimsoll_syntax::{Diagnostic, Span};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::errors;
 use super::path::{Holder, Overlap, Path, Root};
 use super::survey::Survey;
 use crate::hir::FuncId;
+
+/// Bounds the work on one function, which is about its live references times its length.
+const MAX_STEPS: usize = 1 << 25;
+/// What it costs to carry one live reference into a block, where looking at one costs 1.
+const STEPS_PER_BLOCK: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -36,8 +41,10 @@ pub enum Event {
     /// The function runs, and touches the data that it does.
     Call(FuncId),
     Yield,
-    /// A variable or a temporary is gone.
-    Expire(Root),
+    /// A variable or a temporary is made, which ends the one of an earlier pass.
+    Renew(Root),
+    /// Control leaves the scope of all but this many of the borrowed variables.
+    Leave(usize),
 }
 
 pub struct HolderFacts {
@@ -51,6 +58,8 @@ pub struct HolderFacts {
 #[derive(Default)]
 pub struct Trace {
     pub holders: PrimaryMap<Holder, HolderFacts>,
+    /// For each borrowed variable, how many were in scope before it, and its declaration.
+    pub scopes: FxHashMap<Root, (usize, Span)>,
     events: Vec<(Event, Span)>,
     in_block: SecondaryMap<Block, Vec<usize>>,
 }
@@ -109,16 +118,17 @@ impl Trace {
         self.events.len() - 1
     }
 
-    /// `function` must still have the blocks that the events were recorded in.
-    pub fn judge(&self, survey: &Survey, function: &Function) -> Verdict {
+    /// `function` must still have the blocks that the events were recorded in. There is no
+    /// verdict if it would take too many steps.
+    pub fn judge(&self, survey: &Survey, function: &Function) -> Option<Verdict> {
         let mut verdict = Verdict::default();
         if self.events.is_empty() {
-            return verdict;
+            return Some(verdict);
         }
         let cfg = Cfg::new(function);
-        let live_in = self.live_in(&cfg);
+        let live_in = self.live_in(&cfg)?;
         let deaths = self.deaths(function, &cfg, &live_in);
-        let mut states = self.entry_states(function, &cfg, &live_in, &deaths);
+        let mut states = self.entry_states(function, &cfg, &live_in, &deaths)?;
         for &block in &cfg.order {
             let state = &mut states[block];
             for &number in &self.in_block[block] {
@@ -126,11 +136,12 @@ impl Trace {
                 self.check(survey, number, state, &mut verdict);
             }
         }
-        verdict
+        Some(verdict)
     }
 
     /// The references that are live as each block starts.
-    fn live_in(&self, cfg: &Cfg) -> SecondaryMap<Block, Vec<Holder>> {
+    fn live_in(&self, cfg: &Cfg) -> Option<SecondaryMap<Block, Vec<Holder>>> {
+        let mut steps_left = MAX_STEPS;
         let mut defined = FxHashSet::default();
         let mut used_before_defined: SecondaryMap<Holder, Vec<Block>> = SecondaryMap::new();
         for &block in &cfg.order {
@@ -146,13 +157,14 @@ impl Trace {
             let mut work = std::mem::take(&mut used_before_defined[holder]);
             while let Some(block) = work.pop() {
                 if live_in[block].last() != Some(&holder) {
+                    steps_left = steps_left.checked_sub(STEPS_PER_BLOCK)?;
                     live_in[block].push(holder);
                     let earlier = cfg.predecessors(block).iter();
                     work.extend(earlier.filter(|&&it| !defined.contains(&(it, holder))));
                 }
             }
         }
-        live_in
+        Some(live_in)
     }
 
     /// For each event, which of the references that it names are dead after it.
@@ -184,15 +196,19 @@ impl Trace {
         cfg: &Cfg,
         live_in: &SecondaryMap<Block, Vec<Holder>>,
         deaths: &[[Option<Holder>; 2]],
-    ) -> SecondaryMap<Block, State> {
+    ) -> Option<SecondaryMap<Block, State>> {
         let mut states: SecondaryMap<Block, State> = SecondaryMap::new();
         let parameters = live_in[Function::ENTRY].iter().map(|&holder| (holder, Rc::default()));
         states[Function::ENTRY] = parameters.collect();
-        let mut unsettled = true;
+        let (mut unsettled, mut steps_left) = (true, MAX_STEPS);
         while std::mem::take(&mut unsettled) {
             for &block in &cfg.order {
                 let mut state = states[block].clone();
-                self.in_block[block].iter().for_each(|&it| self.apply(it, deaths, &mut state));
+                steps_left = steps_left.checked_sub(STEPS_PER_BLOCK * state.len())?;
+                for &number in &self.in_block[block] {
+                    self.apply(number, deaths, &mut state);
+                    steps_left = steps_left.checked_sub(loan_count(&state))?;
+                }
                 for edge in function.blocks[block].terminator.edges() {
                     let goes_back = cfg.position(edge.block) <= cfg.position(block);
                     for holder in &live_in[edge.block] {
@@ -203,7 +219,7 @@ impl Trace {
                 }
             }
         }
-        states
+        Some(states)
     }
 
     fn apply(&self, number: usize, deaths: &[[Option<Holder>; 2]], state: &mut State) {
@@ -275,13 +291,22 @@ impl Trace {
                 Event::Yield if !facts.is_input => {
                     verdict.errors.push(errors::held_across_yield(*span, facts.span));
                 }
-                Event::Expire(root) if loans.paths.iter().any(|loan| loan.root == *root) => {
+                Event::Renew(root) if loans.paths.iter().any(|loan| loan.root == *root) => {
                     verdict.errors.push(errors::outlives(facts.span, *span));
+                }
+                Event::Leave(kept) => {
+                    let scopes = loans.paths.iter().filter_map(|loan| self.scopes.get(&loan.root));
+                    let ended = scopes.filter(|(depth, _)| depth >= kept);
+                    verdict.errors.extend(ended.map(|&(_, it)| errors::outlives(facts.span, it)));
                 }
                 _ => {}
             }
         }
     }
+}
+
+fn loan_count(state: &State) -> usize {
+    state.values().map(|loans| loans.paths.len().max(1)).sum()
 }
 
 /// Adds the loans that arrive by another edge, and says whether that changed anything.

@@ -17,6 +17,8 @@ use crate::hir::{FloatType, FuncId, IntType, Program, Type, TypeId, Variant};
 pub const MAX_TYPE_BYTES: u64 = 1 << 28;
 /// A value of at most this many scalars moves through registers.
 const MAX_CELLS: usize = 16;
+/// A value of at most this many scalars passes to a function as those scalars.
+const MAX_ARGUMENT_CELLS: usize = 4;
 /// The bytes before a `Text`'s own characters.
 pub const TEXT_HEADER_BYTES: u32 = 8;
 
@@ -121,8 +123,23 @@ impl Shape {
         matches!(self.class, Class::Reference { .. }) && self.needs_validation
     }
 
+    /// The cells of an aggregate that is small enough to be passed in them. It then needs no
+    /// address, so the variable that it comes from can stay in registers.
+    pub fn argument_cells(&self) -> Option<&[Cell]> {
+        let cells = self.cells.as_deref().filter(|cells| cells.len() <= MAX_ARGUMENT_CELLS);
+        cells.filter(|_| self.class == Class::Memory)
+    }
+
     /// The IR types of the arguments that carry a value to a function of the program.
     pub fn arguments(&self) -> Vec<Scalar> {
+        match self.argument_cells() {
+            Some(cells) => cells.iter().map(|cell| cell.1).collect(),
+            None => self.registers(),
+        }
+    }
+
+    /// The IR types that hold a value. An aggregate is its address.
+    pub fn registers(&self) -> Vec<Scalar> {
         match self.class {
             Class::Nothing => Vec::new(),
             Class::Scalar(scalar) => vec![scalar],

@@ -4,7 +4,7 @@ use cranelift_entity::EntityRef;
 use plimsoll_ir::{self as ir, Carrier, Comparison, FaultKind, Op, Scalar, Value};
 
 use super::outcome::Handlers;
-use super::{Lowerer, Operand, Want};
+use super::{Lowerer, Operand, Storage, Want};
 use crate::hir::{Category, ExprId, ExprKind, FuncId, Outcome, TypeId};
 use crate::lower::output::Instance;
 use crate::lower::path::{Overlap, Path, Root};
@@ -37,13 +37,27 @@ impl Lowerer<'_> {
             _ => false,
         });
         let callee = self.code.out.request(Instance { function: callee, host_references });
-        let into = if let Want::Into(to) = want { Some(to) } else { None };
-        let arguments = operands.iter().flat_map(Operand::arguments).collect();
+        let mut arguments = Vec::new();
+        for (&arg, operand) in args.iter().zip(&operands) {
+            match *operand {
+                Operand::Memory(it, _) => arguments.extend(self.code.pass(self.type_of(arg), it)),
+                _ => arguments.extend(operand.registers()),
+            }
+        }
+        // A small result gets memory of its own, so that what it becomes can stay in registers.
+        let small = self.shape_of(id).cells.is_some();
+        let into = match want {
+            Want::Into(to) if !small || self.result_address == Some(to) => Some(to),
+            _ => None,
+        };
         let result = self.code.call(callee, arguments, expr.ty, into);
         if yields {
             self.resumed(expr.span);
         }
-        self.fresh(expr.ty, result)
+        match self.fresh(expr.ty, result) {
+            Operand::Memory(address, _) if small => Operand::Memory(address, Storage::Frozen),
+            result => result,
+        }
     }
 
     /// Evaluates arguments so that no aggregate among them changes before the call returns.

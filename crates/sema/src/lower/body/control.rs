@@ -63,7 +63,7 @@ impl Lowerer<'_> {
     }
 
     /// The value of a statement, or of an expression that control never leaves.
-    fn placeholder(&mut self, id: ExprId) -> Operand {
+    pub(super) fn placeholder(&mut self, id: ExprId) -> Operand {
         let expr = &self.body.exprs[id];
         match self.shape_of(id).class {
             Class::Nothing => Operand::Nothing,
@@ -172,7 +172,7 @@ impl Lowerer<'_> {
 
     /// Ends a branch with the value of an expression.
     pub(super) fn arrive(&mut self, join: &Join, id: ExprId) {
-        let kept = self.scope.len();
+        let kept = self.scope;
         self.arrive_leaving(join, id, kept);
     }
 
@@ -185,10 +185,10 @@ impl Lowerer<'_> {
         };
         if want == Want::Nothing || !self.diverges_from(id, join.ty) {
             let operand = self.lower(id, want);
-            self.expire_from(kept);
+            self.leave_scopes(kept);
             self.arrive_with(join, &operand);
         }
-        self.scope.truncate(kept);
+        self.scope = kept;
     }
 
     pub(super) fn arrive_with(&mut self, join: &Join, operand: &Operand) {
@@ -198,9 +198,9 @@ impl Lowerer<'_> {
             (Operand::Memory(to, _), _) => self.put(join.ty, *to, operand),
             (Operand::Reference(joined), Operand::Reference(reference)) => {
                 self.hand_over(reference, joined.holder);
-                arguments.extend(operand.arguments());
+                arguments.extend(operand.registers());
             }
-            _ => arguments.extend(operand.arguments()),
+            _ => arguments.extend(operand.registers()),
         }
         self.code.jump(join.block, &arguments);
     }

@@ -138,7 +138,9 @@ impl Lowerer<'_> {
 
     pub(super) fn literal(&mut self, literal: &Literal, ty: TypeId) -> Operand {
         let value = match (literal, self.cx.shape(ty).class) {
-            (Literal::Text(text), _) => Some(self.code.text_literal(ty, text)),
+            (Literal::Text(text), _) => {
+                return Operand::Memory(self.code.text_literal(ty, text), Storage::Frozen);
+            }
             (_, Class::Scalar(scalar)) => {
                 Some(self.code.emit(scalar, Op::Const(constant::literal_bits(literal, scalar))))
             }
@@ -226,7 +228,7 @@ impl Lowerer<'_> {
         let writes = self.cx.survey.functions[&predicate].data.writes;
         let operand = self.protected_if(operand, self.type_of(id), |_, _| writes);
         self.touch_data_of(predicate, self.body.exprs[id].span);
-        let valid = self.code.satisfies(predicate, operand.value());
+        let valid = self.code.satisfies(predicate, self.type_of(id), operand.value());
         (operand, valid)
     }
 

@@ -53,13 +53,13 @@ impl Lowerer<'_> {
 
     pub(super) fn break_loop(&mut self) {
         let &OpenLoop { broken_off, scope, .. } = self.loops.last().expect("a loop is open");
-        self.expire_from(scope);
+        self.leave_scopes(scope);
         self.code.jump(broken_off, &[]);
     }
 
     pub(super) fn continue_loop(&mut self) {
         let &OpenLoop { header, scope, .. } = self.loops.last().expect("a loop is open");
-        self.expire_from(scope);
+        self.leave_scopes(scope);
         self.code.next_pass(header);
     }
 
@@ -71,7 +71,7 @@ impl Lowerer<'_> {
     /// Lowers one pass, and gives the block that `break` leads to.
     pub(super) fn pass(&mut self, header: Block, inside: impl FnOnce(&mut Self)) -> Block {
         let broken_off = self.code.block();
-        self.loops.push(OpenLoop { header, broken_off, scope: self.scope.len() });
+        self.loops.push(OpenLoop { header, broken_off, scope: self.scope });
         self.scoped(inside);
         self.loops.pop();
         self.code.next_pass(header);

@@ -70,7 +70,7 @@ impl Lowerer<'_> {
         otherwise: Option<Block>,
         join: &Join,
     ) {
-        let kept = self.scope.len();
+        let kept = self.scope;
         self.finish_arm(arm, 0, subjects, otherwise, kept, join);
     }
 
@@ -152,7 +152,7 @@ impl Lowerer<'_> {
 
         for (arm, (block, next)) in arms.iter().zip(blocks.into_iter().rev()) {
             self.code.switch_to(block);
-            let (kept, pat) = (self.scope.len(), &self.body.pats[arm.pats[0]]);
+            let (kept, pat) = (self.scope, &self.body.pats[arm.pats[0]]);
             if let PatKind::Variant { index, fields } = &pat.kind {
                 let attempt = Attempt { otherwise: Some(next), declared: false };
                 self.parts(pat.ty, *index, fields, &subjects[0], attempt);

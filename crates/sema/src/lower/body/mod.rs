@@ -1,9 +1,9 @@
 //! Lowers one function: its variables, the order of evaluation and control flow.
 //!
 //! A variable that changes or is borrowed, and every aggregate, is an `Alloc`. An aggregate passes
-//! to a function as a pointer to memory that nothing writes during the call, and returns through
-//! a pointer to memory that nothing else can reach. It is copied only where a write could
-//! otherwise show through, which [`Storage`] tracks.
+//! to a function as a few scalars, or as a pointer to memory that nothing writes during the call.
+//! It returns through a pointer to memory that nothing else can reach. It is copied only where a
+//! write could otherwise show through, which [`Storage`] tracks.
 
 mod call;
 mod control;
@@ -24,13 +24,13 @@ use plimsoll_ir::{self as ir, Builder, FunctionKind, Scalar, Terminator, Value};
 use self::loops::OpenLoop;
 use self::reference::Reference;
 use self::variable::Slot;
-use super::Context;
 use super::emit::Emitter;
-use super::exclusivity::{Obligation, Trace};
+use super::exclusivity::{Obligation, Trace, Verdict};
 use super::output::{Instance, Output};
 use super::path::{Holder, Path};
 use super::shape::{Class, Shape};
 use super::survey::FunctionFacts;
+use super::{Context, errors};
 use crate::hir::{Body, Category, ExprId, ExprKind, Function, LocalId, PatKind, TypeId};
 
 /// The value of an expression.
@@ -73,8 +73,8 @@ impl Operand {
         }
     }
 
-    /// The IR values that carry it to a function or a block.
-    fn arguments(&self) -> impl Iterator<Item = Value> + use<> {
+    /// The IR values that hold it.
+    fn registers(&self) -> impl Iterator<Item = Value> + use<> {
         let length = match self {
             Self::Reference(reference) => reference.length,
             _ => None,
@@ -92,8 +92,8 @@ struct Lowerer<'a> {
     /// The references among the parameters may point into the host's memory.
     host_references: bool,
     slots: SecondaryMap<LocalId, Option<Slot>>,
-    /// The borrowed variables that are in scope, oldest first.
-    scope: Vec<LocalId>,
+    /// How many borrowed variables are in scope.
+    scope: usize,
     loops: Vec<OpenLoop>,
     /// Where an aggregate result goes.
     result_address: Option<Value>,
@@ -112,7 +112,11 @@ struct Lowerer<'a> {
 pub fn lower(cx: &Context, out: &mut Output, instance: Instance) -> ir::Function {
     let first = Lowerer::run(cx, out, instance, BTreeMap::new());
     let verdict = first.trace.judge(&cx.survey, first.code.function());
-    let function = first.code.finish();
+    let (span, function) = (first.function.span, first.code.finish());
+    let verdict = verdict.unwrap_or_else(|| Verdict {
+        errors: vec![errors::too_many_references(span)],
+        ..Verdict::default()
+    });
     if !verdict.errors.is_empty() {
         verdict.errors.into_iter().for_each(|error| out.report(error));
         out.broken.insert(instance.function);
@@ -140,7 +144,7 @@ impl<'a> Lowerer<'a> {
             facts: &cx.survey.functions[&instance.function],
             host_references: instance.host_references,
             slots: SecondaryMap::new(),
-            scope: Vec::new(),
+            scope: 0,
             loops: Vec::new(),
             result_address: None,
             result_variable: None,
@@ -174,6 +178,12 @@ impl<'a> Lowerer<'a> {
         match self.cx.shape(local.ty).class {
             Class::Nothing => Operand::Nothing,
             Class::Scalar(_) => Operand::Scalar(next()),
+            Class::Memory if let Some(cells) = self.cx.shape(local.ty).argument_cells() => {
+                let scalars: Vec<_> = cells.iter().map(|_| next()).collect();
+                let address = self.code.temporary(local.ty);
+                self.code.store_cells(cells, address, &scalars);
+                Operand::Memory(address, Storage::Fresh)
+            }
             Class::Memory => Operand::Memory(next(), Storage::Frozen),
             Class::Reference { slice } => {
                 let (address, length) = (next(), slice.then(next));
@@ -200,7 +210,7 @@ impl<'a> Lowerer<'a> {
 
     /// Ends the function with the value of an expression.
     fn leave(&mut self, id: ExprId) {
-        if self.code.function().kind == FunctionKind::Stream {
+        if self.is_stream() {
             return self.leave_stream(id);
         }
         if self.diverges_from(id, self.function.result) {
@@ -211,7 +221,7 @@ impl<'a> Lowerer<'a> {
                 self.store_value(id, address);
                 None
             }
-            None => self.operand(id).value(),
+            None => self.operand(id).value().filter(|_| self.code.function().result.is_some()),
         };
         self.code.terminate(Terminator::Return(result));
     }
@@ -239,7 +249,8 @@ fn builder(cx: &Context, function: &Function, is_stream: bool) -> Builder {
     if is_stream {
         return Builder::new(&function.name, FunctionKind::Stream, &[], Some(Scalar::Bool));
     }
-    let mut parameters = argument_types(cx, function);
+    let shapes = function.params.iter().map(|&local| cx.shape(function.body.locals[local].ty));
+    let mut parameters: Vec<_> = shapes.flat_map(Shape::arguments).collect();
     let result = match cx.shape(function.result).class {
         Class::Scalar(scalar) => Some(scalar),
         class => {
@@ -250,12 +261,4 @@ fn builder(cx: &Context, function: &Function, is_stream: bool) -> Builder {
     let yields = function.category != Category::Fn;
     let kind = if yields { FunctionKind::Yielding } else { FunctionKind::Plain };
     Builder::new(&function.name, kind, &parameters, result)
-}
-
-fn argument_types(cx: &Context, function: &Function) -> Vec<Scalar> {
-    function
-        .params
-        .iter()
-        .flat_map(|&it| cx.shape(function.body.locals[it].ty).arguments())
-        .collect()
 }

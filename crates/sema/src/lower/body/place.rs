@@ -110,8 +110,7 @@ impl Lowerer<'_> {
                 address
             }
         };
-        // In a loop, this ends the temporary of the pass before.
-        self.record(Event::Expire(Root::Temporary(id)), self.body.exprs[id].span);
+        self.record(Event::Renew(Root::Temporary(id)), self.body.exprs[id].span);
         Place::whole(Root::Temporary(id), address, ty, !written)
     }
 

@@ -3,18 +3,22 @@
 //! A step's arguments are the stream's input, which the entry has checked, and then the host's
 //! pointer to the output. They are read afresh after every `yield`.
 
-use plimsoll_ir::{Op, Scalar, Terminator};
+use plimsoll_ir::{FunctionKind, Op, Scalar, Terminator};
 use plimsoll_syntax::Span;
 
 use super::reference::Reference;
 use super::variable::Slot;
-use super::{Lowerer, Operand, Storage, Want, argument_types};
-use crate::hir::{Category, ExprId, Function, LocalId};
+use super::{Lowerer, Operand, Storage, Want};
+use crate::hir::{Category, ExprId, Local, LocalId};
 use crate::lower::exclusivity::Event;
 use crate::lower::path::Root;
 use crate::lower::shape::Class;
 
 impl<'a> Lowerer<'a> {
+    pub(super) fn is_stream(&self) -> bool {
+        self.code.function().kind == FunctionKind::Stream
+    }
+
     pub(super) fn stream(&mut self) {
         let root = self.function.root;
         if self.function.category == Category::Yield {
@@ -53,7 +57,7 @@ impl<'a> Lowerer<'a> {
 
     /// The parameter of `loop main`, if it needs memory of its own.
     fn copied_input(&self) -> Option<LocalId> {
-        let is_loop = self.function.category == Category::Loop;
+        let is_loop = self.is_stream() && self.function.category == Category::Loop;
         let &local = self.function.params.first().filter(|_| is_loop)?;
         let in_memory = self.cx.shape(self.body.locals[local].ty).class == Class::Memory;
         let needs_memory = self.body.locals[local].mutable
@@ -67,14 +71,14 @@ impl<'a> Lowerer<'a> {
         self.set_variable(local, input);
     }
 
-    fn stream_function(&self) -> Option<&'a Function> {
-        self.cx.program.stream().map(|id| &self.cx.program.functions[id])
+    /// The parameter of the program's stream.
+    fn input(&self) -> Option<&'a Local> {
+        let stream = &self.cx.program.functions[self.cx.program.stream()?];
+        Some(&stream.body.locals[*stream.params.first()?])
     }
 
     pub(super) fn latest_input(&mut self) -> Operand {
-        let input =
-            self.stream_function().and_then(|it| Some(&it.body.locals[*it.params.first()?]));
-        let Some(input) = input else { return Operand::Nothing };
+        let Some(input) = self.input() else { return Operand::Nothing };
         let mut argument = |position, ty| self.code.emit(ty, Op::StepArgument(position));
         match self.cx.shape(input.ty).class {
             Class::Nothing => Operand::Nothing,
@@ -95,9 +99,9 @@ impl<'a> Lowerer<'a> {
 
     fn output(&mut self, id: ExprId) {
         let (ty, value) = (self.type_of(id), self.operand(id).value());
-        if let Some((stream, value)) = self.stream_function().zip(value) {
-            let position = argument_types(self.cx, stream).len() as u32;
-            let to = self.code.emit(Scalar::Ptr, Op::StepArgument(position));
+        if let Some(value) = value {
+            let position = self.input().map_or(0, |it| self.cx.shape(it.ty).registers().len());
+            let to = self.code.emit(Scalar::Ptr, Op::StepArgument(position as u32));
             self.code.hand_out(ty, to, value);
         }
     }
@@ -106,8 +110,9 @@ impl<'a> Lowerer<'a> {
         self.output(output);
         self.code.emit(None, Op::Yield);
         self.resumed(self.body.exprs[id].span);
-        if want == Want::Nothing {
-            return Operand::Nothing;
+        // A function that the stream cannot call has yields of its own type, and never runs.
+        if want == Want::Nothing || self.input().is_none_or(|it| it.ty != self.type_of(id)) {
+            return self.placeholder(id);
         }
         match self.latest_input() {
             Operand::Reference(input) => {

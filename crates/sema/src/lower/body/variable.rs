@@ -71,29 +71,26 @@ impl Lowerer<'_> {
     pub(super) fn bring_into_scope(&mut self, local: LocalId, slot: Slot) {
         self.slots[local] = Some(slot);
         if self.facts.borrowed.contains(local) {
-            // In a loop, this also ends the variable of the pass before.
-            self.expire(local);
-            self.scope.push(local);
+            let (root, span) = (Root::Local(local), self.body.locals[local].span);
+            self.record(Event::Renew(root), span);
+            self.trace.scopes.insert(root, (self.scope, span));
+            self.scope += 1;
         }
     }
 
-    fn expire(&mut self, local: LocalId) {
-        self.record(Event::Expire(Root::Local(local)), self.body.locals[local].span);
-    }
-
-    /// Control leaves the scope of all but the oldest `kept` variables.
-    pub(super) fn expire_from(&mut self, kept: usize) {
-        for position in kept..self.scope.len() {
-            self.expire(self.scope[position]);
+    /// Control leaves the scope of all but the oldest `kept` borrowed variables.
+    pub(super) fn leave_scopes(&mut self, kept: usize) {
+        if self.scope > kept {
+            self.record(Event::Leave(kept), self.function.span);
         }
     }
 
     /// Ends the scope of the variables that `inside` declares.
     pub(super) fn scoped<T>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
-        let kept = self.scope.len();
+        let kept = self.scope;
         let result = inside(self);
-        self.expire_from(kept);
-        self.scope.truncate(kept);
+        self.leave_scopes(kept);
+        self.scope = kept;
         result
     }
 }

@@ -81,7 +81,7 @@ impl Emitter<'_> {
 
     fn validate_refinement(&mut self, ty: TypeId, value: Value) {
         if let Type::Newtype { predicate: Some(predicate), .. } = *self.cx.ty(ty) {
-            let valid = self.satisfies(predicate, Some(value));
+            let valid = self.satisfies(predicate, ty, Some(value));
             self.guard(valid, FaultKind::Refinement);
         }
     }

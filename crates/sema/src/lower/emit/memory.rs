@@ -14,8 +14,11 @@ impl Emitter<'_> {
         self.alloc(shape.bytes, shape.align)
     }
 
+    /// The host may still read the texts in a value. Literals need nothing kept.
     pub fn keep(&mut self, address: Value) {
-        self.emit(None, Op::Keep { address });
+        if self.cx.text.capacity > 0 {
+            self.emit(None, Op::Keep { address });
+        }
     }
 
     pub fn constant_address(&mut self, constant: ir::ConstId) -> Value {
@@ -75,6 +78,14 @@ impl Emitter<'_> {
         copy
     }
 
+    /// The arguments of a call that carry a scalar or an aggregate.
+    pub fn pass(&mut self, ty: TypeId, value: Value) -> Vec<Value> {
+        match self.cx.shape(ty).argument_cells() {
+            Some(cells) => self.fetch_cells(cells, value),
+            None => vec![value],
+        }
+    }
+
     pub(super) fn fetch_cells(&mut self, cells: &[Cell], from: Value) -> Vec<Value> {
         let fetch = |&(offset, scalar): &Cell| {
             let address = self.part(from, offset);
@@ -83,7 +94,7 @@ impl Emitter<'_> {
         cells.iter().map(fetch).collect()
     }
 
-    fn store_cells(&mut self, cells: &[Cell], to: Value, scalars: &[Value]) {
+    pub fn store_cells(&mut self, cells: &[Cell], to: Value, scalars: &[Value]) {
         for (&(offset, _), &scalar) in cells.iter().zip(scalars) {
             let address = self.part(to, offset);
             self.store(address, scalar);

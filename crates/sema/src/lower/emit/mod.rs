@@ -184,10 +184,11 @@ impl<'a> Emitter<'a> {
         value
     }
 
-    /// Runs a refinement's predicate.
-    pub fn satisfies(&mut self, predicate: FuncId, value: Option<Value>) -> Value {
+    /// Runs the predicate of a newtype.
+    pub fn satisfies(&mut self, predicate: FuncId, ty: TypeId, value: Option<Value>) -> Value {
         let callee = self.out.request(Instance { function: predicate, host_references: false });
-        self.emit(Scalar::Bool, Op::Call { callee, arguments: value.into_iter().collect() })
+        let arguments = value.map_or(Vec::new(), |value| self.pass(ty, value));
+        self.emit(Scalar::Bool, Op::Call { callee, arguments })
     }
 }
 

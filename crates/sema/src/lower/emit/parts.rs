@@ -95,18 +95,24 @@ impl Emitter<'_> {
             }),
             Type::Enum { .. } => {
                 let (tag, after) = (self.fetch(cx.scalar(ty), values[0].0), self.block());
-                let (from, mut cases) = (self.current_block(), Vec::new());
+                let (from, known, mut cases) = (self.current_block(), self.known(tag), Vec::new());
                 for (variant, fields) in cx.shape(ty).variants.iter().enumerate() {
-                    if fields.iter().any(|field| relevant(cx.shape(field.0))) {
+                    let discriminant = cx.discriminant(ty, variant as u32);
+                    if known.is_none_or(|tag| tag == discriminant.into())
+                        && fields.iter().any(|field| relevant(cx.shape(field.0)))
+                    {
                         let block = self.block();
-                        cases.push((cx.discriminant(ty, variant as u32) as u64, block.into()));
+                        cases.push((discriminant as u64, block.into()));
                         self.switch_to(block);
                         visit_variant(self, variant);
                         self.jump(after, &[]);
                     }
                 }
                 self.switch_to(from);
-                self.terminate(Terminator::Switch { value: tag, cases, default: after.into() });
+                self.terminate(match cases.is_empty() {
+                    true => Terminator::Jump(after.into()),
+                    false => Terminator::Switch { value: tag, cases, default: after.into() },
+                });
                 self.switch_to(after);
             }
             _ => visit_variant(self, 0),
@@ -140,7 +146,8 @@ impl Emitter<'_> {
                 let same = code.compare(Comparison::Eq, a, b);
                 code.proceed_if(same, unequal);
             }
-            let values = [(a, Form::Program), (b, Form::Program)];
+            // The right operand is more often a constant, whose variant is known.
+            let values = [(b, Form::Program), (a, Form::Program)];
             code.visit_parts(
                 ty,
                 &values,

@@ -14,8 +14,13 @@ const LENGTH_OFFSET: u32 = 4;
 
 impl Emitter<'_> {
     pub fn text_literal(&mut self, ty: TypeId, literal: &str) -> Value {
-        let (text, start) = (self.temporary(ty), self.out.text_start(literal));
-        let length = self.int(Scalar::I64, literal.len() as u64);
+        let (start, length) = (self.out.text_start(literal), literal.len() as u32);
+        if self.cx.text.capacity == 0 {
+            let header = [start, length].map(u32::to_le_bytes).concat();
+            let header = self.out.constant(header, self.cx.shape(ty).align);
+            return self.constant_address(header);
+        }
+        let (text, length) = (self.temporary(ty), self.int(Scalar::I64, length));
         self.write_header(text, start, length);
         text
     }
