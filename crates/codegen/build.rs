@@ -7,7 +7,8 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-const COMPONENTS: [&str; 7] = ["x86", "aarch64", "arm", "riscv", "passes", "irreader", "linker"];
+const COMPONENTS: [&str; 8] =
+    ["x86", "aarch64", "arm", "riscv", "passes", "irreader", "linker", "executionengine"];
 const PREFIX_VARIABLE: &str = "LLVM_SYS_221_PREFIX";
 
 fn main() {
