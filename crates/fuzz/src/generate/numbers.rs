@@ -235,15 +235,14 @@ impl Generator<'_> {
 
     /// Converts between numbers, or from `bool` to an integer.
     pub(super) fn convert(&mut self, value: &str, from: &Ty, to: &Ty) -> Option<String> {
-        if !(from.is_number() && to.is_number() || *from == Ty::Bool && to.is_integer()) {
+        if *from == Ty::Bool && to.is_integer() {
+            return Some(format!("(if {value} {{ 1{to} }} else {{ 0{to} }})"));
+        }
+        if !from.is_number() || !to.is_number() {
             return None;
         }
         let exact = matches!(to, Ty::Int(Int { wraps: false, .. }));
-        let mode = match (
-            *from == Ty::Bool || !exact || self.dares(),
-            from.is_integer(),
-            self.random.u32(..3),
-        ) {
+        let mode = match (!exact || self.dares(), from.is_integer(), self.random.u32(..3)) {
             (true, ..) => "",
             (false, true, 0) => return Some(format!("(({value} band 127) as {to})")),
             (false, true, 1) => "wrapping ",
