@@ -15,8 +15,8 @@ use rustix::time::{ClockId, clock_gettime};
 
 use crate::kernels::Kernel;
 use crate::linked::{Linked, compile_c};
-use crate::packed;
 use crate::workload::{Buffer, Workload};
+use crate::{packed, peers};
 
 /// Long enough to hide the cost of the clock, and short enough to fall between interruptions.
 const BATCH_NANOSECONDS: f64 = 200_000.0;
@@ -28,12 +28,14 @@ pub struct Outcome {
     pub native: f64,
     pub vm: f64,
     pub keleusma: Option<f64>,
+    /// In the order of [`peers::PEERS`].
+    pub peers: Vec<Option<f64>>,
     pub c_packed: usize,
     pub native_packed: usize,
 }
 
 /// Runs a kernel on a buffer, so many times.
-type Contestant<'a> = Box<dyn FnMut(&mut [u8], u32) -> Result<()> + 'a>;
+pub type Contestant<'a> = Box<dyn FnMut(&mut [u8], u32) -> Result<()> + 'a>;
 
 /// `folder` takes the objects and libraries.
 pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Result<Outcome> {
@@ -88,12 +90,21 @@ pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Resu
     if kernel.path("kel").exists() {
         contestants.push(("Keleusma", keleusma(&kernel.path("kel"), workload, &keleusma_arena)?));
     }
-    let times = race(&mut contestants, workload, rounds)?;
+    let mut storage = Buffer::new(workload.initial.len());
+    let buffer = storage.bytes();
+    agree(&mut contestants, workload, buffer)?;
+    let peers = peers::enter_all(&peers::Task { kernel, workload, expected: buffer, folder })?;
+    let entered: Vec<bool> = peers.iter().map(Option::is_some).collect();
+    let first_peer = contestants.len();
+    contestants.extend(peers.into_iter().flatten().map(|peer| ("a peer", peer as Contestant<'_>)));
+    let mut times = race(&mut contestants, buffer, rounds)?;
+    let mut peer_times = times.split_off(first_peer).into_iter();
     Ok(Outcome {
         c: times[0],
         native: times[1],
         vm: times[2],
         keleusma: times.get(3).copied(),
+        peers: entered.into_iter().map(|it| it.then(|| peer_times.next())?).collect(),
         c_packed: packed::count(&fs::read(c_path)?)?,
         native_packed: packed::count(&object.elf)?,
     })
@@ -130,14 +141,12 @@ fn thread_nanoseconds() -> f64 {
     now.tv_sec as f64 * 1e9 + now.tv_nsec as f64
 }
 
-/// The best time of each contestant. All use one buffer, and must leave it as the first does.
-fn race(
+/// All use one buffer, and must leave it as the first does.
+fn agree(
     contestants: &mut [(&str, Contestant<'_>)],
     workload: &Workload,
-    rounds: u32,
-) -> Result<Vec<f64>> {
-    let mut storage = Buffer::new(workload.initial.len());
-    let buffer = storage.bytes();
+    buffer: &mut [u8],
+) -> Result<()> {
     let mut expected = None;
     for (name, run) in contestants.iter_mut() {
         buffer.copy_from_slice(&workload.initial);
@@ -145,6 +154,15 @@ fn race(
         ensure!(*buffer != workload.initial[..], "{name} wrote no result");
         ensure!(expected.get_or_insert_with(|| buffer.to_vec()) == buffer, "{name} and C disagree");
     }
+    Ok(())
+}
+
+/// The best time of each contestant.
+pub fn race(
+    contestants: &mut [(&str, Contestant<'_>)],
+    buffer: &mut [u8],
+    rounds: u32,
+) -> Result<Vec<f64>> {
     let mut best = vec![f64::INFINITY; contestants.len()];
     for _ in 0..rounds {
         for ((_, run), best) in contestants.iter_mut().zip(&mut best) {

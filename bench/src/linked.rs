@@ -20,7 +20,7 @@ pub struct Linked {
     _library: Library,
 }
 
-fn clang(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<()> {
+pub fn clang(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<()> {
     let status =
         configure(&mut Command::new("clang-22")).status().context("cannot run clang-22")?;
     ensure!(status.success(), "clang-22 failed");

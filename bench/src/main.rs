@@ -4,6 +4,8 @@ mod contest;
 mod kernels;
 mod linked;
 mod packed;
+mod peers;
+mod steps;
 mod workload;
 
 use std::path::PathBuf;
@@ -67,11 +69,15 @@ fn main() -> Result<()> {
     print_mean("Native/C, checked", over_c(true));
     print_mean("Keleusma/native", keleusma_over(|it| it.native));
     print_mean("Keleusma/VM", keleusma_over(|it| it.vm));
+
+    let outcomes = rows.iter().map(|row| &row.1);
+    peers::print(KERNELS.iter().filter(is_wanted).zip(outcomes).collect());
+    steps::print(rounds, folder)?;
     Ok(())
 }
 
 fn print_row(kernel: &Kernel, outcome: &Outcome) {
-    let &Outcome { c, native, vm, keleusma, c_packed, native_packed } = outcome;
+    let &Outcome { c, native, vm, keleusma, c_packed, native_packed, .. } = outcome;
     let (name, area, ratio) = (kernel.name, kernel.area, native / c);
     let arithmetic = format!("{:?}", kernel.arithmetic).to_lowercase();
     let [keleusma, speedup] = [1.0, native]

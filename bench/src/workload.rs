@@ -13,11 +13,13 @@ pub struct Workload {
     pub initial: Vec<u8>,
     /// The bytes of each argument, with the length of a slice. Slices are as long as they may be.
     pub arguments: Vec<(Range<usize>, Option<u32>)>,
+    /// The type of the numbers in each argument.
+    pub scalars: Vec<Scalar>,
 }
 
 impl Workload {
     pub fn new(interface: &Interface, signature: &Signature, magnitude: f64) -> Result<Self> {
-        let mut workload = Self { initial: Vec::new(), arguments: Vec::new() };
+        let mut workload = Self { initial: Vec::new(), arguments: Vec::new(), scalars: Vec::new() };
         let mut random = fastrand::Rng::with_seed(1);
         let parameters = signature.parameters.iter().map(|it| (it.ty, it.passing));
         let result = signature.result.map(|ty| (ty, Passing::Reference { mutable: true }));
@@ -41,6 +43,7 @@ impl Workload {
                 scalar.write(bits, element);
             }
             workload.arguments.push((start..end, length));
+            workload.scalars.push(scalar);
         }
         Ok(workload)
     }
