@@ -13,13 +13,16 @@ use plimsoll_fuzz::{Finding, Plan, Reach, Tally};
 struct Arguments {
     /// How many programs to try
     #[arg(long, default_value_t = 1000)]
-    count: u64,
+    count: usize,
     /// The seed of the first; the others follow it
     #[arg(long, default_value_t = 0)]
     seed: u64,
     /// How far to take each program
     #[arg(long, value_enum, default_value = "native")]
     reach: Reach,
+    /// Pass over the seeds whose programs have more bytes than this
+    #[arg(long, value_name = "BYTES")]
+    largest: Option<usize>,
     /// How many failures of one kind to shrink and show
     #[arg(long, default_value_t = 1)]
     examples: usize,
@@ -29,7 +32,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let Arguments { count, seed, reach, examples, show } = Arguments::parse();
+    let Arguments { count, seed, reach, largest, examples, show } = Arguments::parse();
     if show {
         print!("{}", Plan::new(seed).generate().source);
         return ExitCode::SUCCESS;
@@ -38,7 +41,9 @@ fn main() -> ExitCode {
     std::panic::set_hook(Box::new(|_| {}));
     let (start, mut tally, mut kinds) =
         (Instant::now(), Tally::default(), BTreeMap::<String, Vec<u64>>::new());
-    for seed in seed..seed.saturating_add(count) {
+    let small_enough =
+        |&seed: &u64| largest.is_none_or(|most| Plan::new(seed).generate().source.len() <= most);
+    for seed in (seed..=u64::MAX).filter(small_enough).take(count) {
         // Wrong native code can end the process, and then this names the seed.
         eprint!("\rseed {seed} ");
         if let Err(failure) = tally.try_seed(seed, reach) {
