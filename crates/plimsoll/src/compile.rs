@@ -1,6 +1,7 @@
 //! The pipeline from source text to a laid-out program.
 
 use std::fmt;
+use std::path::Path;
 
 use plimsoll_ir::{FaultKind, Interface, Module, Program};
 use plimsoll_prove::{Facts, Verdict};
@@ -91,6 +92,12 @@ pub struct Compiled {
 impl Compiled {
     pub fn interface(&self) -> &Interface {
         &self.program.module.interface
+    }
+
+    /// The root file and its imports, without those that were not read from a file.
+    pub fn source_paths(&self) -> impl Iterator<Item = &Path> {
+        let sources = &self.analysis.sources;
+        sources.files().map(|file| Path::new(sources.name(file))).filter(|path| path.is_file())
     }
 }
 

@@ -14,6 +14,7 @@
 
 pub mod bounds;
 mod builtins;
+pub mod cargo;
 mod compile;
 pub mod embed;
 pub mod engine;

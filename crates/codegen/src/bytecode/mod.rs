@@ -46,6 +46,8 @@ pub fn compile(program: &Program, metadata: &[u8]) -> Result<Vec<u8>, Error> {
     let entries = interface.entries.values().map(|entry| linker.functions[entry.function]);
     let natives = interface.natives.values();
     let natives = natives.map(|native| interface.arguments(&native.signature).len() as u32);
+    let names = interface.entries.values().map(|it| &it.name);
+    let names = names.chain(interface.natives.values().map(|it| &it.name));
     let sections = Sections {
         instance_bytes: program.layout.instance_bytes(),
         sites: interface.sites.len() as u32,
@@ -53,6 +55,7 @@ pub fn compile(program: &Program, metadata: &[u8]) -> Result<Vec<u8>, Error> {
         functions: &functions,
         entries: &entries.flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
         natives: &natives.flat_map(u32::to_le_bytes).collect::<Vec<_>>(),
+        names: &names.flat_map(|name| name.bytes().chain([0])).collect::<Vec<_>>(),
         code: &code,
         constants: &linker.constants,
         metadata,

@@ -1,6 +1,6 @@
 //! `plimsoll build`: writes the outputs, but only once their bounds are within the limits.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use plimsoll::engine::Bytecode;
 use plimsoll::{Compiled, NativeBuild, NativeOptions, Options, Source};
@@ -8,6 +8,7 @@ use plimsoll_codegen::Target;
 
 use super::failure::{Failure, compile, print};
 use super::figures::FigureOptions;
+use super::keys::read_key;
 use super::outputs::write_all;
 
 #[derive(clap::Args)]
@@ -24,6 +25,12 @@ pub struct Build {
     /// Refuse a program with a check that is not proved.
     #[arg(long)]
     deny_faults: bool,
+    /// Sign the bytecode with this private key.
+    #[arg(long, value_name = "KEY")]
+    sign: Option<PathBuf>,
+    /// Let a hot swap carry private data into this program.
+    #[arg(long)]
+    replaceable: bool,
     #[command(flatten)]
     figures: FigureOptions,
 }
@@ -37,11 +44,13 @@ enum Emit {
     Ir,
     Llvm,
     Asm,
+    /// A rule for Make or Ninja that names every source file.
+    Deps,
 }
 
 impl Emit {
     fn extension(self) -> &'static str {
-        ["o", "h", "rs", "pbc", "ir", "ll", "s"][self as usize]
+        ["o", "h", "rs", "pbc", "ir", "ll", "s", "d"][self as usize]
     }
 }
 
@@ -49,7 +58,15 @@ impl Build {
     pub fn execute(mut self) -> Result<(), Failure> {
         self.emit.sort();
         self.emit.dedup();
-        let options = Options { deny_faults: self.deny_faults, ..Options::default() };
+        if self.sign.is_some() && !self.emit.contains(&Emit::Bytecode) {
+            return Err(Failure::usage("only bytecode is signed; add `--emit bytecode`"));
+        }
+        let key = self.sign.as_deref().map(read_key).transpose()?;
+        let options = Options {
+            deny_faults: self.deny_faults,
+            replaceable: self.replaceable,
+            ..Options::default()
+        };
         let compiled = compile(Source::read(&self.file)?, &options)?;
         if compiled.interface().entries.keys().all(|entry| entry == compiled.program.init) {
             return Err(Failure::refused("the program has no `main` and no `export fn`"));
@@ -57,7 +74,8 @@ impl Build {
         let bytecode =
             self.emit.contains(&Emit::Bytecode).then(|| Bytecode::compile(&compiled.program));
         let bytecode = bytecode.transpose().map_err(Failure::refused)?;
-        let needs_object = self.emit.iter().any(|it| !matches!(it, Emit::Bytecode | Emit::Ir));
+        let needs_object =
+            self.emit.iter().any(|it| !matches!(it, Emit::Bytecode | Emit::Ir | Emit::Deps));
         let native = (needs_object || self.figures.wants_report())
             .then(|| self.build_native(&compiled, bytecode.as_ref()));
         let native = native.transpose()?;
@@ -67,7 +85,11 @@ impl Build {
                 Emit::Obj => native.as_ref()?.object.clone(),
                 Emit::Header => native.as_ref()?.c_header().into(),
                 Emit::Rust => native.as_ref()?.rust_bindings().into(),
-                Emit::Bytecode => bytecode.as_ref()?.bytes().into(),
+                Emit::Bytecode => match &key {
+                    Some(key) => bytecode.as_ref()?.signed_by(key),
+                    None => bytecode.as_ref()?.bytes().into(),
+                },
+                Emit::Deps => self.dependency_rule(&compiled).into(),
                 Emit::Ir => compiled.program.module.to_string().into(),
                 Emit::Llvm => native.as_ref()?.llvm.clone()?.into(),
                 Emit::Asm => native.as_ref()?.assembly.clone()?.into(),
@@ -92,6 +114,18 @@ impl Build {
             (None, Some(bytecode)) => write_all(&files).and_then(|()| print(&vm_summary(bytecode))),
             (None, None) => write_all(&files),
         }
+    }
+
+    /// Each import also gets an empty rule, so that removing one does not stop Make.
+    fn dependency_rule(&self, compiled: &Compiled) -> String {
+        let escaped = |path: &Path| {
+            path.to_string_lossy().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$")
+        };
+        let outputs = self.emit.iter().filter(|&&emit| emit != Emit::Deps);
+        let outputs: Vec<_> = outputs.map(|&emit| escaped(&self.output_path(emit))).collect();
+        let sources: Vec<_> = compiled.source_paths().map(escaped).collect();
+        let imports: String = sources.iter().skip(1).map(|import| format!("{import}:\n")).collect();
+        format!("{}: {}\n{imports}", outputs.join(" "), sources.join(" "))
     }
 
     fn output_path(&self, emit: Emit) -> PathBuf {

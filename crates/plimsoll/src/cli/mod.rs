@@ -7,6 +7,7 @@ mod check;
 mod failure;
 mod figures;
 mod inputs;
+mod keys;
 mod outputs;
 mod run;
 
@@ -28,6 +29,8 @@ pub enum Command {
     Build(build::Build),
     /// Read the bounds off an object or a linked ELF file.
     Audit(audit::Audit),
+    /// Make a pair of keys for signing bytecode.
+    Keygen(keys::Keygen),
 }
 
 impl Command {
@@ -51,6 +54,7 @@ impl Command {
             Self::Check(check) => check.execute(),
             Self::Build(build) => build.execute(),
             Self::Audit(audit) => audit.execute(),
+            Self::Keygen(keygen) => keygen.execute(),
         }
     }
 }

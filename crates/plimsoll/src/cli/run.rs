@@ -9,6 +9,7 @@ use plimsoll::{Builtins, CallError, EngineKind, Instance, Options, ReadError, So
 
 use super::failure::{Failure, compile};
 use super::inputs::Inputs;
+use super::keys::read_key;
 use super::outputs::PendingFile;
 
 #[derive(clap::Args)]
@@ -36,6 +37,9 @@ pub struct Run {
     /// After each result, print what the call left in each `&mut` argument.
     #[arg(long)]
     show_mut: bool,
+    /// Run only bytecode that this public key has signed. May be given more than once.
+    #[arg(long, value_name = "KEY")]
+    trust: Vec<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -53,14 +57,21 @@ impl Run {
                     "bytecode runs only on the VM; leave out `--engine native`",
                 ));
             }
-            let bytecode = Bytecode::load(bytes)
+            let keys: Vec<_> =
+                self.trust.iter().map(|path| read_key(path)).collect::<Result<_, _>>()?;
+            let bytecode = if keys.is_empty() {
+                Bytecode::load(bytes)
+            } else {
+                Bytecode::load_signed(bytes, &keys)
+            };
+            let bytecode = bytecode
                 .map_err(|error| Failure::refused(format!("{}: {error}", self.file.display())))?;
-            if bytecode.interface().signed {
-                return Err(Failure::refused(
-                    "this bytecode is `signed`, and has no verified signature",
-                ));
-            }
             return self.run(bytecode.instantiate().map_err(Failure::refused)?);
+        }
+        if !self.trust.is_empty() {
+            return Err(Failure::refused(
+                "with `--trust` only signed bytecode runs, and this is source",
+            ));
         }
         let compiled = compile(Source::from_bytes(&self.file, bytes)?, &Options::default())?;
         let engine = match self.engine {

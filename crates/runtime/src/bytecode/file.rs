@@ -1,4 +1,4 @@
-//! The file format: a header, six sections back to back, and perhaps a signature. Numbers are little-endian `u32`s and
+//! The file format: a header, seven sections back to back, and perhaps a signature. Numbers are little-endian `u32`s and
 //! nothing needs alignment or relocation, so a file runs in place, from flash.
 
 use core::fmt;
@@ -29,6 +29,8 @@ pub struct Sections<'a> {
     pub entries: &'a [u8],
     /// For each native, the number of its arguments.
     pub natives: &'a [u8],
+    /// The name of each entry and then of each native, each with a zero byte after it.
+    pub names: &'a [u8],
     pub code: &'a [u8],
     /// What the program may read and never write.
     pub constants: &'a [u8],
@@ -89,7 +91,7 @@ impl<'a> Sections<'a> {
         let summed = rest;
         let (instance_bytes, sites) = (take_word(&mut rest)?, take_word(&mut rest)?);
         let needs_signature = take_word(&mut rest)? != 0;
-        let mut parts: [&[u8]; 6] = Default::default();
+        let mut parts: [&[u8]; 7] = Default::default();
         let mut lengths = rest.split_off(..4 * parts.len()).ok_or(LoadError::Truncated)?;
         for part in &mut parts {
             let length = take_word(&mut lengths)? as usize;
@@ -99,7 +101,7 @@ impl<'a> Sections<'a> {
         if signature.is_none() && !rest.is_empty() || CHECKSUM.checksum(summed) != checksum {
             return Err(LoadError::Corrupted);
         }
-        let [functions, entries, natives, code, constants, metadata] = parts;
+        let [functions, entries, natives, names, code, constants, metadata] = parts;
         Ok(Self {
             instance_bytes,
             sites,
@@ -107,6 +109,7 @@ impl<'a> Sections<'a> {
             functions,
             entries,
             natives,
+            names,
             code,
             constants,
             metadata,
@@ -116,10 +119,17 @@ impl<'a> Sections<'a> {
 
     /// Appends the file. Gives `None`, and writes nothing, if a section reaches 4 GiB.
     pub fn write(&self, file: &mut impl Extend<u8>) -> Option<()> {
-        let parts =
-            [self.functions, self.entries, self.natives, self.code, self.constants, self.metadata];
+        let parts = [
+            self.functions,
+            self.entries,
+            self.natives,
+            self.names,
+            self.code,
+            self.constants,
+            self.metadata,
+        ];
         let mut header =
-            [self.instance_bytes, self.sites, self.needs_signature.into(), 0, 0, 0, 0, 0, 0];
+            [self.instance_bytes, self.sites, self.needs_signature.into(), 0, 0, 0, 0, 0, 0, 0];
         for (length, part) in header[3..].iter_mut().zip(parts) {
             *length = u32::try_from(part.len()).ok()?;
         }
@@ -168,6 +178,21 @@ impl<'a> Sections<'a> {
     #[inline]
     pub fn entry(&self, entry: u32) -> Option<usize> {
         word(self.entries, entry as usize).map(|function| function as usize)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.names.split(|&byte| byte == 0)
+    }
+
+    /// The number of `init`, `main` or an `export fn`.
+    pub fn entry_named(&self, name: &[u8]) -> Option<u32> {
+        self.names().take(self.entry_count()).position(|it| it == name).map(|entry| entry as u32)
+    }
+
+    /// The numbers of the natives with a name such as `host::play`. Only `println` has several.
+    pub fn natives_named(&self, name: &[u8]) -> impl Iterator<Item = u32> {
+        let natives = self.names().skip(self.entry_count()).take(self.native_count());
+        (0..).zip(natives).filter(move |(_, it)| *it == name).map(|(native, _)| native)
     }
 
     pub fn native_arguments(&self, native: u32) -> Option<u32> {

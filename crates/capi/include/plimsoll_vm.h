@@ -1,0 +1,92 @@
+/* Runs Plimsoll bytecode. Nothing here allocates or keeps global state. See docs/embedding.md. */
+#ifndef PLIMSOLL_VM_H
+#define PLIMSOLL_VM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* What plimsoll_load and plimsoll_call return. */
+enum {
+    PLIMSOLL_OK,
+    PLIMSOLL_NOT_BYTECODE,
+    PLIMSOLL_OTHER_VERSION,
+    PLIMSOLL_TRUNCATED,
+    PLIMSOLL_CORRUPTED,
+    PLIMSOLL_NOT_TRUSTED,       /* A signature is missing or wrong, or there is no key for it. */
+    PLIMSOLL_INVALID,           /* The verifier refuses the code. */
+    PLIMSOLL_UNBOUNDED,         /* The time bound passes 2^64. */
+    PLIMSOLL_TOO_LITTLE_MEMORY, /* Of work memory, the instance or the slots. */
+    PLIMSOLL_WRONG_CALL,        /* No such entry, other arguments, or too many buffers. */
+    PLIMSOLL_TRAPPED            /* The bytecode broke a claim that it makes, and was stopped. */
+};
+
+/* The status of a call is 0, this, or a fault site as in the program's own header. */
+#define PLIMSOLL_DONE UINT32_MAX
+#define PLIMSOLL_NONE UINT32_MAX
+
+/* The pointer by which a program reaches a byte of one of a call's buffers. */
+#define PLIMSOLL_POINTER(buffer, offset) ((((uint64_t)(buffer) + 3) << 32) | (uint32_t)(offset))
+#define PLIMSOLL_MOST_BUFFERS 13
+
+/* The figures are derived from the code, and are the highest of any entry. */
+typedef struct plimsoll_module {
+    uint64_t cost;
+    uint32_t instance_bytes;
+    uint32_t slots;
+    uint64_t opaque[24];
+} plimsoll_module;
+
+typedef struct plimsoll_buffer {
+    void *bytes;
+    size_t length;
+    bool writable;
+} plimsoll_buffer;
+
+typedef struct plimsoll_memory plimsoll_memory;
+
+/* Takes the arguments of the native's C function, each as 64 bits. Returns 0 or an error code. */
+typedef int32_t plimsoll_natives(void *context, uint32_t native, const uint64_t *arguments,
+                                 size_t count, plimsoll_memory *memory);
+
+typedef struct plimsoll_vm {
+    const plimsoll_module *module;
+    void *instance;
+    size_t instance_bytes;
+    uint64_t *slots;
+    size_t slot_count;
+    plimsoll_natives *natives; /* If NULL, every native fails. */
+    void *context;
+} plimsoll_vm;
+
+/* Verifies a file, which must then stay where it is, unchanged. With keys (32 bytes each), only a
+ * file that one of them has signed is accepted. `work` is free again afterwards. On an error
+ * `module` is left as it was. */
+int plimsoll_load(plimsoll_module *module, const void *file, size_t file_bytes, const uint8_t *keys,
+                  size_t key_count, uint64_t *work, size_t work_words);
+
+/* The number of "init", "main" or an exported function, or PLIMSOLL_NONE. */
+uint32_t plimsoll_entry(const plimsoll_module *module, const char *name);
+
+/* The number of a native such as "host::play", or PLIMSOLL_NONE. */
+uint32_t plimsoll_native(const plimsoll_module *module, const char *name);
+
+/* Calls an entry with the arguments of its C function, less the instance, each as 64 bits. Call
+ * "init" first. A writable buffer overlaps no other buffer, nor the instance, slots or file. */
+int plimsoll_call(const plimsoll_vm *vm, uint32_t entry, const uint64_t *arguments,
+                  size_t argument_count, const plimsoll_buffer *buffers, size_t buffer_count,
+                  uint32_t *status);
+
+/* For a native: copy from or to the program's memory. False if the pointer does not allow it. */
+bool plimsoll_read(plimsoll_memory *memory, uint64_t pointer, void *to, size_t length);
+bool plimsoll_write(plimsoll_memory *memory, uint64_t pointer, const void *from, size_t length);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

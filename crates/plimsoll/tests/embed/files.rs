@@ -1,0 +1,105 @@
+//! Bytecode files: signatures, damaged metadata, and the formats that must go on loading.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::process::Command;
+
+use plimsoll::embed::{Module, Natives};
+use plimsoll::engine::{Bytecode, BytecodeError};
+use plimsoll::{Builtins, Options, PrivateKey, Value};
+use plimsoll_runtime::LoadError;
+use plimsoll_runtime::bytecode::Sections;
+
+fn bytecode(text: &str) -> Bytecode {
+    Bytecode::compile(&crate::compile(text, &Options::default()).program).unwrap()
+}
+
+#[test]
+fn only_a_trusted_signature_on_unchanged_bytes_loads() {
+    let [ours, theirs] = [(); 2].map(|()| PrivateKey::generate().unwrap());
+    let refusal = |file: &[u8], key: Option<&PrivateKey>| match key {
+        Some(key) => Bytecode::load_signed(file.into(), &[key.public()]).err(),
+        None => Bytecode::load(file.into()).err(),
+    };
+    let load_error = |error| Some(BytecodeError::Load(error));
+    let (plain, marked) =
+        (bytecode("fn main() -> Word { 1 }"), bytecode("signed fn main() -> Word { 1 }"));
+    let signed = marked.signed_by(&ours);
+
+    assert_eq!(refusal(&signed, Some(&ours)), None);
+    assert_eq!(refusal(&plain.signed_by(&ours), None), None);
+    assert_eq!(refusal(&signed, Some(&theirs)), load_error(LoadError::Untrusted));
+    assert_eq!(refusal(&signed, None), load_error(LoadError::NoKeys));
+    assert_eq!(refusal(marked.bytes(), None), load_error(LoadError::NoKeys));
+    assert_eq!(refusal(plain.bytes(), Some(&ours)), load_error(LoadError::Unsigned));
+
+    let mut changed = Vec::new();
+    Sections { constants: b"x", ..Sections::parse(&signed).unwrap() }.write(&mut changed).unwrap();
+    assert_eq!(refusal(&changed, Some(&ours)), load_error(LoadError::Untrusted));
+}
+
+/// Gives the exit code, and standard output with standard error after it.
+fn plimsoll(folder: &Path, line: &str) -> (i32, String) {
+    let output = Command::new(env!("CARGO_BIN_EXE_plimsoll"))
+        .args(line.split(' '))
+        .current_dir(folder)
+        .output()
+        .unwrap();
+    (
+        output.status.code().unwrap(),
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap(),
+    )
+}
+
+#[test]
+fn the_command_line_makes_keys_signs_and_verifies() {
+    let folder = tempfile::tempdir().unwrap();
+    let (run, path) = (|line| plimsoll(folder.path(), line), |name| folder.path().join(name));
+    fs::write(path("p.plim"), "signed fn main() -> Word { 42 }").unwrap();
+    assert_eq!([run("keygen a").0, run("keygen b").0], [0, 0]);
+    let key = fs::read(path("a")).unwrap();
+    assert_eq!(fs::metadata(path("a")).unwrap().permissions().mode() & 0o077, 0);
+    assert_eq!((run("keygen a").0, fs::read(path("a")).unwrap()), (2, key));
+
+    assert_eq!(run("build p.plim --emit bytecode --sign a.pub").0, 2);
+    assert_eq!(run("build p.plim --emit bytecode --sign a").0, 0);
+    assert_eq!(run("run p.pbc --trust b.pub --trust a.pub"), (0, "42\n".into()));
+    for refused in ["run p.pbc", "run p.pbc --trust b.pub", "run p.plim --trust a.pub"] {
+        assert_eq!(run(refused).0, 1, "{refused}");
+    }
+}
+
+#[test]
+fn damaged_metadata_is_refused_or_harmless() {
+    let text = "enum E { A, B(i16, [bool; 2]) }  shared data d { e: E }
+        fn main(x: (u8, Fixed<4>)) -> E { println(x); d.e }";
+    let original = bytecode(text);
+    let (sections, mut refused) = (original.module().sections(), 0);
+    for (position, change) in
+        (0..sections.metadata.len()).flat_map(|it| [1, 2, 0x40].map(|change| (it, change)))
+    {
+        let (mut metadata, mut file) = (sections.metadata.to_vec(), Vec::new());
+        metadata[position] ^= change;
+        Sections { metadata: &metadata, ..*sections }.write(&mut file).unwrap();
+        let Ok(damaged) = Bytecode::load(file).inspect_err(|_| refused += 1) else { continue };
+        let (mut instance, interface) = (damaged.instantiate().unwrap(), damaged.interface());
+        let argument = Value::Tuple(vec![Value::Int(1), Value::Fixed { raw: 2, fraction_bits: 4 }]);
+        interface.entries.keys().for_each(|entry| {
+            _ = instance.call(entry, &mut [argument.clone()], &mut Builtins::new(Vec::new()))
+        });
+        interface.fields.keys().for_each(|field| _ = instance.field(field));
+    }
+    assert!(refused > sections.metadata.len());
+}
+
+/// `formats/N.pbc` is `formats/N.plim` as the first release with format N compiled it.
+#[test]
+fn format_1_still_runs() {
+    let module = Module::from(Bytecode::load(include_bytes!("formats/1.pbc").into()).unwrap());
+    let step = module.entry::<(&[u8],), u32>("crc").unwrap();
+    assert_eq!(
+        step.call(&mut module.instantiate(Natives::new()).unwrap(), (b"123456789",)),
+        Ok(0xCBF4_3926)
+    );
+}

@@ -1,0 +1,109 @@
+//! `examples/embedding`, copied out of the repository and built as its users would build it.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::{Duration, SystemTime};
+use std::{env, fs};
+
+use plimsoll::cargo::{Build, Error};
+use tempfile::TempDir;
+
+const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const PLIMSOLL: &str = env!("CARGO_BIN_EXE_plimsoll");
+const READINGS: &str = "550 mV\n1375 mV\n2337 mV\n";
+
+fn project() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    for file in fs::read_dir(format!("{REPOSITORY}/examples/embedding")).unwrap().flatten() {
+        fs::copy(file.path(), folder.path().join(file.file_name())).unwrap();
+    }
+    folder
+}
+
+fn run(folder: impl AsRef<Path>, program: &str, arguments: &[&str]) -> String {
+    let output = Command::new(program).args(arguments).current_dir(folder).output().expect(program);
+    assert!(output.status.success(), "{program}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Builds, changes the imported file, and builds again.
+fn follows_its_import(folder: &Path, build: impl Fn() -> String, executable: &str) {
+    build();
+    assert_eq!(run(folder, executable, &[]), READINGS);
+    let import = folder.join("units.plim");
+    fs::write(&import, "pub fn millivolts(counts: i32) -> i32 { 64 }").unwrap();
+    fs::File::open(import)
+        .unwrap()
+        .set_modified(SystemTime::now() + Duration::from_secs(2))
+        .unwrap();
+    build();
+    assert_eq!(run(folder, executable, &[]), "32 mV\n48 mV\n56 mV\n");
+}
+
+#[test]
+fn make_builds_the_object_and_follows_imports() {
+    let folder = project();
+    follows_its_import(
+        folder.path(),
+        || run(&folder, "make", &[&format!("PLIMSOLL={PLIMSOLL}")]),
+        "./native",
+    );
+}
+
+#[test]
+fn cmake_builds_the_object_and_follows_imports() {
+    let folder = project();
+    run(&folder, "cmake", &["-B", "out", &format!("-DPLIMSOLL={PLIMSOLL}")]);
+    follows_its_import(folder.path(), || run(&folder, "cmake", &["--build", "out"]), "out/native");
+}
+
+#[test]
+fn a_c_host_runs_bytecode() {
+    run(
+        REPOSITORY,
+        env!("CARGO"),
+        &["build", "--package", "plimsoll-capi", "--target-dir", env!("CARGO_TARGET_TMPDIR")],
+    );
+    let library = format!("VM_LIBRARY={}/debug/libplimsoll_vm.a", env!("CARGO_TARGET_TMPDIR"));
+    let (folder, include) = (project(), format!("VM_INCLUDE={REPOSITORY}/crates/capi/include"));
+    run(&folder, "make", &["bytecode", &format!("PLIMSOLL={PLIMSOLL}"), &library, &include]);
+    assert_eq!(run(&folder, "./bytecode", &["meter.pbc"]), READINGS);
+    let refused =
+        Command::new("./bytecode").arg("meter.plim").current_dir(&folder).output().unwrap();
+    assert_eq!(refused.stderr, b"refused (1)\n");
+}
+
+const RUST_HOST: &str = r#"
+include!("meter.rs");
+
+impl meter::Natives for meter::Host {
+    fn adc_read(channel: u8) -> Result<u16, core::num::NonZeroI32> {
+        Ok(1365 * u16::from(channel))
+    }
+}
+
+fn main() {
+    let mut meter = meter::State::new();
+    (1..=3).for_each(|channel| println!("{} mV", meter.step(channel).unwrap()));
+}"#;
+
+#[test]
+fn the_build_script_helper_links_watches_and_enforces_limits() {
+    let (folder, triple) = (project(), format!("{}-unknown-linux-gnu", env::consts::ARCH));
+    let (mut build, mut directives) = (Build::new(folder.path().join("meter.plim")), Vec::new());
+    build.write(folder.path(), &triple, &mut directives).unwrap();
+    let directives = String::from_utf8(directives).unwrap();
+    let values =
+        |key: &'static str| directives.lines().filter_map(move |line| line.strip_prefix(key));
+    assert!(values("cargo::rerun-if-changed=").any(|path| path.ends_with("units.plim")));
+
+    fs::write(folder.path().join("host.rs"), RUST_HOST).unwrap();
+    let mut arguments = vec!["--edition=2024", "-Dwarnings", "host.rs"];
+    arguments.extend(values("cargo::rustc-link-search=").flat_map(|path| ["-L", path]));
+    arguments.extend(values("cargo::rustc-link-lib=").flat_map(|library| ["-l", library]));
+    run(&folder, "rustc", &arguments);
+    assert_eq!(run(&folder, "./host", &[]), READINGS);
+
+    build.limits.stack_bytes = Some(1);
+    assert!(matches!(build.write(folder.path(), &triple, &mut Vec::new()), Err(Error::Limits(_))));
+}
