@@ -20,6 +20,8 @@ pub(crate) struct Limits {
     pub rounds: u32,
     /// How many more times a carried range is joined before it is widened.
     pub plain_joins: u8,
+    /// The longest loop whose passes are followed one by one.
+    pub followed_passes: u32,
     /// Rows that may be derived during the walk, and again for the open obligations.
     pub rows: u64,
     /// For one question: systems solved, cases nested, and facts in a system.
@@ -48,6 +50,7 @@ impl Budget {
         Limits {
             tier,
             plain_joins,
+            followed_passes: few([0, 32, 128][tier as usize]),
             instance_instructions: share(40_000 + 2 * instructions),
             steps: share(1_500_000 + 40 * instructions),
             rounds: few(14 + u32::from(plain_joins)),

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::domain::Range;
+use crate::state::Place;
 use crate::{Counts, Loss, Suspect};
 
 pub type Findings = SecondaryMap<FuncId, FunctionFindings>;
@@ -26,6 +27,8 @@ pub struct FunctionFindings {
 pub struct Unproved {
     /// The ranges of the numbers that its goal is about.
     pub subjects: SmallVec<[Range; 4]>,
+    /// The private numbers among them.
+    pub places: Vec<Place>,
     pub loss: Loss,
     pub suspect: Option<Suspect>,
 }

@@ -15,6 +15,8 @@ mod floats;
 mod join;
 mod logic;
 mod memory;
+mod memory_join;
+mod publish;
 mod search;
 mod term;
 
@@ -26,6 +28,7 @@ use rustc_hash::FxHashMap;
 pub use context::Context;
 pub use join::Arrival;
 pub use memory::{Cell, Contents, Memory, Object, ObjectKind};
+pub use publish::Place;
 pub use term::{Symbol, Term};
 
 use crate::budget::Limits;

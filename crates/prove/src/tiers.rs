@@ -7,14 +7,17 @@ use cranelift_entity::EntitySet;
 use plimsoll_ir::{BinaryOp, Block, FuncId, Function, Module, Op, Overflow, Terminator, Value};
 use rustc_hash::FxHashMap;
 
-use crate::data::{Invariants, Published};
+use crate::data::{Invariants, Relation, settle};
 use crate::findings::{Findings, FunctionFindings};
 use crate::plan::{Plan, constant_ranges};
-use crate::walk::{Outcome, walk};
+use crate::walk::walk;
 use crate::{
-    Budget, Facts, FunctionFacts, LoopFact, MAX_INFERRED_PASSES, Obligation, Tier, Unbounded,
+    Budget, Facts, FunctionFacts, LoopFact, Loss, MAX_INFERRED_PASSES, Obligation, Tier, Unbounded,
     Verdict, explain,
 };
+
+/// Only in a module up to this size are the invariants of data sought a second time.
+const LARGEST_REFINED_MODULE: u64 = 10_000;
 
 struct Prover<'m> {
     plan: Plan<'m>,
@@ -28,42 +31,17 @@ struct Prover<'m> {
 /// As [`crate::prove`], with less to spend.
 pub fn prove_within(module: &Module, budget: Budget) -> Facts {
     let plan = Plan::new(module, budget);
-    let (findings, published) = coarse(&plan, budget);
-    let invariants = Invariants::new(module, &published);
+    let limits = budget.limits(Tier::Coarse, plan.instructions);
+    let (findings, invariants) = settle(&plan, limits, None, Vec::new());
     let mut prover = Prover { plan, budget, invariants, findings, tiers: FxHashMap::default() };
     prover.refine(Tier::Normal);
+    prover.refine_data();
     prover.refine(Tier::Deep);
     let mut facts = Facts::default();
     for &id in &prover.plan.callers_first {
         facts.functions[id] = prover.facts(id);
     }
     facts
-}
-
-/// Walks the module until the invariants of its private data hold.
-fn coarse(plan: &Plan<'_>, budget: Budget) -> (Findings, Published) {
-    let limits = budget.limits(Tier::Coarse, plan.instructions);
-    let mut invariants = Invariants::new(plan.module, &Published::new());
-    let (mut round, mut steps) = (0, 0);
-    loop {
-        let Outcome { findings, published, state } =
-            walk(plan, limits, &invariants, None, |_| true);
-        steps += state.steps;
-        round += 1;
-        let is_late = round >= limits.rounds || steps >= limits.steps;
-        if !invariants.cover(&published, &state, is_late) {
-            if !invariants.are_widened() {
-                return (findings, published);
-            }
-            // What was published under true invariants is itself a true invariant.
-            let Outcome { findings, published, .. } =
-                walk(plan, limits, &Invariants::new(plan.module, &published), None, |_| true);
-            return (findings, published);
-        }
-        if round >= limits.rounds + 2 || steps >= 2 * limits.steps {
-            invariants.forget();
-        }
-    }
 }
 
 impl Prover<'_> {
@@ -101,8 +79,33 @@ impl Prover<'_> {
             wanted.contains(id)
         });
         // Every caller of a wanted function is wanted, so the walk has seen all its contexts.
-        for id in wanted.iter().filter(|&id| self.plan.cfg(id).is_some()) {
-            let (findings, later) = (&mut self.findings[id], &later.findings[id]);
+        self.take_in(tier, &later.findings, wanted.iter());
+    }
+
+    /// Where private data may be to blame for an open obligation, seeks its invariants again with linear facts.
+    fn refine_data(&mut self) {
+        let mut open: Vec<_> =
+            self.findings.values().flat_map(|findings| findings.open.values()).collect();
+        open.retain(|unproved| !matches!(unproved.loss, Loss::HostValue | Loss::StateSpace));
+        let relations = Relation::candidates(
+            self.plan.module,
+            open.iter().map(|unproved| &unproved.places[..]),
+        );
+        let is_promising =
+            !relations.is_empty() || (!open.is_empty() && self.invariants.were_widened);
+        if is_promising && self.plan.instructions <= LARGEST_REFINED_MODULE {
+            let limits = self.budget.limits(Tier::Normal, self.plan.instructions);
+            let later;
+            (later, self.invariants) = settle(&self.plan, limits, Some(&self.findings), relations);
+            self.take_in(Tier::Normal, &later, self.plan.callers_first.clone().into_iter());
+        }
+    }
+
+    /// Takes in what a later walk has found of functions whose every context it has seen.
+    fn take_in(&mut self, tier: Tier, later: &Findings, functions: impl Iterator<Item = FuncId>) {
+        let module = self.plan.module;
+        for id in functions.filter(|&id| self.plan.cfg(id).is_some()) {
+            let (findings, later) = (&mut self.findings[id], &later[id]);
             findings.refine(later);
             let counts = &mut findings.counts;
             findings.open.retain(|value, unproved| {

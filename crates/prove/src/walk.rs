@@ -11,6 +11,8 @@ mod induction;
 mod instructions;
 mod loops;
 mod obligations;
+mod relations;
+mod short_loops;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use plimsoll_ir::{Block, FieldId, FuncId, Function, FunctionKind, Op, Scalar, Value};
@@ -18,7 +20,7 @@ use rustc_hash::FxHashMap;
 
 use self::blocks::Frame;
 use crate::budget::Limits;
-use crate::data::{Invariants, Published};
+use crate::data::{Invariants, Published, Relation};
 use crate::domain::{Lanes, Pattern, Range, Tables};
 use crate::findings::Findings;
 use crate::plan::Plan;
@@ -31,6 +33,8 @@ const DEEPEST_CALL: u32 = 64;
 pub struct Outcome<'m> {
     pub findings: Findings,
     pub published: Published,
+    /// The positions of the relations that it could not verify.
+    pub broken: Vec<usize>,
     pub state: State<'m>,
 }
 
@@ -47,12 +51,15 @@ enum Event {
     /// A call that was not entered, with the range of each argument that is a number.
     Called(FuncId, Vec<Option<Range>>),
     Published(Object, Lanes),
+    Broken(usize),
 }
 
 struct Walker<'w, 'm> {
     plan: &'w Plan<'m>,
     /// What the earlier tiers have found.
     earlier: Option<&'w Findings>,
+    relations: &'w [Relation],
+    broken: Vec<usize>,
     state: State<'m>,
     log: Vec<Event>,
     findings: Findings,
@@ -97,6 +104,8 @@ pub fn walk<'m>(
     let mut walker = Walker {
         plan,
         earlier,
+        relations: &invariants.relations,
+        broken: Vec::new(),
         state: State::new(limits, plan.truncates_floats, memory),
         log,
         findings,
@@ -120,7 +129,8 @@ pub fn walk<'m>(
             }
         }
     }
-    Outcome { findings: walker.findings, published: walker.published, state: walker.state }
+    let Walker { findings, published, broken, state, .. } = walker;
+    Outcome { findings, published, broken, state }
 }
 
 impl<'w> Walker<'w, '_> {
@@ -132,6 +142,7 @@ impl<'w> Walker<'w, '_> {
     fn skip(&mut self, id: FuncId) {
         let function = self.function(id);
         self.findings[id] = skipped::findings(function);
+        self.broken.extend(0..self.relations.len());
         function.callees().for_each(|callee| self.arguments[callee] = Some(Vec::new()));
         for node in function.values.values() {
             if let Op::FieldAddress(field) = node.op {
@@ -233,6 +244,7 @@ impl<'w> Walker<'w, '_> {
 
     /// Here the host may get control for good, so the invariants of private data must hold.
     fn publish(&mut self) {
+        self.verify_relations();
         let written = self.state.publish().into_iter();
         self.log.extend(written.map(|(object, lanes)| Event::Published(object, lanes)));
     }
@@ -266,6 +278,7 @@ impl<'w> Walker<'w, '_> {
                     .map(|old| old.iter().zip(&ranges).map(join).collect());
                 self.arguments[id] = joined.or(Some(ranges));
             }
+            Event::Broken(relation) => self.broken.push(relation),
             Event::Published(object, lanes) => {
                 self.published[FieldId::new(object.0 as usize)].add_all(&lanes);
             }

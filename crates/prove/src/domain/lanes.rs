@@ -163,25 +163,27 @@ impl Lanes {
     }
 
     /// Adds a lane. Where it is merged with an old one, `grow` may make the result larger still.
-    pub fn add_with(&mut self, lane: Lane, grow: impl FnOnce(&Lane, Lane) -> Lane) {
+    pub fn add_with(&mut self, mut lane: Lane, grow: impl FnOnce(&Lane, Lane) -> Lane) {
         if self.covers(&lane) {
             return;
         }
         let lanes = Rc::make_mut(&mut self.0);
-        let full = lanes.len() >= Self::MOST;
-        let merge = |must_overlap: bool| {
-            let mut near = lanes.iter().enumerate().rev();
-            near.find_map(|(at, own)| {
-                let merged = own.merged(&lane)?;
-                (!must_overlap || own.overlaps(lane.starts, lane.bytes)).then_some((at, merged))
-            })
-        };
-        match merge(true).or_else(|| if full { merge(false) } else { None }) {
-            Some((at, merged)) => lanes[at] = grow(&lanes[at], merged),
-            None if full || lane == Lane::whole(Pattern::Unknown) => {
-                *lanes = vec![Lane::whole(Pattern::Unknown)];
-            }
-            None => lanes.push(lane),
+        let overlapped = lanes.iter_mut().rev().filter(|own| own.overlaps(lane.starts, lane.bytes));
+        if let Some((merged, own)) =
+            overlapped.filter_map(|own| Some((own.merged(&lane)?, own))).next()
+        {
+            *own = grow(own, merged);
+            return;
+        }
+        if lanes.len() >= Self::MOST {
+            // So many writes of a kind are an array's, and more will follow.
+            lanes.retain(|own| own.merged(&lane).map(|merged| lane = merged).is_none());
+            lane.starts = lane.starts.stretched(0, u32::MAX.into());
+        }
+        if lanes.len() >= Self::MOST || lane == Lane::whole(Pattern::Unknown) {
+            *lanes = vec![Lane::whole(Pattern::Unknown)];
+        } else {
+            lanes.push(lane);
         }
     }
 

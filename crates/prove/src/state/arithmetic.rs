@@ -214,6 +214,7 @@ impl State<'_> {
             return Ok(quotient);
         }
         let quotient = self.opaque_binary(BinaryOp::Shr, ty, a, Term::constant(count))?;
+        self.inherit_landmarks(quotient, a);
         if let Some(remainder) = self.try_combine(a, -(1 << count), quotient) {
             self.record(remainder, Range::new(0, (1 << count) - 1))?;
         }
@@ -238,8 +239,11 @@ impl State<'_> {
         }
         let b = constant.map_or(b, Term::constant);
         let result = self.opaque_binary(op, ty, a, b)?;
-        if divisor.lo >= 0 && op == BinaryOp::Rem {
+        if op == BinaryOp::Div {
+            self.inherit_landmarks(result, a);
+        } else if divisor.lo >= 0 {
             self.record_difference(result, b, Range::at_most(-1))?;
+            self.record_difference(result, b.negated(), Range::at_least(1))?;
         }
         if let Some(divisor) = constant.filter(|_| self.limits.tier > Tier::Coarse) {
             let quotient = self.opaque_binary(BinaryOp::Div, ty, a, b)?;
@@ -266,6 +270,12 @@ impl State<'_> {
         {
             self.bound_ratio(result, a, b)?;
             self.bound_ratio(result.negated(), a.negated(), b)?;
+            if dividend.lo >= 0 {
+                let whole = self.multiply(result, b)?;
+                let remainder = self.subtract(a, whole);
+                self.record(remainder, Range::at_least(0))?;
+                self.record_difference(remainder, b, Range::at_most(-1))?;
+            }
         }
         Ok(result)
     }

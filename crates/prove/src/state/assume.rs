@@ -34,7 +34,7 @@ impl State<'_> {
     /// Assumes that at least one of the terms is at least 0.
     pub fn assume_either(&mut self, a: Term, b: Term) -> Live {
         self.reach = REACH;
-        self.either(a, b)
+        if a == b { self.assume(a) } else { self.either(a, b) }
     }
 
     /// Notes a fact without drawing consequences.

@@ -18,11 +18,14 @@ impl Context {
 
 pub(super) struct Node {
     parent: Context,
+    /// The first symbol that was made after it.
+    next_symbol: Symbol,
     fact: Fact,
 }
 
 impl Node {
-    pub const ROOT: Self = Self { parent: Context::ROOT, fact: Fact::Nothing };
+    pub const ROOT: Self =
+        Self { parent: Context::ROOT, next_symbol: Symbol(0), fact: Fact::Nothing };
 }
 
 #[derive(Clone)]
@@ -60,6 +63,10 @@ impl State<'_> {
         &self.facts[context.0 as usize].fact
     }
 
+    pub(super) fn first_symbol_after(&self, context: Context) -> Symbol {
+        self.facts[context.0 as usize].next_symbol
+    }
+
     fn parent(&self, context: Context) -> Context {
         self.facts[context.0 as usize].parent
     }
@@ -80,7 +87,7 @@ impl State<'_> {
     }
 
     pub(super) fn push(&mut self, fact: Fact) {
-        self.facts.push(Node { parent: self.current, fact });
+        self.facts.push(Node { parent: self.current, next_symbol: self.next_symbol(), fact });
         self.current = Context(self.facts.len() as u32 - 1);
         self.switch(self.current, true);
     }

@@ -119,7 +119,7 @@ impl State<'_> {
         let merges = self.begin_memory_merges(&objects, sides, &mut pairs);
 
         let differing = pairs.iter().filter(|[a, b]| a != b);
-        let mut differing: Vec<Pair> = differing.map(|&values| self.pair(values)).collect();
+        let mut differing: Vec<Pair> = differing.map(|&values| self.pair(values, base)).collect();
         let mut shared = vec![[Range::ALL; 2]; forms.len()];
         for side in
             [1, 0].into_iter().filter(|_| !forms.is_empty() || pairs.iter().any(|[a, b]| a != b))
@@ -182,20 +182,25 @@ impl State<'_> {
         self.changed_on_the_way(base, [base, self.context()]).1
     }
 
-    fn pair(&mut self, values: [Term; 2]) -> Pair {
-        let base = self.common_base(values);
+    fn pair(&mut self, values: [Term; 2], fork: Context) -> Pair {
+        let base = self.common_base(values, self.first_symbol_after(fork));
         Pair { values, base, ranges: [Range::ALL; 2], distances: [Range::ALL; 2] }
     }
 
-    /// The part that two terms share, once enough of their anchors have been followed.
-    fn common_base(&mut self, mut values: [Term; 2]) -> Option<Term> {
+    /// The part that two terms share, once enough of their anchors have been followed. Beside a
+    /// constant, that is all of the other term if both sides know its symbols.
+    fn common_base(&mut self, mut values: [Term; 2], first_unshared: Symbol) -> Option<Term> {
         const MOST_ANCHORS: usize = 24;
         for _ in 0..MOST_ANCHORS {
             let [a, b] = values.map(|value| self.parts(value));
-            if a.is_empty() || b.is_empty() {
-                return None;
-            }
-            let common: Parts = a.into_iter().filter(|part| b.contains(part)).collect();
+            let common: Parts = match (a, b) {
+                (none, all) | (all, none)
+                    if none.is_empty() && all.iter().all(|part| part.0 < first_unshared) =>
+                {
+                    all
+                }
+                (a, b) => a.into_iter().filter(|part| b.contains(part)).collect(),
+            };
             let newest = values.map(|value| self.newest_anchored(value).map(|part| part.0));
             if !common.is_empty() {
                 return self.term(&common, 0);

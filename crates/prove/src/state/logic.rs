@@ -71,6 +71,7 @@ impl State<'_> {
             let rest = others.fold(Range::constant(compared.offset), Range::plus);
             self.note_landmark(landmarks, -rest.lo / factor);
             self.note_landmark(landmarks, -rest.hi / factor);
+            self.note_landmark(landmarks, -compared.offset / factor);
         }
     }
 }

@@ -13,11 +13,11 @@ use rustc_hash::FxHashMap;
 
 use super::ceiling::bounded_type;
 use super::context::Fact;
-use super::{Context, Definition, LandmarksId, Live, Pointer, State, Term};
+use super::{Definition, LandmarksId, Live, Pointer, State, Term};
 use crate::Loss;
 use crate::domain::{Lane, Lanes, Pattern, Range, Tables};
 
-const MOST_CELLS: usize = 32;
+pub(super) const MOST_CELLS: usize = 32;
 /// The most objects that a load through an uncertain pointer tells apart.
 const MOST_TARGETS: i128 = 8;
 
@@ -59,10 +59,14 @@ pub struct Contents {
     /// The object may hold something that has not been counted towards its invariant.
     pub unpublished: bool,
     /// The object has been read or written since it was last reset.
-    in_use: bool,
+    pub(super) in_use: bool,
 }
 
 impl Contents {
+    pub fn is_written(&self) -> bool {
+        !self.lanes.is_empty() || self.cells.iter().any(|cell| cell.dirty)
+    }
+
     pub fn cell(&self, offset: Term, ty: Scalar) -> Option<&Rc<Cell>> {
         self.cells.iter().find(|cell| cell.offset == offset && cell.ty == ty)
     }
@@ -73,8 +77,8 @@ pub struct Memory<'m> {
     tables: Tables<'m>,
     /// The private and foreign objects that are in use.
     exposed: BTreeSet<Object>,
-    unpublished: BTreeSet<Object>,
-    versions: u32,
+    pub(super) unpublished: BTreeSet<Object>,
+    pub(super) versions: u32,
     /// The landmarks of what is loaded from an object, at one offset or at any.
     landmarks: FxHashMap<(Object, Option<i128>), LandmarksId>,
 }
@@ -144,14 +148,6 @@ impl<'m> Memory<'m> {
     }
 }
 
-/// An object's contents after a join, but for the values of its cells.
-pub(super) struct Merge {
-    object: Object,
-    contents: Contents,
-    /// For each cell, where its pair of values is.
-    pairs: Vec<usize>,
-}
-
 impl From<Object> for Pointer {
     fn from(object: Object) -> Self {
         Self { object: Term::constant(object.0.into()), offset: Term::ZERO }
@@ -159,7 +155,7 @@ impl From<Object> for Pointer {
 }
 
 impl State<'_> {
-    fn update(&mut self, object: Object, contents: Contents) {
+    pub(super) fn update(&mut self, object: Object, contents: Contents) {
         self.steps += 1;
         let previous = self.memory.contents(object);
         self.push(Fact::Memory { object, contents: Rc::new(contents), previous });
@@ -168,9 +164,9 @@ impl State<'_> {
     /// Gives an object contents that differ from all before.
     pub fn overwrite(&mut self, object: Object, lanes: Lanes, cells: Vec<Rc<Cell>>) {
         self.memory.versions += 1;
-        let unpublished = !lanes.is_empty() || cells.iter().any(|cell| cell.dirty);
         let version = self.memory.versions;
-        self.update(object, Contents { lanes, cells, version, unpublished, in_use: true });
+        let contents = Contents { lanes, cells, version, unpublished: false, in_use: true };
+        self.update(object, Contents { unpublished: contents.is_written(), ..contents });
     }
 
     /// Forgets what an object holds beyond its background.
@@ -188,51 +184,6 @@ impl State<'_> {
             if private || self.memory.kind(object) == ObjectKind::Foreign {
                 self.reset(object);
             }
-        }
-    }
-
-    /// What has been written to private objects since they were last published.
-    pub fn publish(&mut self) -> Vec<(Object, Lanes)> {
-        let unpublished = self.memory.unpublished.clone().into_iter();
-        let written = unpublished.map(|object| {
-            let contents = self.memory.contents(object);
-            self.update(object, Contents { unpublished: false, ..Contents::clone(&contents) });
-            let mut lanes = contents.lanes.clone();
-            for cell in contents.cells.iter().filter(|cell| cell.dirty) {
-                let range = self.range_in(cell.value, cell.ty);
-                let kept = Definition::Kept(object, cell.offset, cell.ty);
-                if let Some(range) = self.new_values(cell.value, range, kept, &mut 64) {
-                    lanes.add(Lane::numbers(self.starts(cell.offset), cell.ty, range));
-                }
-            }
-            (object, lanes)
-        });
-        written.collect()
-    }
-
-    /// The part of `range` that a value can have on the paths where it is not the `kept` one.
-    fn new_values(
-        &self,
-        value: Term,
-        range: Range,
-        kept: Definition,
-        left: &mut u32,
-    ) -> Option<Range> {
-        let ([(symbol, 1)], 0, 1..) = (&self.parts(value)[..], value.offset, *left) else {
-            return Some(range);
-        };
-        *left -= 1;
-        match self.data(*symbol).definition {
-            definition if definition == kept => None,
-            Definition::Choice(join, choice) => {
-                let choice = &self.joins[join as usize].choices[choice as usize];
-                let sides = choice.values.into_iter().zip(choice.ranges);
-                let sides = sides.filter_map(|(value, side)| {
-                    self.new_values(value, side.meet(range)?, kept, left)
-                });
-                sides.reduce(Range::join)
-            }
-            _ => Some(range),
         }
     }
 
@@ -259,7 +210,7 @@ impl State<'_> {
     }
 
     /// The offsets at which an access may start.
-    fn starts(&self, offset: Term) -> Range {
+    pub(super) fn starts(&self, offset: Term) -> Range {
         Range::new(0, i64::MAX.into()).narrowed(self.range(offset))
     }
 
@@ -477,92 +428,6 @@ impl State<'_> {
         self.write(to, bytes, &lanes, &cells);
     }
 
-    /// Works out the contents of objects after a join. The values that their cells have on each
-    /// side go to `pairs`.
-    pub(super) fn begin_memory_merges(
-        &mut self,
-        objects: &[Object],
-        sides: [Context; 2],
-        pairs: &mut Vec<[Term; 2]>,
-    ) -> Vec<Merge> {
-        if objects.is_empty() {
-            return Vec::new();
-        }
-        let contents_at = |state: &mut Self, side| {
-            state.go_to(side);
-            objects.iter().map(|&object| state.memory.contents(object)).collect::<Vec<_>>()
-        };
-        let second = contents_at(self, sides[1]);
-        let both: Vec<[Rc<Contents>; 2]> =
-            contents_at(self, sides[0]).into_iter().zip(second).map(Into::into).collect();
-        let plan =
-            |(&object, both): (&Object, &[Rc<Contents>; 2])| self.plan_merge(object, both, pairs);
-        let mut merges: Vec<Merge> = objects.iter().zip(&both).map(plan).collect();
-        for side in [0, 1] {
-            self.go_to(sides[side]);
-            for (Merge { object, contents, pairs: places }, both) in merges.iter_mut().zip(&both) {
-                let kept = |cell: &Cell| contents.cell(cell.offset, cell.ty).is_some();
-                let lanes = self.folded(&both[side], |cell| !kept(cell));
-                contents.lanes.add_all(&lanes);
-                for (cell, &place) in contents.cells.iter().zip(places.iter()) {
-                    let value = self.peek(*object, &both[side], cell.offset, cell.ty);
-                    // No program computes with bytes that it has not written, so any value serves.
-                    let other = || self.range_in(cell.value, cell.ty);
-                    pairs[place][side] = value.unwrap_or_else(|| Term::constant(other().lo));
-                }
-            }
-        }
-        merges
-    }
-
-    /// Keeps the cells that both sides have, and those at fixed offsets that either has written.
-    fn plan_merge(
-        &mut self,
-        object: Object,
-        [first, second]: &[Rc<Contents>; 2],
-        pairs: &mut Vec<[Term; 2]>,
-    ) -> Merge {
-        self.steps += (1 + first.cells.len() + second.cells.len()) as u64;
-        let mut contents = Contents::default();
-        for (own, other) in [(first, second), (second, first)] {
-            for cell in &own.cells {
-                let twin = other.cell(cell.offset, cell.ty);
-                let is_fixed = cell.dirty && cell.offset.as_constant().is_some();
-                let has_room = contents.cells.len() < MOST_CELLS;
-                let is_new = contents.cell(cell.offset, cell.ty).is_none();
-                let wanted = twin.is_some() || (is_fixed && !self.is_blank(object, other));
-                if wanted && has_room && is_new {
-                    contents.cells.push(Rc::clone(twin.filter(|it| it.dirty).unwrap_or(cell)));
-                }
-            }
-        }
-        contents.unpublished = first.unpublished || second.unpublished;
-        contents.in_use = first.in_use || second.in_use;
-        let is_same = first.version == second.version;
-        self.memory.versions += 1;
-        contents.version = if is_same { first.version } else { self.memory.versions };
-        let places = (pairs.len()..).take(contents.cells.len()).collect();
-        pairs.extend(contents.cells.iter().map(|cell| [cell.value; 2]));
-        Merge { object, contents, pairs: places }
-    }
-
-    fn is_blank(&self, object: Object, contents: &Contents) -> bool {
-        !contents.in_use && self.memory.kind(object) == ObjectKind::Local
-    }
-
-    pub(super) fn finish_memory_merges(&mut self, merges: Vec<Merge>, values: &[Term]) {
-        for Merge { object, mut contents, pairs } in merges {
-            for (cell, place) in contents.cells.iter_mut().zip(pairs) {
-                if cell.value != values[place] {
-                    Rc::make_mut(cell).value = values[place];
-                }
-            }
-            self.update(object, contents);
-        }
-    }
-}
-
-impl State<'_> {
     /// Adds lanes to a guess at an object's contents that has already failed so many times.
     pub fn widen_lanes(&self, object: Object, guess: &mut Lanes, new: &[Lane], failures: u8) {
         const PATIENCE: u8 = 10;

@@ -221,7 +221,8 @@ impl State<'_> {
                 self.reach_into(slice, a);
                 self.reach_into(slice, b);
                 if let Definition::Product(..) = definition {
-                    self.linearise(symbol, a, b)?;
+                    self.linearise(slice, symbol, a, b)?;
+                    self.linearise(slice, symbol, b, a)?;
                 }
             }
             _ => {}
@@ -229,12 +230,22 @@ impl State<'_> {
         Ok(())
     }
 
-    /// A product with a factor that has come to be known is linear.
-    fn linearise(&mut self, product: Symbol, a: Term, b: Term) -> Live {
-        for (term, factor) in [(a, b), (b, a)] {
-            let factor = self.range(factor).as_constant();
-            if let Some(linear) = factor.and_then(|it| self.try_combine(Term::ZERO, it, term)) {
-                return self.equate(product, linear);
+    /// Once a term's sign is known, its product lies between its multiples by the factor's bounds.
+    fn linearise(&mut self, slice: &mut Slice, product: Symbol, term: Term, factor: Term) -> Live {
+        let (own, factor) = (self.range(term), self.range(factor));
+        let term_is_negative = match factor.as_constant() {
+            None if own.lo < 0 && own.hi > 0 => {
+                if factor.lo >= 0 || factor.hi <= 0 {
+                    slice.offer(2, term);
+                }
+                return Ok(());
+            }
+            _ => own.hi <= 0,
+        };
+        let sign = if term_is_negative { -1 } else { 1 };
+        for (bound, side) in [(factor.lo, Range::at_least(0)), (factor.hi, Range::at_most(0))] {
+            if let Some(excess) = self.try_combine(product.into(), -bound, term) {
+                self.record(excess, side.scaled(sign))?;
             }
         }
         Ok(())

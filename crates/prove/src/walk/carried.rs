@@ -69,6 +69,8 @@ pub(super) struct Variable {
     /// Its value on the back edge, once that has been verified.
     pub next: Term,
     pub step: Range,
+    /// Its range on the passes that run, where that is less than at the header.
+    pub in_body: Range,
     pub landmarks: Option<LandmarksId>,
     initial_range: Range,
 }
@@ -177,7 +179,17 @@ impl Variable {
     fn new(state: &State<'_>, slot: Slot, ty: Scalar, initial: Term) -> Self {
         let initial_range = state.range_in(initial, ty);
         let (symbol, landmarks, step) = (None, None, Range::ALL);
-        Self { slot, ty, initial, symbol, next: initial, step, landmarks, initial_range }
+        Self {
+            slot,
+            ty,
+            initial,
+            symbol,
+            next: initial,
+            step,
+            in_body: Range::ALL,
+            landmarks,
+            initial_range,
+        }
     }
 
     pub fn current(&self) -> Term {
@@ -220,7 +232,7 @@ impl Variable {
 
     /// Checks the guess against the next value, and weakens it where it fails.
     fn verify(&self, state: &mut State<'_>, guess: &mut Guess) -> bool {
-        let next = state.range_in(self.next, self.ty);
+        let mut next = state.range_in(self.next, self.ty);
         let range = guess.range.map_or(self.initial_range, |range| range.join(self.initial_range));
         if self.symbol.is_none() {
             guess.is_fixed = self.next == self.initial;
@@ -229,6 +241,9 @@ impl Variable {
                 guess.step = Some(self.measure_step(state, next));
             }
             return guess.is_fixed;
+        }
+        if !next.is_within(range) && guess.failures > 0 {
+            next = next.narrowed(state.sharp_range(self.next).unwrap_or(next));
         }
         let stays_in_range = next.is_within(range);
         if !stays_in_range {
@@ -364,6 +379,20 @@ impl Carried {
             .any(|(variable, offset)| offset == cell.offset && variable.ty == cell.ty)
     }
 
+    /// The value of each variable on the back edge, unless it is a cell that has been lost.
+    pub fn next_values(&self, state: &State<'_>, back: &Arrival) -> Vec<Option<Term>> {
+        let mut arguments = back.numbers();
+        let next = |variable: &Variable| match variable.slot {
+            Slot::Parameter(_) => arguments.next(),
+            Slot::Cell(object, offset, ty) => state
+                .memory
+                .contents(object)
+                .cell(Term::constant(offset), ty)
+                .map(|cell| cell.value),
+        };
+        self.variables.iter().map(next).collect()
+    }
+
     /// Whether every guess holds on the back edge, which is the current context.
     pub fn verify(
         &mut self,
@@ -372,22 +401,11 @@ impl Carried {
         back: &Arrival,
         births: &FxHashMap<Object, u64>,
     ) -> bool {
-        let (mut holds, mut arguments) = (true, back.numbers());
-        for variable in &mut self.variables {
-            let next = match variable.slot {
-                Slot::Parameter(_) => arguments.next(),
-                Slot::Cell(object, offset, ty) => {
-                    let next = state
-                        .memory
-                        .contents(object)
-                        .cell(Term::constant(offset), ty)
-                        .map(|it| it.value);
-                    if next.is_none() {
-                        guess.objects.entry(object).or_default().cells.insert((offset, ty), None);
-                    }
-                    next
-                }
-            };
+        let (mut holds, next_values) = (true, self.next_values(state, back));
+        for (variable, next) in self.variables.iter_mut().zip(next_values) {
+            if let (None, Slot::Cell(object, offset, ty)) = (next, variable.slot) {
+                guess.objects.entry(object).or_default().cells.insert((offset, ty), None);
+            }
             variable.next = next.unwrap_or(variable.initial);
             holds &= next.is_some()
                 && guess.of(variable.slot).is_some_and(|it| variable.verify(state, it));

@@ -28,7 +28,7 @@ impl Lemma {
     pub fn assume(self, state: &mut State<'_>) -> Live {
         match self {
             Self::Within(term, range) => state.assume_in(term, range),
-            Self::Either([a, b]) if a == b => state.assume(a),
+
             Self::Either([a, b]) => state.assume_either(a, b),
         }
     }

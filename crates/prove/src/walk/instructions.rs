@@ -18,6 +18,9 @@ fn is_number(ty: Scalar) -> bool {
 impl Walker<'_, '_> {
     pub(super) fn execute(&mut self, frame: &Frame<'_>, value: Value) -> Live<Abstract> {
         let node = &frame.function.values[value];
+        if let Op::Load { .. } | Op::Store { .. } | Op::Compare { .. } = node.op {
+            self.assume_relations()?;
+        }
         match node.op {
             Op::Select { condition, then, otherwise } => {
                 let condition = self.number(frame, condition);

@@ -83,13 +83,20 @@ impl Walker<'_, '_> {
                 .map(|(start, end, ty, most)| Counter::new(&mut self.state, start, end, ty, most));
             let counter = counter.transpose()?;
             let values = carried.open(&mut self.state, &guess, initial, counter)?;
+            let steps = self.state.steps;
             let back = self.walk_pass(frame, header, counter, &carried.variables, &values);
             let holds = back
                 .as_ref()
                 .is_none_or(|back| carried.verify(&mut self.state, &mut guess, back, &self.births));
+            let followed = counter.filter(|&counter| {
+                let is_open = |event: &Event| matches!(event, Event::Judged(_, _, Some(_)));
+                self.is_worth_following(&carried, counter, self.state.steps - steps)
+                    && self.log[logged..].iter().any(is_open)
+            });
             let lemmas = (holds && back.is_some())
                 .then(|| carried.lemmas(&mut self.state, &mut guess, counter, start.comparisons));
-            if holds && lemmas.as_ref().is_none_or(Vec::is_empty) {
+            if holds && lemmas.as_ref().is_none_or(|lemmas| lemmas.is_empty() && followed.is_none())
+            {
                 break;
             }
             self.log.truncate(logged);
@@ -100,6 +107,9 @@ impl Walker<'_, '_> {
             };
             self.state.go_to(carried.header);
             lemmas.iter().try_for_each(|lemma| lemma.assume(&mut self.state))?;
+            if let Some(counter) = followed {
+                self.follow_passes(frame, header, counter, &mut carried, &values)?;
+            }
             self.walk_pass(frame, header, counter, &carried.variables, &values);
             break;
         }
@@ -133,7 +143,7 @@ impl Walker<'_, '_> {
     }
 
     /// Walks the header and the body, and gives the merged back edges.
-    fn walk_pass(
+    pub(super) fn walk_pass(
         &mut self,
         frame: &mut Frame<'_>,
         header: Block,
@@ -148,7 +158,8 @@ impl Walker<'_, '_> {
             self.follow(frame, edge, |Walker { state, .. }| {
                 let Some(counter) = counter else { return Ok(()) };
                 if at == 0 {
-                    counter.enter_body(state)?
+                    counter.enter_body(state)?;
+                    variables.iter().try_for_each(|it| state.assume_in(it.current(), it.in_body))?
                 } else {
                     counter.leave(state)?
                 }

@@ -91,8 +91,9 @@ impl Walker<'_, '_> {
                 let loss = if is_cut_short { Loss::Budget } else { loss.unwrap_or(Loss::Join) };
                 let subjects =
                     open.subjects.iter().map(|&(term, ty)| self.state.range_in(term, ty));
+                let places = terms.iter().flat_map(|&term| self.state.kept_places(term)).collect();
                 let (subjects, suspect) = (subjects.collect(), self.suspect(open.condition));
-                self.findings[id].open.insert(value, Unproved { subjects, loss, suspect });
+                self.findings[id].open.insert(value, Unproved { subjects, places, loss, suspect });
             }
         }
         self.findings[id].counts.entry(value).or_default().add(self.state.counts);

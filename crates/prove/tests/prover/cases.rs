@@ -90,4 +90,4 @@ macro_rules! cases {
     )*};
 }
 
-cases! { algorithms calls data exclusivity floats library loops memory paths ranges }
+cases! { algorithms calls data exclusivity floats idioms library loops memory paths ranges }

@@ -180,7 +180,7 @@ impl Generator {
 
     fn statement(&mut self, depth: u32) {
         let line = match self.random.u8(0..if depth > 0 { 22 } else { 14 }) {
-            0..3 => format!("{} = {};", self.place(1), self.number(2)),
+            0 | 1 => format!("{} = {};", self.place(1), self.number(2)),
             3 => format!("{} = {};", self.place(1), self.small(1)),
             4 | 5 => format!(
                 "{} {} {};",
@@ -189,7 +189,8 @@ impl Generator {
                 self.choose(&["1", "1", "2", "(y band 1)"])
             ),
             6..10 => format!("if probe == {} {{ {} }}", self.random.u8(0..PROBES), self.claim()),
-            10 => self.idiom(),
+            2 | 10 => self.idiom(),
+
             11 if self.callees > 0 => {
                 let (callee, out) =
                     (self.random.usize(..self.callees), self.choose(&["pair", "pair", "own.pair"]));
@@ -253,7 +254,18 @@ impl Generator {
     fn idiom(&mut self) -> String {
         let (place, limit) = (self.place(0), self.random.u8(2..9));
         let (a, b) = (self.choose(&VARIABLES), self.choose(&VARIABLES));
-        match self.random.u8(0..9) {
+        match self.random.u8(0..13) {
+            9 => self
+                .choose(&[
+                    "let t = own.a; own.a = own.b; own.b = t;",
+                    "if own.a < own.b { own.a += 1; }",
+                    "own.a += 1; own.b += 1;",
+                    "own.b = own.a + (y band 3);",
+                ])
+                .into(),
+            10 => format!("{a} = {a} * {} + (y band 1);", self.random.u8(2..4)),
+            11 => format!("{place} = {place} + (y - {place}) / {limit};"),
+            12 => format!("if y > {b} {{ r += y band 7; s += 1; }}"),
             0 => format!("if {place} < {limit} {{ {place} += 1; }}"),
             1 => format!("{place} += 1; if {place} == {limit} {{ {place} = 0; }}"),
             2 => format!("{place} = ({place} + 1) % {limit};"),
@@ -277,7 +289,9 @@ impl Generator {
 
     fn claim(&mut self) -> String {
         let (a, b) = (self.number(1), self.name());
-        match self.random.u8(0..9) {
+        match self.random.u8(0..12) {
+            9 => format!("assert(own.a {} own.b);", self.choose(&["<", "<=", "!=", ">="])),
+            10 => format!("assert({} <= {});", self.place(0), self.random.u8(0..20)),
             0 => format!("r = cells[{a}];"),
             1 => format!("r = ((({b} + {a}) as u8) - ({b} as u8)) as Word;"),
             2 => format!("swap(&mut cells[{}], &mut cells[{b} band 7]);", self.small(1)),
