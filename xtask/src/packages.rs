@@ -10,8 +10,17 @@ pub const TO_BUILD: &[&str] =
     &["llvm-22-dev", "g++", "libffi-dev", "libxml2-dev", "libz3-dev", "libzstd-dev", "zlib1g-dev"];
 
 /// The peers and simulators that tests and benchmarks compare with.
-pub const TO_TEST: &[&str] =
-    &["clang-22", "cmake", "liblua5.4-0", "libluajit-5.1-2", "make", "lld-22", "qemu-user"];
+pub const TO_TEST: &[&str] = &[
+    "clang-22",
+    "cmake",
+    "liblua5.4-0",
+    "libluajit-5.1-2",
+    "make",
+    "lld-22",
+    "neovim",
+    "qemu-user",
+    "sox",
+];
 
 /// On Debian and its kin, installs those of `packages` that are missing. Elsewhere, names them.
 pub fn install(packages: &[&str]) -> Result<(), Error> {

@@ -160,7 +160,7 @@ impl<'a> Instance<'a> {
             }
         }
         if let Some(site) = status.site() {
-            return Err(fault(interface, site).map_or(CallError::Answer, CallError::Fault));
+            return Err(Fault::at(interface, site).map_or(CallError::Answer, CallError::Fault));
         }
         let value = signature.result.map_or(Some(Value::Unit), |ty| reader.read_at(ty, at));
         Ok(Reply { value: value.ok_or(CallError::Answer)?, done: status == Status::DONE })
@@ -189,10 +189,13 @@ impl<'a> Instance<'a> {
     }
 }
 
-fn fault(interface: &Interface, site: u32) -> Option<Fault> {
-    let site = interface.sites.get(SiteId::from_u32(site))?;
-    let file = interface.files.get(site.location.file as usize)?.clone();
-    Some(Fault { kind: site.kind, file, location: site.location })
+impl Fault {
+    /// The fault that a status names, if the interface has that site.
+    pub fn at(interface: &Interface, site: u32) -> Option<Fault> {
+        let site = interface.sites.get(SiteId::from_u32(site))?;
+        let file = interface.files.get(site.location.file as usize)?.clone();
+        Some(Fault { kind: site.kind, file, location: site.location })
+    }
 }
 
 struct HostNatives<'a, 'h> {

@@ -7,7 +7,7 @@ use plimsoll_prove::Verdict;
 use serde_json::{Value as Json, json};
 
 use super::Failure;
-use super::failure::{print, say, show_diagnostics};
+use super::failure::{print, show_diagnostics};
 
 #[derive(clap::Args)]
 pub struct Check {
@@ -24,14 +24,7 @@ pub struct Check {
 impl Check {
     /// Every file is checked, and the gravest outcome is the command's.
     pub fn execute(self) -> Result<(), Failure> {
-        let failures = self.files.iter().filter_map(|path| match self.check(path).err()? {
-            Failure::Usage(text) => {
-                say(&text);
-                Some(Failure::Usage(String::new()))
-            }
-            other => Some(other),
-        });
-        failures.max().map_or(Ok(()), Err)
+        Failure::gravest(self.files.iter().map(|path| self.check(path)))
     }
 
     fn check(&self, path: &Path) -> Result<(), Failure> {

@@ -35,6 +35,18 @@ impl Failure {
         }
     }
 
+    /// Of the outcomes for several files, the gravest. What each failure has to say is said at once.
+    pub fn gravest(outcomes: impl Iterator<Item = Result<(), Self>>) -> Result<(), Self> {
+        let failures = outcomes.filter_map(|outcome| match outcome.err()? {
+            Self::Usage(text) => {
+                say(&text);
+                Some(Self::Usage(String::new()))
+            }
+            other => Some(other),
+        });
+        failures.max().map_or(Ok(()), Err)
+    }
+
     pub fn report(self) -> ExitCode {
         let (code, text) = match self {
             Self::ClosedPipe => (0, String::new()),

@@ -1,19 +1,19 @@
 //! The values that `run` feeds to an entry, one call at a time.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use plimsoll::ReadError;
 use plimsoll::ir::{Carrier, Entry, Interface};
 use plimsoll::value::{self, Value};
 
 use super::Failure;
+use super::signal::{self, Format};
 
 pub enum Inputs {
     /// From the command line: the arguments of each call, last call first.
     Given(Vec<Vec<Value>>),
     Lines(Lines),
+    Signal(Box<signal::Reader>),
     /// A stream that takes no input steps until something else stops it.
     Endless,
 }
@@ -29,6 +29,7 @@ impl Inputs {
     pub fn new(
         values: &[String],
         path: Option<&Path>,
+        shows_progress: bool,
         entry: &Entry,
         interface: &Interface,
     ) -> Result<Self, Failure> {
@@ -45,10 +46,16 @@ impl Inputs {
             Failure::usage(format!("value {position} on the command line: {error}"))
         };
         match path {
-            Some(path) if path != Path::new("-") => lines(
-                Box::new(File::open(path).map_err(ReadError::of(path))?),
-                path.display().to_string(),
-            ),
+            Some(path) if path != Path::new("-") => {
+                let (input, name) =
+                    (signal::open(path, shows_progress)?, path.display().to_string());
+                match Format::of(path) {
+                    Some(format) => Ok(Self::Signal(Box::new(signal::Reader::new(
+                        format, input, name, entry, interface,
+                    )?))),
+                    None => lines(input, name),
+                }
+            }
             None if !entry.is_step() && values.len() != parameters.len() => {
                 let wanted = parameters.iter().map(|it| {
                     format!("{}: {}", it.name, value::parameter_type_name(interface, it))
@@ -90,9 +97,17 @@ impl Inputs {
         matches!(self, Self::Lines(lines) if lines.reader.buffer().trim_ascii().is_empty())
     }
 
-    /// Where the latest values came from, if from a line.
+    /// Where the latest values came from, if from a file.
     pub fn place(&self) -> Option<String> {
-        if let Self::Lines(lines) = self { Some(lines.place()) } else { None }
+        match self {
+            Self::Lines(lines) => Some(lines.place()),
+            Self::Signal(signal) => Some(signal.place()),
+            _ => None,
+        }
+    }
+
+    pub fn signal(&mut self) -> Option<&mut signal::Reader> {
+        if let Self::Signal(signal) = self { Some(signal) } else { None }
     }
 
     pub fn next(
@@ -103,6 +118,7 @@ impl Inputs {
         let parameters = &entry.signature.parameters;
         match self {
             Self::Given(calls) => Ok(calls.pop()),
+            Self::Signal(signal) => signal.next(interface),
             Self::Endless => Ok(Some(vec![Value::Unit; parameters.len()])),
             Self::Lines(lines) => {
                 let values =

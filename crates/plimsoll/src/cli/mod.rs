@@ -6,14 +6,17 @@ mod build;
 mod check;
 mod failure;
 mod figures;
+mod fmt;
 mod inputs;
 mod keys;
+mod lsp;
 mod outputs;
 mod run;
+mod signal;
 
 use std::ffi::OsString;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 pub use self::failure::Failure;
 
@@ -31,6 +34,12 @@ pub enum Command {
     Audit(audit::Audit),
     /// Make a pair of keys for signing bytecode.
     Keygen(keys::Keygen),
+    /// Lay files out in the one style.
+    Fmt(fmt::Fmt),
+    /// Serve an editor, on standard input and output.
+    Lsp(lsp::Lsp),
+    /// Print the script that completes these commands in a shell.
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Command {
@@ -52,6 +61,13 @@ impl Command {
         match self {
             Self::Run(run) => run.execute(),
             Self::Check(check) => check.execute(),
+            Self::Fmt(fmt) => fmt.execute(),
+            Self::Lsp(lsp) => lsp.execute(),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "plimsoll", &mut script);
+                failure::print(&String::from_utf8_lossy(&script))
+            }
             Self::Build(build) => build.execute(),
             Self::Audit(audit) => audit.execute(),
             Self::Keygen(keygen) => keygen.execute(),

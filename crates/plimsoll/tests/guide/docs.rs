@@ -4,15 +4,13 @@
 //! `example.plim`, or under the name in a first line such as `// pid.plim`, in a directory that its
 //! page shares. The next block, if there is one, may put it to use:
 //!
-//! - a `console` block whose commands all call `plimsoll` is run, and what it prints is compared;
+//! - a `console` block whose commands all call `plimsoll` or `printf` is run, and what it prints is compared;
 //!   `...` stands for any text;
 //! - a `c` block that includes its header and has a `main` is linked with it, and must exit with 0.
 
 use std::fs;
-use std::path::Path;
-use std::process::Command;
 
-use crate::{PLIMSOLL, link, repository, stdout_of};
+use crate::{Folder, link, repository, stdout_of};
 
 struct Block {
     language: String,
@@ -49,24 +47,17 @@ fn fits(printed: &str, pattern: &str) -> bool {
     (0..=printed.len()).filter_map(|skipped| printed.get(skipped..)).any(|tail| fits(tail, rest))
 }
 
-/// The exit code of a shell command, and all that it prints.
-fn shell(command: &str, directory: &Path) -> (Option<i32>, String) {
-    let script = format!("plimsoll() {{ \"$0\" \"$@\"; }}; exec 2>&1; {command}");
-    let output =
-        Command::new("sh").args(["-c", &script, PLIMSOLL]).current_dir(directory).output().unwrap();
-    (output.status.code(), String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-fn run_session(session: &str, directory: &Path) -> Result<(), String> {
+fn run_session(session: &str, folder: &Folder) -> Result<(), String> {
     let session = format!("\n{session}");
     let steps =
         session.split("\n$ ").skip(1).map(|step| step.split_once('\n').unwrap_or((step, "")));
-    if steps
-        .clone()
-        .all(|(command, _)| command.starts_with("plimsoll ") || command.contains("| plimsoll "))
-    {
+    if steps.clone().all(|(command, _)| {
+        command.starts_with("plimsoll ")
+            || command.starts_with("printf ")
+            || command.contains("| plimsoll ")
+    }) {
         for (command, expected) in steps {
-            let (_, printed) = shell(command, directory);
+            let printed = folder.run(&format!("exec 2>&1; {command}")).stdout;
             if !fits(&printed, expected) {
                 return Err(format!("`{command}` printed\n{printed}instead of\n{expected}"));
             }
@@ -75,7 +66,7 @@ fn run_session(session: &str, directory: &Path) -> Result<(), String> {
     Ok(())
 }
 
-fn run_example(example: &Block, next: Option<&Block>, directory: &Path) -> Result<(), String> {
+fn run_example(example: &Block, next: Option<&Block>, folder: &Folder) -> Result<(), String> {
     let named = example
         .text
         .lines()
@@ -83,24 +74,22 @@ fn run_example(example: &Block, next: Option<&Block>, directory: &Path) -> Resul
         .and_then(|line| line.strip_prefix("// ")?.strip_suffix(".plim"));
     let name = named.unwrap_or("example");
     let file = format!("{name}.plim");
-    fs::write(directory.join(&file), &example.text).unwrap();
+    fs::write(folder.path(&file), &example.text).unwrap();
 
-    let (code, printed) = shell(&format!("plimsoll check {file}"), directory);
-    if code != Some(i32::from(example.language == "plimsoll,refused")) {
+    let crate::Ran { code, stderr: printed, .. } = folder.run(&format!("plimsoll check {file}"));
+    if code != i32::from(example.language == "plimsoll,refused") {
         return Err(format!("`check` exited with {code:?}\n{printed}"));
     }
     match next {
-        Some(next) if next.language == "console" => return run_session(&next.text, directory),
+        Some(next) if next.language == "console" => return run_session(&next.text, folder),
         Some(next)
             if next.text.contains(&format!("#include \"{name}.h\""))
                 && next.text.contains("int main") =>
         {
-            let host = directory.join("host.c");
+            let host = folder.path("host.c");
             fs::write(&host, &next.text).unwrap();
-            stdout_of(
-                Command::new(PLIMSOLL).args(["build", &file, "-o", "."]).current_dir(directory),
-            );
-            stdout_of(&mut link(&host, directory, name));
+            folder.stdout(&format!("plimsoll build {file} -o ."));
+            stdout_of(&mut link(&host, &folder.path(""), name));
         }
         _ => {}
     }
@@ -117,13 +106,13 @@ fn every_example_does_what_its_page_says() {
     let pages = files.filter(|path| path.extension() == Some("md".as_ref()));
     let (mut examples, mut failures) = (0, Vec::new());
     for page in pages {
-        let directory = tempfile::tempdir().unwrap();
+        let folder = Folder::with(&[]);
         let blocks = fenced_blocks(&fs::read_to_string(&page).unwrap());
         for (index, block) in
             blocks.iter().enumerate().filter(|(_, block)| block.language.starts_with("plim"))
         {
             examples += 1;
-            if let Err(failure) = run_example(block, blocks.get(index + 1), directory.path()) {
+            if let Err(failure) = run_example(block, blocks.get(index + 1), &folder) {
                 failures.push(format!("{}:{}: {failure}", page.display(), block.line));
             }
         }

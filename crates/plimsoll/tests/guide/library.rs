@@ -3,26 +3,21 @@
 use std::collections::VecDeque;
 use std::f64::consts::TAU;
 use std::fmt::Debug;
-use std::fs;
-use std::process::Command;
 use std::str::FromStr;
 
 use fastrand::Rng;
 
-use crate::{PLIMSOLL, stdout_of};
+use crate::Folder;
 
 /// The outputs of a stream, whose checks must all be proved and on which the engines must agree.
 /// Rust's `Debug` writes Plimsoll's literals.
 fn outputs<I: Debug>(program: &str, inputs: &[I]) -> Vec<String> {
-    let directory = tempfile::tempdir().unwrap();
-    fs::write(directory.path().join("test.plim"), program).unwrap();
     let lines: Vec<_> = inputs.iter().map(|input| format!("{input:?}\n")).collect();
-    fs::write(directory.path().join("input"), lines.concat()).unwrap();
-    let plimsoll =
-        |args: &[&str]| stdout_of(Command::new(PLIMSOLL).args(args).current_dir(&directory));
-    plimsoll(&["check", "test.plim", "--deny-faults"]);
-    let [vm, native] = ["vm", "native"]
-        .map(|engine| plimsoll(&["run", "test.plim", "--input", "input", "--engine", engine]));
+    let folder = Folder::with(&[("test.plim", program), ("input", &lines.concat())]);
+    folder.stdout("plimsoll check test.plim --deny-faults");
+    let [vm, native] = ["vm", "native"].map(|engine| {
+        folder.stdout(&format!("plimsoll run test.plim --input input --engine {engine}"))
+    });
     assert!(
         vm == native,
         "the engines differ at {:?}",

@@ -1,8 +1,11 @@
-//! What a newcomer meets first, through the command line: the docs, the examples and the library.
+//! What a newcomer meets first: the docs, the examples, the library, recorded signals and the editor.
 
 mod docs;
+mod editor;
 mod examples;
+mod formatting;
 mod library;
+mod signals;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -36,4 +39,51 @@ fn link(host: &Path, directory: &Path, name: &str) -> Command {
             .arg(&program),
     );
     Command::new(program)
+}
+
+/// A directory in which `plimsoll` is run.
+struct Folder(tempfile::TempDir);
+
+/// How a command ended.
+#[derive(Debug)]
+struct Ran {
+    code: i32,
+    stdout: String,
+    stderr: String,
+}
+
+impl Folder {
+    fn with(files: &[(&str, &str)]) -> Folder {
+        let folder = Folder(tempfile::tempdir().unwrap());
+        files.iter().for_each(|(name, text)| std::fs::write(folder.path(name), text).unwrap());
+        folder
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs a shell command, in which `plimsoll` is the one under test.
+    fn run(&self, command: &str) -> Ran {
+        let script = format!("plimsoll() {{ \"$0\" \"$@\"; }}; {command}");
+        let output = Command::new("sh")
+            .args(["-c", &script, PLIMSOLL])
+            .current_dir(&self.0)
+            .output()
+            .unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Ran { code: output.status.code().unwrap(), stdout, stderr }
+    }
+
+    /// What a shell command that must succeed prints.
+    fn stdout(&self, command: &str) -> String {
+        let ran = self.run(command);
+        assert_eq!(ran.code, 0, "{command}\n{}{}", ran.stdout, ran.stderr);
+        ran.stdout
+    }
 }

@@ -209,8 +209,6 @@ impl<'c, 'a> Builder<'c, 'a> {
     fn parameter(&mut self, pattern: ast::PatternId, local: LocalId) -> PatId {
         let (ty, ast::Pattern { kind, span }) = (self.d.local_types[local], &self.ast[pattern]);
         if let PatternKind::Binding { name, mutable: false } = kind {
-            // Each head declares the name anew, though all share one local.
-            self.c.record_type(name.span, ty);
             self.bind(name, local);
             return self.pat(hir::PatKind::Wildcard, ty, *span);
         }
@@ -237,6 +235,7 @@ impl<'c, 'a> Builder<'c, 'a> {
         }
         for (id, pat) in self.d.body.pats.iter_mut() {
             pat.ty = export(self.c, &mut self.d.pat_types[id]);
+            self.c.record_type(pat.span, self.d.pat_types[id]);
         }
         for (id, local) in self.d.body.locals.iter_mut() {
             local.ty = export(self.c, &mut self.d.local_types[id]);

@@ -1,0 +1,329 @@
+//! CSV files as people save them.
+//!
+//! The separator, the header and any title rows are found in the first rows. Where they could be
+//! read in two ways, the file is refused with the cause.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{Cursor, Read};
+
+use csv::{ByteRecord, ReaderBuilder, Terminator};
+use plimsoll::ir::{Interface, Parameter, Passing, Scalar, TypeKind};
+use plimsoll::value::{self, Value};
+
+use super::columns::{Column, Columns};
+use crate::cli::failure::say;
+
+/// The separator is judged by this much of the file, and the header sought in this many rows.
+const PREVIEW_BYTES: u64 = 1 << 16;
+const PREVIEW_ROWS: usize = 50;
+
+struct Row {
+    line: u64,
+    /// Trimmed only when they are read as something other than text.
+    cells: Vec<Vec<u8>>,
+}
+
+impl Row {
+    fn text(&self, index: usize) -> String {
+        self.cells
+            .get(index)
+            .map(|cell| String::from_utf8_lossy(cell).trim().to_owned())
+            .unwrap_or_default()
+    }
+
+    /// Spreadsheets pad rows with empty cells.
+    fn width(&self) -> usize {
+        self.cells.iter().rposition(|cell| !cell.trim_ascii().is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn has_number(&self) -> bool {
+        (0..self.width()).any(|index| {
+            self.text(index)
+                .trim_start_matches(['-', '+', '.'])
+                .starts_with(|c: char| c.is_ascii_digit())
+        })
+    }
+}
+
+pub struct Reader {
+    rows: csv::Reader<Box<dyn Read>>,
+    /// Rows that were read in search of the header, and follow it.
+    ahead: VecDeque<Row>,
+    separator: u8,
+    /// The cell of each column.
+    positions: Vec<usize>,
+    /// The most cells that a row may have.
+    width: usize,
+    line: u64,
+}
+
+fn format_of(preview: &[u8], separator: u8) -> ReaderBuilder {
+    // Ending each row at its line feed keeps the count of lines the same under CRLF.
+    let terminator =
+        if preview.contains(&b'\n') { Terminator::Any(b'\n') } else { Terminator::CRLF };
+    let mut format = ReaderBuilder::new();
+    format.delimiter(separator).terminator(terminator).has_headers(false).flexible(true);
+    format
+}
+
+/// Semicolons or tabs if they part the last whole row in view, since commas may then be decimal points.
+fn separator_of(preview: &[u8]) -> u8 {
+    let is_cut = preview.len() as u64 == PREVIEW_BYTES;
+    let parts_rows = |&separator: &u8| {
+        let rows = format_of(preview, separator).from_reader(preview).into_byte_records().flatten();
+        let widths: Vec<_> = rows
+            .filter(|row| !row.as_slice().trim_ascii().is_empty())
+            .map(|row| row.len())
+            .collect();
+        widths.iter().rev().take(1 + usize::from(is_cut)).any(|&width| width > 1)
+    };
+    [b';', b'\t'].into_iter().find(parts_rows).unwrap_or(b',')
+}
+
+/// A heading without its case, its punctuation and any unit in brackets.
+fn essence(heading: &str) -> String {
+    let is_unit = |(_, unit): &(&str, &str)| !unit.starts_with(|c: char| c.is_ascii_digit());
+    let name = heading.split_once(['(', '[']).filter(is_unit).map_or(heading, |(name, _)| name);
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn is_position(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_digit())
+}
+
+/// The cells whose headings name `column`, by its whole path or else by as much of its end as any do.
+fn cells_naming(column: &Column, headings: &[String]) -> Vec<usize> {
+    let names = (0..column.path.len()).filter(|&from| !is_position(&column.path[from]));
+    let cells = names.map(|from| {
+        let name = essence(&column.path[from..].concat());
+        (0..headings.len()).filter(|&index| headings[index] == name).collect::<Vec<_>>()
+    });
+    cells.into_iter().find(|cells| !cells.is_empty()).unwrap_or_default()
+}
+
+/// The cell of each column, if `row` names them all.
+fn as_header(row: &Row, columns: &Columns) -> Result<Option<Vec<usize>>, String> {
+    let headings: Vec<_> = (0..row.width()).map(|index| essence(&row.text(index))).collect();
+    let found = columns
+        .each
+        .iter()
+        .map(|column| Some(cells_naming(column, &headings)).filter(|cells| !cells.is_empty()));
+    let Some(found) = found.collect::<Option<Vec<_>>>() else { return Ok(None) };
+    let mut positions = Vec::new();
+    for (column, cells) in columns.each.iter().zip(found) {
+        if cells.len() > 1 {
+            return Err(format!(
+                "row {} has more than one heading for `{}`",
+                row.line,
+                column.name()
+            ));
+        }
+        if positions.contains(&cells[0]) {
+            return Err(format!(
+                "the heading `{}` fits more than one field; write it in full, as `{}`",
+                row.text(cells[0]),
+                column.name()
+            ));
+        }
+        positions.push(cells[0]);
+    }
+    Ok(Some(positions))
+}
+
+impl Reader {
+    pub fn new(
+        mut input: Box<dyn Read>,
+        name: &str,
+        columns: &Columns,
+        interface: &Interface,
+    ) -> Result<Self, String> {
+        let mut preview = Vec::new();
+        input
+            .by_ref()
+            .take(PREVIEW_BYTES)
+            .read_to_end(&mut preview)
+            .map_err(|error| error.to_string())?;
+        if preview.contains(&0) {
+            return Err("this is UTF-16 or not text at all; save it as CSV in UTF-8".to_owned());
+        }
+        let separator = separator_of(&preview);
+        let format = format_of(&preview, separator);
+        let rows = format.from_reader(
+            Box::new(Cursor::new(preview).chain(input).chain(&b"\n"[..])) as Box<dyn Read>,
+        );
+        let width = columns.each.len();
+        let mut reader = Self {
+            rows,
+            ahead: VecDeque::new(),
+            separator,
+            positions: (0..width).collect(),
+            width,
+            line: 0,
+        };
+
+        let mut first_rows = Vec::new();
+        while first_rows.len() < PREVIEW_ROWS
+            && let Some(row) = reader.next_row()?
+        {
+            if let Some(positions) = as_header(&row, columns)? {
+                return Ok(Self { positions, width: row.cells.len(), ..reader });
+            }
+            first_rows.push(row);
+        }
+        let is_data = |row: &Row| reader.values(row, columns, interface).is_ok();
+        // A row that looks like data and is not valid must get its error, and not pass for a title.
+        let is_meant_as_data = |row: &Row| {
+            is_data(row)
+                || row.has_number()
+                    && row.width() >= width
+                    && is_position(row.text(0).trim_start_matches(['-', '+', '.']))
+        };
+        let headings =
+            first_rows.iter().position(is_meant_as_data).unwrap_or(first_rows.len().min(1));
+        reader.ahead = first_rows.split_off(headings).into();
+        if let Some(last) = first_rows.last() {
+            refuse_other_names(last, columns)?;
+            say(&format!(
+                "note: {name}: taking the columns in order, and skipping all up to row {} as headings\n",
+                last.line
+            ));
+        }
+        Ok(reader)
+    }
+
+    /// The line on which the latest row ends.
+    pub fn row(&self) -> u64 {
+        self.line
+    }
+
+    /// The next row that is not blank.
+    fn next_row(&mut self) -> Result<Option<Row>, String> {
+        let mut record = ByteRecord::new();
+        while self.ahead.is_empty()
+            && self.rows.read_byte_record(&mut record).map_err(|error| error.to_string())?
+        {
+            let position = self.rows.position();
+            let mut row = Row {
+                line: (position.line() - 1).max(position.record()),
+                cells: record.iter().map(Vec::from).collect(),
+            };
+            row.cells.last_mut().map(|last| last.pop_if(|byte| *byte == b'\r'));
+            self.ahead.extend((row.width() > 0).then_some(row));
+        }
+        Ok(self.ahead.pop_front())
+    }
+
+    pub fn record(
+        &mut self,
+        columns: &Columns,
+        interface: &Interface,
+    ) -> Result<Option<Vec<Value>>, String> {
+        let Some(row) = self.next_row()? else { return Ok(None) };
+        self.line = row.line;
+        self.values(&row, columns, interface).map(Some)
+    }
+
+    fn values(
+        &self,
+        row: &Row,
+        columns: &Columns,
+        interface: &Interface,
+    ) -> Result<Vec<Value>, String> {
+        if row.width() > self.width {
+            return Err(format!(
+                "it has {} cells where {} were expected; name the columns in a header, and if commas are decimal points, part the cells with `;`",
+                row.width(),
+                self.width
+            ));
+        }
+        let cells = columns.each.iter().zip(&self.positions).map(|(column, &position)| {
+            let cell = row.cells.get(position).ok_or("the row ends before it")?;
+            self.value(
+                str::from_utf8(cell).map_err(|_| "it is not UTF-8; save the file as UTF-8")?,
+                column,
+                interface,
+            )
+        });
+        cells
+            .zip(&columns.each)
+            .map(|(cell, column)| cell.map_err(|cause| format!("`{}`: {cause}", column.name())))
+            .collect()
+    }
+
+    fn value(&self, cell: &str, column: &Column, interface: &Interface) -> Result<Value, String> {
+        let text = cell.trim();
+        let literal = match &interface.types[column.ty].kind {
+            TypeKind::Text => return Ok(Value::Text(cell.to_owned())),
+            _ if text.is_empty() => return Err("the cell is empty".to_owned()),
+            TypeKind::Scalar(Scalar::Bool) if matches!(text, "0" | "1") => {
+                return Ok(Value::Bool(text == "1"));
+            }
+            TypeKind::Scalar(Scalar::Bool) => text.to_lowercase(),
+            TypeKind::Scalar(Scalar::F32 | Scalar::F64) | TypeKind::Fixed { .. }
+                if self.separator != b',' =>
+            {
+                text.replacen(',', ".", 1)
+            }
+            TypeKind::Enum { name, .. } if !text.contains("::") => {
+                format!("{}::{text}", name.split('<').next().unwrap_or(name))
+            }
+            _ => text.to_owned(),
+        };
+        let parameter = Parameter { name: String::new(), ty: column.ty, passing: Passing::Value };
+        value::parse(&literal, &parameter, interface).map_err(|error| error.to_string())
+    }
+}
+
+/// Columns with names of their own are not matched by position to headings that differ.
+fn refuse_other_names(last_heading: &Row, columns: &Columns) -> Result<(), String> {
+    let is_named = |column: &&Column| column.path.last().is_some_and(|name| !is_position(name));
+    if last_heading.width() < 2
+        || last_heading.width() <= columns.each.len()
+            && columns.each.iter().filter(is_named).count() < 2
+    {
+        return Ok(());
+    }
+    let headings: Vec<_> =
+        (0..last_heading.width()).map(|index| last_heading.text(index)).collect();
+    let essences: Vec<_> = headings.iter().map(|heading| essence(heading)).collect();
+    let missing = columns.each.iter().find(|column| cells_naming(column, &essences).is_empty());
+    let missing = missing.map(Column::name).unwrap_or_default();
+    Err(format!(
+        "no column is headed `{missing}`; row {} has `{}`",
+        last_heading.line,
+        headings.join("`, `")
+    ))
+}
+
+pub struct Writer<'a>(csv::Writer<&'a File>);
+
+impl<'a> Writer<'a> {
+    pub fn new(file: &'a File, columns: &Columns) -> Result<Self, String> {
+        let mut writer = csv::Writer::from_writer(file);
+        writer
+            .write_record(columns.each.iter().map(Column::name))
+            .map_err(|error| error.to_string())?;
+        Ok(Self(writer))
+    }
+
+    pub fn record(&mut self, cells: &[&Value]) -> Result<(), String> {
+        let cell = |value: &&Value| match value {
+            // A spreadsheet would take these for formulas.
+            Value::Text(text)
+                if text.trim_start().starts_with(['=', '+', '-', '@'])
+                    || text.starts_with(['\t', '\r']) =>
+            {
+                format!("'{text}")
+            }
+            Value::Text(text) => text.clone(),
+            Value::Fixed { .. } => value.to_string().split("Fixed").take(1).collect(),
+            _ => value.to_string(),
+        };
+        self.0.write_record(cells.iter().map(cell)).map_err(|error| error.to_string())
+    }
+
+    pub fn flush(&mut self) -> Result<(), String> {
+        self.0.flush().map_err(|error| error.to_string())
+    }
+}
