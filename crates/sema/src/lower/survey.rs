@@ -277,7 +277,10 @@ impl Visitor<'_> {
         facts.constant &= match (&expr.kind, &program.types[expr.ty]) {
             (ExprKind::Literal(_), ty) => *ty != Type::Text,
             (ExprKind::Const(_) | ExprKind::Aggregate(_) | ExprKind::Variant { .. }, _) => true,
-            (ExprKind::Repeat(_), Type::Array { len, .. }) => *len <= LONGEST_CONSTANT_REPEAT,
+            (ExprKind::Repeat(element), Type::Array { len, .. }) => {
+                *len <= LONGEST_CONSTANT_REPEAT
+                    && matches!(body.exprs[*element].kind, ExprKind::Literal(_))
+            }
             _ => false,
         };
         facts

@@ -12,8 +12,8 @@ use super::errors;
 use super::shape::Shapes;
 use super::survey::{self, Survey};
 use crate::hir::{
-    Arm, BinaryOp, Category, DataId, ExprId, ExprKind, FuncId, Function, Literal, LocalId, Loop,
-    LoopHeader, PatId, PatKind, Program, Type, TypeId,
+    Arm, BinaryOp, Builtin, Category, DataId, ExprId, ExprKind, FuncId, Function, Literal, LocalId,
+    Loop, LoopHeader, PatId, PatKind, Program, Type, TypeId,
 };
 
 /// The longest text that the host may hand in.
@@ -165,8 +165,12 @@ impl<'a> Run<'a> {
         Some(())
     }
 
+    fn step(&mut self) -> Option<()> {
+        (self.steps < MAX_STEPS).then(|| self.steps += 1)
+    }
+
     fn length(&mut self, frame: &mut Frame<'a>, id: ExprId) -> Option<u32> {
-        self.steps = Some(self.steps + 1).filter(|&steps| steps < MAX_STEPS)?;
+        self.step()?;
         let (program, function) = (self.program, frame.function);
         let expr = &function.body.exprs[id];
         let length = match &expr.kind {
@@ -312,16 +316,35 @@ impl<'a> Run<'a> {
         self.arms(frame, 0, it.endings.iter().map(|ending| &ending.arm)).map(drop)
     }
 
-    /// The value of a literal, or of a constant that is one.
-    fn number(&self, function: &Function, id: ExprId) -> Option<i128> {
-        match function.body.exprs[id].kind {
-            ExprKind::Literal(Literal::Int(number)) => Some(number),
+    /// The value of an integer that is made of literals, constants and the lengths of arrays.
+    fn number(&mut self, function: &Function, id: ExprId) -> Option<i128> {
+        self.step()?;
+        let (program, expr) = (self.program, &function.body.exprs[id]);
+        let Type::Int(ty) = program.types[expr.ty] else { return None };
+        let number = match expr.kind {
+            ExprKind::Literal(Literal::Int(number)) => number,
             ExprKind::Const(constant) => {
-                let function = &self.program.functions[self.program.constants[constant].function];
-                self.number(function, function.root)
+                let function = &program.functions[program.constants[constant].function];
+                self.number(function, function.root)?
             }
-            _ => None,
-        }
+            ExprKind::Cast { value, .. } => self.number(function, value)?,
+            ExprKind::Builtin { op: Builtin::Len, ref args }
+                if let Type::Array { len, .. } = program.types[function.body.exprs[args[0]].ty] =>
+            {
+                len.into()
+            }
+            ExprKind::Binary { op, left, right } => {
+                let (a, b) = (self.number(function, left)?, self.number(function, right)?);
+                match op {
+                    BinaryOp::Add => a + b,
+                    BinaryOp::Sub => a - b,
+                    BinaryOp::Mul => a.checked_mul(b)?,
+                    _ => return None,
+                }
+            }
+            _ => return None,
+        };
+        ty.range().contains(&number).then_some(number)
     }
 
     fn bind(&mut self, frame: &mut Frame<'a>, pat: PatId, length: u32) {

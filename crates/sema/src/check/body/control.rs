@@ -288,14 +288,7 @@ impl<'a> Builder<'_, 'a> {
             {
                 let [start, end] =
                     [0, 0].map(|end| self.integer(end, Ty::WORD, self.ast[items].span));
-                (
-                    LoopHeader::Range {
-                        pat: self.pattern(pattern, Ty::WORD),
-                        start,
-                        end,
-                    },
-                    Ty::WORD,
-                )
+                (LoopHeader::Range { pat: self.pattern(pattern, Ty::WORD), start, end }, Ty::WORD)
             }
             ast::LoopHeader::Each { pattern, items } => {
                 let sequence = self.infer(items, Want::Any);

@@ -232,6 +232,18 @@ impl Lowerer<'_> {
         }
     }
 
+    /// It has no effect, cannot fault, and reads nothing that can change.
+    fn is_inert(&self, id: ExprId) -> bool {
+        match &self.body.exprs[id].kind {
+            ExprKind::Literal(_) | ExprKind::Const(_) => true,
+            ExprKind::Local(local) => matches!(self.slot(*local), Slot::Fixed(Operand::Scalar(_))),
+            kind @ (ExprKind::Aggregate(_) | ExprKind::Variant { .. } | ExprKind::Repeat(_)) => {
+                kind.operands().into_iter().all(|part| self.is_inert(part))
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn assign(
         &mut self,
         target: ExprId,
@@ -246,8 +258,14 @@ impl Lowerer<'_> {
             let operand = self.operand(value);
             return self.set_variable(local, operand);
         }
-        // A long array is filled in place, with no temporary.
-        let source = if self.cx.shape(ty).cells.is_none() { self.repeated(value) } else { value };
+        // A large value is built or filled in place where that cannot show, with no temporary.
+        let large = self.cx.shape(ty).cells.is_none();
+        if large && op.is_none() && self.is_inert(value) {
+            let place = self.place(target, true);
+            self.access(Access::Write, &place, target_span);
+            return self.store_value(value, place.address);
+        }
+        let source = if large { self.repeated(value) } else { value };
         let mut operand = self.operand_before(source, &[target]);
         let place = self.place(target, true);
         if let Some(op) = op {
