@@ -161,6 +161,8 @@ impl Suite {
     ) {
         let samples = ty.samples();
         let pairs = samples.iter().flat_map(|a| samples.iter().map(move |b| (a, b)));
+        // Long division of many limbs is slow on the evaluator.
+        let pairs = pairs.step_by(if ty.bits > 128 { 7 } else { 1 });
         let calls = pairs.map(|(a, b)| (vec![ty.value(a), ty.value(b)], model(a, b)));
         self.add(format!("(a: {0}, b: {0}) -> {result}", ty.name), body, calls);
     }

@@ -118,7 +118,7 @@ impl Lowerer<'_> {
             }
             ExprKind::Binary { op, left, right } => {
                 let (a, b) = (self.operand_before(left, &[right]), self.operand(right));
-                self.apply(op, self.type_of(left), &a, &b, expr.ty, expr.span)
+                self.apply(op, self.type_of(left), &a, &b, expr.ty, self.operator_span(id, left))
             }
             ExprKind::Discriminant(_)
             | ExprKind::FromDiscriminant(_)
@@ -230,6 +230,26 @@ impl Lowerer<'_> {
         self.touch_data_of(predicate, self.body.exprs[id].span);
         let valid = self.code.satisfies(predicate, self.type_of(id), operand.value());
         (operand, valid)
+    }
+
+    /// The whole of a binary operation, or from its operator on if that is on a later line. So
+    /// each line of a long sum reports its own faults.
+    fn operator_span(&self, id: ExprId, left: ExprId) -> Span {
+        let (sources, whole) = (self.cx.sources, self.body.exprs[id].span);
+        let start = self.body.exprs[left].span.end.clamp(whole.start, whole.end);
+        let mut rest =
+            sources.text(whole.file).get(start as usize..whole.end as usize).unwrap_or("");
+        loop {
+            rest = rest.trim_start_matches(|it: char| it.is_whitespace() || it == ')');
+            let Some(comment) = rest.strip_prefix("//") else { break };
+            rest = comment.split_once('\n').map_or("", |(_, after)| after);
+        }
+        let operator = Span { start: whole.end - rest.len() as u32, ..whole };
+        if sources.position(operator).line == sources.position(whole).line {
+            whole
+        } else {
+            operator
+        }
     }
 
     /// Applies an operator to operands of type `ty`.
