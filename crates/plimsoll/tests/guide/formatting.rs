@@ -1,4 +1,4 @@
-//! `plimsoll fmt` on files, and on every program in the repository.
+//! `plimsoll fmt` on files, on every program in the repository, and on generated ones.
 
 use std::path::{Path, PathBuf};
 
@@ -87,7 +87,8 @@ fn formatting_is_stable_and_keeps_the_ir() {
         .iter()
         .for_each(|it| programs_under(&repository().join(it), &mut paths));
     let mut compared = 0;
-    for source in paths.iter().filter_map(|path| Source::read(path).ok()) {
+    let generated = (0..20).map(|seed| Source::new(format!("seed {seed}"), plimsoll_fuzz::Plan::new(seed).generate().source));
+for source in paths.iter().filter_map(|path| Source::read(path).ok()).chain(generated) {
         let Some(text) = formatted(&source.text) else { continue };
         assert_eq!(formatted(&text).as_ref(), Some(&text), "{}", source.name);
         if text != source.text {
@@ -97,5 +98,5 @@ fn formatting_is_stable_and_keeps_the_ir() {
             compared += usize::from(before.is_some());
         }
     }
-    assert!(compared >= 10, "{compared}");
+    assert!(compared >= 30, "{compared}");
 }

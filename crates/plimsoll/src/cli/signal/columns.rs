@@ -66,6 +66,9 @@ impl Columns {
                 entry.name
             ));
         }
+        if block == Some(0) {
+            return Err(format!("the slice of `{}` can hold nothing", entry.name));
+        }
         let roots = parameters.iter().map(|it| (vec![it.name.clone()], it.ty));
         Ok(Self {
             block,

@@ -10,8 +10,8 @@ use plimsoll::{CallError, Fault, Instance};
 use super::{Columns, Reader, Sink, Source, Writer};
 use crate::cli::Failure;
 
-/// Files are read and written about this many frames at a time.
-const BATCH_FRAMES: usize = 4_096;
+/// Files are read and written about this much at a time.
+const BATCH_BYTES: usize = 1 << 16;
 
 pub struct Pump<'p, 'f> {
     reader: &'p mut Reader,
@@ -51,73 +51,64 @@ impl<'p, 'f> Pump<'p, 'f> {
         else {
             unreachable!("both were found to be WAV files")
         };
-        let (channels, frames_per_call) = (inputs.each.len(), inputs.block.unwrap_or(1));
-        let (input_type, output_type) = (source.scalar, sink.scalar);
+        let (frame_bytes, call_frames) =
+            (inputs.each.len() * source.scalar.bytes() as usize, inputs.block.unwrap_or(1));
+        let result_bytes = signature.result.map_or(0, |ty| interface.types[ty].bytes as usize);
 
-        // The result follows the argument.
-        let (input_bytes, output_bytes) =
-            (input_type.bytes() as usize, output_type.bytes() as usize);
-        let result_at = (frames_per_call * channels * input_bytes).next_multiple_of(8);
-        let mut words = vec![0_u64; (result_at + outputs.each.len() * output_bytes).div_ceil(8)];
+        // A batch of arguments is followed by the batch of their results.
+        let batch_calls = BATCH_BYTES.div_ceil(result_bytes.max(call_frames * frame_bytes));
+        let results_at = (batch_calls * call_frames * frame_bytes).next_multiple_of(8);
+        let mut words = vec![0_u64; (results_at + batch_calls * result_bytes).div_ceil(8)];
         let memory: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        let engine = instance.engine();
+        let (engine, carrier) = (instance.engine(), interface.carrier(&signature.parameters[0]));
         let address = engine.address(memory);
-        let carrier = interface.carrier(&signature.parameters[0]);
-        let mut arguments = vec![address; carrier.scalars().count()];
-        arguments.extend(signature.result.map(|_| address + result_at as u64));
+        let mut arguments = vec![0; interface.arguments(signature).len()];
 
-        let (mut read, mut answers, mut outcome) = (Vec::new(), Vec::new(), None);
-        while outcome.is_none() {
-            let calls = (most_calls - self.calls_answered)
-                .min(BATCH_FRAMES.div_ceil(frames_per_call) as u64);
-            let mut position = source.frames_read;
-            read.clear();
-            answers.clear();
-            if let Err(cause) = source.read(calls as usize * frames_per_call, &mut read) {
-                return Err(self.reader.misread(cause));
+        let (mut batch, mut status) = (Vec::new(), Status::OK);
+        while status == Status::OK && self.calls_answered < most_calls {
+            let (frames_before, calls) =
+                (source.frames_read, (most_calls - self.calls_answered).min(batch_calls as u64));
+            batch.clear();
+            match source.read(calls as usize * call_frames, &mut batch) {
+                Err(cause) => return Err(self.reader.misread(cause)),
+                Ok(()) if batch.is_empty() => break,
+                Ok(()) => memory[..batch.len()].copy_from_slice(&batch),
             }
-            outcome = read.is_empty().then_some(Ok(()));
-            for samples in read.chunks(frames_per_call * channels) {
-                let frames =
-                    if inputs.block.is_some() { (samples.len() / channels) as u64 } else { 1 };
-                match carrier {
-                    Carrier::Scalar(_) => arguments[0] = samples[0],
-                    _ => samples
-                        .iter()
-                        .zip(&mut memory.chunks_exact_mut(input_bytes))
-                        .for_each(|(&it, to)| input_type.write(it, to)),
-                }
+            let (frames, mut done, mut result_at) = (batch.len() / frame_bytes, 0, results_at);
+            while status == Status::OK && done < frames {
+                let length = call_frames.min(frames - done);
+                arguments[0] = match carrier {
+                    Carrier::Scalar(scalar) => scalar.read(&memory[done * frame_bytes..]),
+                    _ => address + (done * frame_bytes) as u64,
+                };
                 if carrier == Carrier::PointerAndLength {
-                    arguments[1] = frames;
+                    arguments[1] = length as u64;
                 }
-                let status = match engine.call(entry, &arguments, memory, &mut NoNatives) {
+                if let (Some(_), [.., result]) = (signature.result, &mut arguments[..]) {
+                    *result = address + result_at as u64;
+                }
+                status = match engine.call(entry, &arguments, memory, &mut NoNatives) {
                     Ok(status) => status,
                     Err(error) => return Ok(Err(error.into())),
                 };
-                if let Some(site) = status.site() {
-                    (self.reader.first, source.frames_read) = (position + 1, position + frames);
-                    outcome = Some(Err(
-                        Fault::at(interface, site).map_or(CallError::Answer, CallError::Fault)
-                    ));
-                    break;
-                }
-                let answer = match outputs.in_place {
-                    Some(_) => &memory[..samples.len() * input_bytes],
-                    None => &memory[result_at..][..outputs.each.len() * output_bytes],
-                };
-                answers
-                    .extend(answer.chunks_exact(output_bytes).map(|bytes| output_type.read(bytes)));
-                position += frames;
-                self.calls_answered += 1;
-                if status == Status::DONE {
-                    outcome = Some(Ok(()));
-                    break;
+                if status.site().is_some() {
+                    let first = frames_before + done as u64;
+                    (self.reader.first, source.frames_read) = (first + 1, first + length as u64);
+                } else {
+                    (done, result_at) = (done + length, result_at + result_bytes);
+                    self.calls_answered += 1;
                 }
             }
-            if let Err(cause) = sink.write(&answers) {
+            let answers = if outputs.in_place.is_some() {
+                0..done * frame_bytes
+            } else {
+                results_at..result_at
+            };
+            if let Err(cause) = sink.write(&memory[answers]) {
                 return Err(self.writer.miswritten(cause));
             }
         }
-        Ok(outcome.unwrap_or(Ok(())))
+        let fault = |site| Fault::at(interface, site).map_or(CallError::Answer, CallError::Fault);
+        Ok(status.site().map(fault).map_or(Ok(()), Err))
     }
 }

@@ -1,8 +1,8 @@
 //! WAV files. A sample keeps its number on the way in and out: nothing is rescaled, and what does
-//! not fit is refused. Frames are held as one canonical scalar for each channel.
+//! not fit is refused. In memory, samples lie one after another, each in the program's own type.
 
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Read};
+use std::io::{BufReader, BufWriter, Cursor, Read};
 
 use hound::{SampleFormat, WavReader, WavSpec, WavWriter};
 use plimsoll::Value;
@@ -33,8 +33,56 @@ fn sample_type(columns: &Columns, interface: &Interface) -> Result<Scalar, Strin
     }
 }
 
+enum Samples {
+    Decoded(WavReader<BufReader<Box<dyn Read>>>),
+    /// The file holds them just as memory does, and this many bytes of them are left.
+    Verbatim(Box<dyn Read>, u64),
+}
+
+impl Samples {
+    /// Appends up to `count` samples.
+    fn read(&mut self, count: usize, scalar: Scalar, memory: &mut Vec<u8>) -> hound::Result<()> {
+        let width = scalar.bytes() as usize;
+        let mut push = |bits: u64| memory.extend(&bits.to_le_bytes()[..width]);
+        match self {
+            Self::Decoded(file) if scalar.is_float() => file
+                .samples::<f32>()
+                .take(count)
+                .try_for_each(|it| it.map(|it| push(scalar.float_bits(it.into())))),
+            Self::Decoded(file) => {
+                file.samples::<i32>().take(count).try_for_each(|it| it.map(|it| push(it as u64)))
+            }
+            Self::Verbatim(file, left) => {
+                let wanted = (*left).min((count * width) as u64);
+                *left -= wanted;
+                let is_whole = file.take(wanted).read_to_end(memory)? as u64 == wanted;
+                if is_whole { Ok(()) } else { Err(hound::Error::UnfinishedSample) }
+            }
+        }
+    }
+
+    /// Skips the decoding where it would change nothing, which is several times quicker.
+    fn new(file: WavReader<BufReader<Box<dyn Read>>>, scalar: Scalar) -> hound::Result<Self> {
+        let (bits, bytes) = (
+            u32::from(file.spec().bits_per_sample),
+            u64::from(file.len()) * u64::from(scalar.bytes()),
+        );
+        let (mut samples, mut first) = (Self::Decoded(file), Vec::new());
+        // Eight-bit files are stored with an offset.
+        if bits == scalar.bits() && bits > 8 {
+            // Decoding one sample is what shows that the samples are not padded.
+            samples.read(1, scalar, &mut first)?;
+            if let Self::Decoded(file) = samples {
+                samples =
+                    Self::Verbatim(Box::new(Cursor::new(first).chain(file.into_inner())), bytes);
+            }
+        }
+        Ok(samples)
+    }
+}
+
 pub struct Reader {
-    file: WavReader<BufReader<Box<dyn Read>>>,
+    samples: Samples,
     spec: WavSpec,
     pub scalar: Scalar,
     pub frames_read: u64,
@@ -70,39 +118,31 @@ impl Reader {
                 "its {bits}-bit {kind} samples do not fit `{scalar}`, and are never rescaled; take `{fitting}` and scale in the program, or convert the file"
             ));
         }
-        Ok(Self { file, spec, scalar, frames_read: 0 })
+        let samples = Samples::new(file, scalar)
+            .map_err(|error| format!("its samples cannot be read: {error}"))?;
+        Ok(Self { samples, spec, scalar, frames_read: 0 })
     }
 
-    /// Reads up to `most` frames, and appends their samples.
-    pub fn read(&mut self, most: usize, samples: &mut Vec<u64>) -> Result<(), String> {
-        let channels = usize::from(self.spec.channels);
-        let (count, scalar, before) = (most * channels, self.scalar, samples.len());
-        let read = match self.spec.sample_format {
-            SampleFormat::Int => self
-                .file
-                .samples::<i32>()
-                .take(count)
-                .try_for_each(|it| it.map(|it| samples.push(it as u64))),
-            SampleFormat::Float => self
-                .file
-                .samples::<f32>()
-                .take(count)
-                .try_for_each(|it| it.map(|it| samples.push(scalar.float_bits(it.into())))),
-        };
-        self.frames_read +=
-            ((samples.len() - before) / channels + usize::from(read.is_err())) as u64;
-        read.map_err(|error| format!("the file is cut short or damaged: {error}"))
+    /// Appends up to `most` frames to `memory`.
+    pub fn read(&mut self, most: usize, memory: &mut Vec<u8>) -> Result<(), String> {
+        let (channels, before) = (usize::from(self.spec.channels), memory.len());
+        let read = self.samples.read(most * channels, self.scalar, memory);
+        let frames = (memory.len() - before) / (channels * self.scalar.bytes() as usize);
+        self.frames_read += frames as u64 + u64::from(read.is_err());
+        read.map_err(|_| "the file is cut short or damaged".to_owned())
     }
 
     pub fn record(&mut self) -> Result<Option<Vec<Value>>, String> {
         let mut frame = Vec::new();
         self.read(1, &mut frame)?;
-        let value = |&bits: &u64| match self.scalar {
+        let samples =
+            frame.chunks(self.scalar.bytes() as usize).map(|bytes| self.scalar.read(bytes));
+        let value = |bits: u64| match self.scalar {
             Scalar::F32 => Value::F32(f32::from_bits(bits as u32)),
             Scalar::F64 => Value::F64(f64::from_bits(bits)),
             integer => Value::Int(integer.number(bits)),
         };
-        Ok((!frame.is_empty()).then(|| frame.iter().map(value).collect()))
+        Ok((!frame.is_empty()).then(|| samples.map(value).collect()))
     }
 }
 
@@ -158,32 +198,39 @@ impl<'a> Writer<'a> {
     }
 
     /// Appends whole frames.
-    pub fn write(&mut self, samples: &[u64]) -> Result<(), String> {
+    pub fn write(&mut self, memory: &[u8]) -> Result<(), String> {
         let WavSpec { channels, bits_per_sample: bits, .. } = self.file.spec();
-        let before = u64::from(self.file.len());
+        let (scalar, before) = (self.scalar, u64::from(self.file.len()));
+        let mut samples =
+            memory.chunks_exact(scalar.bytes() as usize).map(|bytes| scalar.read(bytes));
         if (before + samples.len() as u64) * u64::from(bits.div_ceil(8)) > MOST_DATA_BYTES {
             return Err("a WAV file holds at most 4 GiB; stop earlier with `--steps`".to_owned());
         }
-        let (scalar, range) = (self.scalar, -1 << (bits - 1)..1 << (bits - 1));
+        let range = -1 << (bits - 1)..1 << (bits - 1);
         if scalar.is_integer()
-            && let Some(index) = samples.iter().position(|&it| !range.contains(&(it as i64)))
+            && scalar.bits() > bits.into()
+            && let Some((number, index)) =
+                samples.clone().map(|it| it as i64).zip(0..).find(|it| !range.contains(&it.0))
         {
-            let (sample, number) =
-                ((before + index as u64) / u64::from(channels) + 1, samples[index] as i64);
+            let sample = (before + index) / u64::from(channels) + 1;
             return Err(format!(
                 "sample {sample} is {number}, which does not fit {bits} bits; clamp it in the program"
             ));
         }
         let written = match scalar {
             Scalar::F32 | Scalar::F64 => {
-                samples.iter().try_for_each(|&it| self.file.write_sample(scalar.float(it) as f32))
+                samples.try_for_each(|it| self.file.write_sample(scalar.float(it) as f32))
             }
-            _ if bits == 16 => {
+            Scalar::I16 if bits == 16 => {
                 let mut quick = self.file.get_i16_writer(samples.len() as u32);
-                samples.iter().for_each(|&it| quick.write_sample(it as i16));
+                memory
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .for_each(|&it| quick.write_sample(i16::from_le_bytes(it)));
                 quick.flush()
             }
-            _ => samples.iter().try_for_each(|&it| self.file.write_sample(it as i32)),
+            _ => samples.try_for_each(|it| self.file.write_sample(it as i32)),
         };
         written.map_err(|error| error.to_string())
     }
@@ -195,7 +242,8 @@ impl<'a> Writer<'a> {
             Value::Int(number) => number as u64,
             _ => unreachable!("every column is a number"),
         };
-        self.write(&cells.iter().map(bits).collect::<Vec<_>>())
+        let bytes = |bits: u64| bits.to_le_bytes().into_iter().take(self.scalar.bytes() as usize);
+        self.write(&cells.iter().map(bits).flat_map(bytes).collect::<Vec<_>>())
     }
 
     pub fn flush(&mut self) -> Result<(), String> {

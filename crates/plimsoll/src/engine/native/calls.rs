@@ -91,14 +91,37 @@ thread_local! {
 pub(super) struct Function {
     address: usize,
     interface: Cif,
+    parameters: Vec<Scalar>,
 }
 
 impl Function {
     pub(super) fn new(address: usize, parameters: &[Scalar], returns: bool) -> Self {
         Self {
             address,
+            parameters: parameters.into(),
             interface: interface(parameters, if returns { Type::u32() } else { Type::void() }),
         }
+    }
+
+    /// As [`Self::call`] but many times quicker, unless there are too many arguments for that.
+    ///
+    /// # Safety
+    /// The function is loaded, takes the instance and these arguments, and calls no native.
+    pub(super) unsafe fn call_directly(
+        &self,
+        instance: &mut [u64],
+        arguments: &[u64],
+    ) -> Option<u32> {
+        const MOST_ARGUMENTS: usize = 8;
+        (arguments.len() <= MOST_ARGUMENTS).then(|| {
+            let mut registers = super::Registers::new(instance);
+            self.parameters[1..]
+                .iter()
+                .zip(arguments)
+                .for_each(|(&scalar, &bits)| registers.push(scalar, bits));
+            // SAFETY: the caller vouches for the function.
+            unsafe { registers.call(self.address) }
+        })
     }
 
     /// Gives 0 for a function that returns nothing.

@@ -58,7 +58,7 @@ impl Registers {
     /// # Safety
     /// `address` is a C function that takes these arguments and returns a `uint32_t` or nothing.
     #[inline(always)]
-    unsafe fn call(&self, address: usize) -> u32 {
+    pub(super) unsafe fn call(&self, address: usize) -> u32 {
         let [a, b, c, d, e, f, rest @ ..] = self.integers;
         let [s, t, u, v, w, x, y, z] = self.floats;
         macro_rules! call {

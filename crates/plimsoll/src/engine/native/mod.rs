@@ -85,7 +85,7 @@ pub struct NativeEngine<'a> {
     image: Image,
     entries: PrimaryMap<EntryId, Function>,
     /// The image jumps to these.
-    _natives: Vec<Trampoline>,
+    natives: Vec<Trampoline>,
     /// Words keep it aligned.
     instance: Vec<u64>,
 }
@@ -121,7 +121,7 @@ impl<'a> NativeEngine<'a> {
             ));
         }
         let instance = vec![0; (program.layout.instance_bytes() as usize).div_ceil(8).max(1)];
-        let mut engine = Self { program, image, entries, _natives: natives, instance };
+        let mut engine = Self { program, image, entries, natives, instance };
         engine.enter(program.init, &[], &mut [], &mut NoNatives);
         Ok(engine)
     }
@@ -140,6 +140,12 @@ impl<'a> NativeEngine<'a> {
         natives: &mut dyn Natives,
     ) -> Status {
         let memory = self.addresses(host);
+        if self.natives.is_empty() && entry != self.program.init
+            // SAFETY: as below, and the program has no natives.
+            && let Some(status) = unsafe { self.entries[entry].call_directly(&mut self.instance, arguments) }
+        {
+            return Status(status);
+        }
         let arguments = [&[memory.writable[0].start as u64], arguments].concat();
         // SAFETY: the image is loaded, the signature is the program's, and each pointer is to the
         // instance or to `host`, which are borrowed for the call.
