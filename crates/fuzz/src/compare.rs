@@ -7,9 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use plimsoll::engine::{Bytecode, native};
 use plimsoll::{Compiled, EngineKind, Instance, Options, Source};
-use plimsoll_codegen::{ObjectOptions, Symbols, Target};
+use plimsoll_codegen::{Architecture, ObjectOptions, Symbols, Target};
 use plimsoll_runtime::vm::Usage;
 
+use crate::Emulator;
 use crate::trace::{Trace, trace};
 
 /// The generator does not rule out a text that grows without bound.
@@ -22,7 +23,7 @@ pub enum Reach {
     Vm,
     /// Native code that this processor runs
     Native,
-    /// The bounds of an object for one of the other targets
+    /// Native code for one of the other targets, under QEMU
     Cross,
 }
 
@@ -36,6 +37,7 @@ pub struct Failure {
 pub enum Verdict {
     Agreed {
         faults: usize,
+        rebuilt: bool,
     },
     /// Rightly refused.
     Declined,
@@ -60,7 +62,7 @@ pub fn compare(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
 }
 
 fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure> {
-    let mut reference = None;
+    let (mut reference, mut rebuilt) = (None, false);
     for (optimise, level) in [(false, "unoptimised"), (true, "optimised")] {
         let options = Options {
             optimise,
@@ -96,13 +98,13 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
             .agrees("IR", &trace(Instance::evaluate(&compiled.program.module), seed, |_, _| {}))?;
         comparison.vm()?;
         if reach >= Reach::Native {
-            comparison.native(true)?;
+            rebuilt |= comparison.native(true)?;
         }
         if reach >= Reach::Cross && optimise {
-            comparison.native(false)?;
+            rebuilt |= comparison.native(false)?;
         }
     }
-    Ok(Verdict::Agreed { faults: reference.map_or(0, |it| it.faults) })
+    Ok(Verdict::Agreed { faults: reference.map_or(0, |it| it.faults), rebuilt })
 }
 
 struct Comparison<'a> {
@@ -159,10 +161,16 @@ impl Comparison<'_> {
         excess.map_or(Ok(()), |excess| Err(self.failure("VM passes a bound")(excess)))
     }
 
-    /// Builds for a target that this processor runs, or for one that it does not.
-    fn native(&self, runs: bool) -> Result<(), Failure> {
-        let targets: Vec<_> =
-            Target::ALL.iter().copied().filter(|&it| native::runs_here(it) == runs).collect();
+    /// Builds for a target that this processor runs, or for one that it does not. Says whether the
+    /// optimised code needed a plainer shape.
+    fn native(&self, runs: bool) -> Result<bool, Failure> {
+        let targets: Vec<_> = Target::ALL
+            .iter()
+            .copied()
+            .filter(|&it| {
+                if runs { native::runs_here(it) } else { it.architecture() != Architecture::X86_64 }
+            })
+            .collect();
         let (program, target) =
             (&self.compiled.program, targets[self.seed as usize % targets.len()]);
         let symbols = Symbols::new("generated", self.compiled.interface())
@@ -178,14 +186,20 @@ impl Comparison<'_> {
                 entry.stack_bytes.reasons().join("\n"),
             ));
         }
-        if !runs {
-            return Ok(());
+        let uncounted = report.entries.iter().find(|entry| entry.instructions.own().is_none());
+        if let Some(entry) = uncounted.filter(|_| options.optimise) {
+            return Err(self.failure(&format!("{target} has no instruction bound"))(
+                entry.instructions.reasons().join("\n"),
+            ));
         }
-        let engine = native::NativeEngine::load(program, &symbols, &object)
-            .map_err(self.failure("object does not load"))?;
-        self.agrees(
-            target.name(),
-            &trace(Instance::new(self.compiled.interface(), engine), self.seed, |_, _| {}),
-        )
+        let interface = self.compiled.interface();
+        let instance = if runs {
+            let engine = native::NativeEngine::load(program, &symbols, &object);
+            Instance::new(interface, engine.map_err(self.failure("object does not load"))?)
+        } else {
+            Instance::new(interface, Emulator::new(program, &symbols, target, &object.elf))
+        };
+        self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;
+        Ok(options.optimise && !object.plain.is_empty())
     }
 }

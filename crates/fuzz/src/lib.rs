@@ -3,6 +3,7 @@
 
 mod compare;
 mod edges;
+mod emulator;
 mod generate;
 mod inputs;
 mod shrink;
@@ -11,6 +12,7 @@ mod trace;
 use std::fmt::{self, Display, Formatter};
 
 pub use compare::{Failure, Reach, Verdict, compare};
+pub use emulator::Emulator;
 pub use generate::Plan;
 pub use shrink::shrink;
 
@@ -22,6 +24,8 @@ pub struct Tally {
     pub failed: usize,
     pub faults: usize,
     pub lines: usize,
+    /// Programs with an object that had to be built again in a plainer shape.
+    pub rebuilt: usize,
 }
 
 /// A failure with the smallest program found that has it.
@@ -38,9 +42,10 @@ impl Tally {
         let source = Plan::new(seed).generate().source;
         match compare(&source, seed, reach).inspect_err(|_| self.failed += 1)? {
             Verdict::Declined => self.declined += 1,
-            Verdict::Agreed { faults } => {
+            Verdict::Agreed { faults, rebuilt } => {
                 self.agreed += 1;
                 self.faults += faults;
+                self.rebuilt += usize::from(rebuilt);
                 self.lines += source.lines().count();
             }
         }
@@ -67,9 +72,10 @@ impl Finding {
 
 impl Display for Tally {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { agreed, declined, failed, faults, lines } = self;
+        let Self { agreed, declined, failed, faults, lines, rebuilt } = self;
         write!(f, "{agreed} programs agreed, {failed} failed, {declined} were rightly refused; ")?;
-        write!(f, "{lines} lines, {} calls, {faults} of them faults", self.calls())
+        write!(f, "{lines} lines, {} calls, {faults} of them faults; ", self.calls())?;
+        write!(f, "{rebuilt} programs needed a plainer shape")
     }
 }
 

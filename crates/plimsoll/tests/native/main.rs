@@ -3,7 +3,6 @@
 #![cfg(feature = "llvm")]
 
 mod bindings;
-mod emulator;
 mod objects;
 mod operators;
 mod tools;

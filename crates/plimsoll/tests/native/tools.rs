@@ -5,8 +5,7 @@ use std::process::Command;
 use plimsoll::engine::native::{self, NativeEngine};
 use plimsoll::{Compiled, Instance, Options, Source};
 use plimsoll_codegen::{Architecture, Object, ObjectOptions, Symbols, Target};
-
-use crate::emulator::Emulator;
+use plimsoll_fuzz::Emulator;
 
 pub fn compile(text: &str) -> Compiled {
     let options = Options { keep_reference: true, ..Options::default() };

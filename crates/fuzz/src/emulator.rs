@@ -14,8 +14,7 @@ use plimsoll::ir::{
 use plimsoll::{Engine, EngineError};
 use plimsoll_codegen::{Architecture, Symbols, Target};
 
-use crate::tools::run;
-
+/// Panics where a tool is missing or the code crashes.
 pub struct Emulator<'a> {
     program: &'a Program,
     qemu: Child,
@@ -59,11 +58,12 @@ impl<'a> Emulator<'a> {
             Architecture::Riscv32 => ("qemu-riscv32", "-march=rv32im".into()),
             _ => ("qemu-arm", format!("-mcpu={}", target.cpu_and_features().unwrap().0)),
         };
-        run(Command::new("clang-22")
+        let built = Command::new("clang-22")
             .current_dir(&folder)
             .args("-std=c99 -Wall -Wextra -Werror -pedantic -ffreestanding -nostdlib -static".split(' '))
             .args("-fuse-ld=lld -mno-relax -Wno-unused-command-line-argument guest.c program.o -o guest".split(' '))
-            .args([format!("--target={}", target.triple()), processor, format!("-DINSTANCE_BYTES={instance_bytes}")]));
+            .args([format!("--target={}", target.triple()), processor, format!("-DINSTANCE_BYTES={instance_bytes}")]).output().expect("clang-22 is installed");
+        assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
 
         let linked = fs::read(path("guest")).unwrap();
         let file = object::File::parse(&*linked).unwrap();
