@@ -12,6 +12,6 @@ mod text;
 pub use bindings::{c_header, rust_bindings};
 pub use bound_symbols::{BoundSymbolError, add_bound_symbols};
 #[cfg(feature = "llvm")]
-pub use llvm::{Object, ObjectError, ObjectOptions, compile_object};
+pub use llvm::{Object, ObjectError, ObjectOptions, Prelude, compile_object};
 pub use symbols::{SymbolClash, Symbols};
 pub use target::{Architecture, Target, UnknownTarget};

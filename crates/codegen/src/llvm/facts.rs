@@ -1,19 +1,45 @@
-//! What is true of each function, found callees first: whether it can fault, whether it is always
-//! inlined, and which of its pointers need real memory behind them.
+//! What is true of each function, found callees first: whether it can fault, which of its calls
+//! are inlined, and which of its pointers need real memory behind them.
+//!
+//! Several of LLVM's passes take time that grows faster than the size of a function. So inlining
+//! has a budget, and a function that is huge as written is not optimised by LLVM at all.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use plimsoll_ir::{FuncId, Function, Module, Op, Scalar, SiteId, Value};
+use plimsoll_ir::{Cfg, FuncId, Function, Module, Op, Scalar, SiteId, Value};
 
-/// The most instructions, callees included, of a function that is inlined at every call.
-const SMALL_FUNCTION: usize = 120;
+/// Sizes count instructions and blocks, and this much for a loop.
+const LOOP_SIZE: usize = 30;
+/// The most, with what it inlines, of a function that is worth inlining at every call.
+const SMALL_FUNCTION: usize = 200;
 /// The same for a function that is called from one place, so that inlining copies nothing.
-const LONE_FUNCTION: usize = 2000;
+const LONE_FUNCTION: usize = 3000;
+/// The most that LLVM optimises. Calls in loops may be inlined until a function is twice as large.
+const HUGE_FUNCTION: usize = 6000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Inlining {
+    #[default]
+    UpToLlvm,
+    /// So that what the caller passes can stay in registers.
+    Always,
+    Never,
+}
+
+#[derive(Clone, Default)]
+struct FunctionFacts {
+    faults: bool,
+    huge: bool,
+    /// With all that may be inlined into it.
+    size: usize,
+    /// Some pointer parameter is not pinned.
+    gains_from_inlining: bool,
+    inlining: SecondaryMap<Value, Inlining>,
+    pinned: EntitySet<Value>,
+}
 
 #[derive(Default)]
 pub(super) struct Facts {
-    faulting: EntitySet<FuncId>,
-    inlined: EntitySet<FuncId>,
-    pinned: SecondaryMap<FuncId, EntitySet<Value>>,
+    functions: SecondaryMap<FuncId, FunctionFacts>,
 }
 
 impl Facts {
@@ -21,42 +47,71 @@ impl Facts {
     pub(super) fn new(module: &Module, is_kept: impl Fn(SiteId) -> bool) -> Self {
         let mut calls: SecondaryMap<FuncId, usize> = SecondaryMap::new();
         module.functions.values().flat_map(Function::callees).for_each(|it| calls[it] += 1);
-        let mut sizes: SecondaryMap<FuncId, usize> = SecondaryMap::new();
         let mut facts = Self::default();
         for id in module.callees_first() {
             let function = &module.functions[id];
+            let mut own = facts.plan_inlining(function, &calls);
             let mut sites = function.instructions().filter_map(|value| function.op(value).site());
-            if sites.any(&is_kept) || function.callees().any(|callee| facts.can_fault(callee)) {
-                facts.faulting.insert(id);
-            }
-            facts.pinned[id] = facts.pinned_pointers(module, function);
-
-            let own = function.instructions().count() + function.blocks.len();
-            sizes[id] = function.callees().fold(own, |sum, it| sum.saturating_add(sizes[it]));
-            let gains = |&it: &Value| function.ty(it) == Scalar::Ptr && !facts.is_pinned(id, it);
-            let limit = if calls[id] == 1 { LONE_FUNCTION } else { SMALL_FUNCTION };
-            if sizes[id] <= limit && function.parameters().iter().any(gains) {
-                facts.inlined.insert(id);
-            }
+            own.faults = sites.any(&is_kept) || function.callees().any(|it| facts.can_fault(it));
+            own.pinned = facts.pinned_pointers(module, function, &own.inlining);
+            let is_free = |&it: &Value| function.ty(it) == Scalar::Ptr && !own.pinned.contains(it);
+            own.gains_from_inlining = function.parameters().iter().any(is_free);
+            facts.functions[id] = own;
         }
         facts
     }
 
-    pub(super) fn can_fault(&self, function: FuncId) -> bool {
-        self.faulting.contains(function)
+    fn plan_inlining(
+        &self,
+        function: &Function,
+        calls: &SecondaryMap<FuncId, usize>,
+    ) -> FunctionFacts {
+        let loops = function.blocks.values().filter(|it| it.terminator.is_loop_header()).count();
+        let size = function.instructions().count() + function.blocks.len() + LOOP_SIZE * loops;
+        let mut own = FunctionFacts { size, huge: size > HUGE_FUNCTION, ..Default::default() };
+        let cfg = Cfg::new(function);
+        for (block, data) in &function.blocks {
+            let budget = HUGE_FUNCTION * if cfg.innermost_loop(block).is_some() { 2 } else { 1 };
+            for &value in &data.body {
+                let Op::Call { callee: id, .. } = *function.op(value) else { continue };
+                let callee = &self.functions[id];
+                let worthwhile = if calls[id] == 1 { LONE_FUNCTION } else { SMALL_FUNCTION };
+                if own.huge || own.size > budget {
+                    own.inlining[value] = Inlining::Never;
+                } else if callee.size <= worthwhile {
+                    own.size += callee.size;
+                    if callee.gains_from_inlining {
+                        own.inlining[value] = Inlining::Always;
+                    }
+                }
+            }
+        }
+        own
     }
 
-    /// Whether every call is inlined, so that what its callers pass can stay in registers.
-    pub(super) fn is_inlined(&self, function: FuncId) -> bool {
-        self.inlined.contains(function)
+    pub(super) fn can_fault(&self, function: FuncId) -> bool {
+        self.functions[function].faults
+    }
+
+    pub(super) fn is_huge(&self, function: FuncId) -> bool {
+        self.functions[function].huge
+    }
+
+    pub(super) fn inlining(&self, function: FuncId, call: Value) -> Inlining {
+        self.functions[function].inlining[call]
     }
 
     /// Whether the pointer is used for more than loads, stores and copies at constant offsets.
     pub(super) fn is_pinned(&self, function: FuncId, pointer: Value) -> bool {
-        self.pinned[function].contains(pointer)
+        self.functions[function].pinned.contains(pointer)
     }
 
-    fn pinned_pointers(&self, module: &Module, function: &Function) -> EntitySet<Value> {
+    fn pinned_pointers(
+        &self,
+        module: &Module,
+        function: &Function,
+        inlining: &SecondaryMap<Value, Inlining>,
+    ) -> EntitySet<Value> {
         let mut pinned = EntitySet::new();
         let mut pin = |mut value: Value| {
             while pinned.insert(value)
@@ -70,7 +125,7 @@ impl Facts {
                 Op::Offset { .. } | Op::Load { .. } | Op::Copy { .. } | Op::Fill { .. } => {}
                 Op::Index { index, .. } if function.as_constant(*index).is_some() => {}
                 Op::Store { value, .. } => pin(*value),
-                Op::Call { callee, arguments } if self.is_inlined(*callee) => {
+                Op::Call { callee, arguments } if inlining[value] == Inlining::Always => {
                     let bound = arguments.iter().zip(module.functions[*callee].parameters());
                     bound.filter(|it| self.is_pinned(*callee, *it.1)).for_each(|it| pin(*it.0));
                 }

@@ -8,9 +8,14 @@ use plimsoll_ir::{
     Block, Cfg, Edge, FuncId, Function, NativeId, Op, Scalar, SiteId, Status, Terminator, Value,
 };
 
+use super::facts::Inlining;
 use super::memory::Places;
 use super::module::{COLD_FIRST, Output, Role, Unit};
 use crate::text::{commas, put};
+
+/// In a huge function, keeps LLVM's work on each block and each phi small.
+const LONGEST_BLOCK: usize = 100;
+const MOST_FAULTS_TOGETHER: usize = 100;
 
 pub(super) fn type_name(ty: Scalar) -> &'static str {
     match ty {
@@ -65,6 +70,9 @@ pub(super) struct FunctionWriter<'a> {
     /// By the block entered. A `Continue` is listed apart.
     pub arrivals: SecondaryMap<Block, Vec<Arrival>>,
     pub continues: SecondaryMap<Block, Vec<Arrival>>,
+    /// The ways into the block that returns a status, which is not written yet, and its label.
+    faults: Vec<Arrival>,
+    fault_label: String,
     names_made: u32,
 }
 
@@ -82,6 +90,8 @@ impl<'a> FunctionWriter<'a> {
             appendix: String::new(),
             arrivals: SecondaryMap::new(),
             continues: SecondaryMap::new(),
+            faults: Vec::new(),
+            fault_label: "fault".into(),
             names_made: 0,
         };
         let mut text = writer.signature();
@@ -97,6 +107,7 @@ impl<'a> FunctionWriter<'a> {
         for &block in &order {
             writer.close_loop(block);
         }
+        writer.write_faults();
         put!(text, "{}{}}}", writer.take_code(), writer.appendix);
         writer.output.text += &text;
     }
@@ -117,7 +128,11 @@ impl<'a> FunctionWriter<'a> {
         });
         let parameters = commas(instance.into_iter().chain(own));
         let (result, attributes) = (unit.return_type(id), unit.function_attributes(id));
-        format!("define internal {result} @{}({parameters}) {attributes} {{\n", unit.symbol(id))
+        let effort = if unit.facts.is_huge(id) { " noinline optnone" } else { "" };
+        format!(
+            "define internal {result} @{}({parameters}) {attributes}{effort} {{\n",
+            unit.symbol(id)
+        )
     }
 
     pub(super) fn operand(&self, value: Value) -> String {
@@ -164,7 +179,12 @@ impl<'a> FunctionWriter<'a> {
         if block != Function::ENTRY {
             write_phis(&mut self.code, &names, &self.arrivals[block]);
         }
-        for &value in &data.body {
+        for (&value, count) in data.body.iter().zip(1..) {
+            if count % LONGEST_BLOCK == 0 && self.unit.facts.is_huge(self.id) {
+                let next = self.fresh("more");
+                put!(self.code, "  br label %{next}");
+                self.begin(next);
+            }
             if let Some(instruction) = self.instruction(value) {
                 put!(self.code, "  %{value} = {instruction}");
             }
@@ -192,7 +212,7 @@ impl<'a> FunctionWriter<'a> {
                 self.check(&fails, site);
                 None
             }
-            Op::Call { callee, ref arguments } => self.call(callee, arguments),
+            Op::Call { callee, ref arguments } => self.call(value, callee, arguments),
             Op::CallNative { native, ref arguments } => Some(self.call_native(native, arguments)),
             _ => self.memory_instruction(value),
         }
@@ -205,26 +225,48 @@ impl<'a> FunctionWriter<'a> {
     }
 
     fn fault_if(&mut self, fails: &str, status: &str) {
-        let (fault, next) = (self.fresh("fault"), self.fresh("checked"));
-        put!(self.code, "  br i1 {fails}, label %{fault}, label %{next}, {COLD_FIRST}");
-        let returned = self.unit.return_type(self.id);
-        if self.function.result.is_some() {
-            let both = format!("insertvalue {returned} zeroinitializer, i32 {status}, 0");
-            put!(self.appendix, "{fault}:\n  %{fault}.r = {both}\n  ret {returned} %{fault}.r");
-        } else {
-            put!(self.appendix, "{fault}:\n  ret i32 {status}");
+        let next = self.fresh("checked");
+        put!(
+            self.code,
+            "  br i1 {fails}, label %{}, label %{next}, {COLD_FIRST}",
+            self.fault_label
+        );
+        self.faults.push(Arrival { from: self.label.clone(), values: vec![status.into()] });
+        if self.faults.len() == MOST_FAULTS_TOGETHER {
+            self.write_faults();
         }
         self.begin(next);
     }
 
-    fn call(&mut self, callee: FuncId, arguments: &[Value]) -> Option<String> {
+    /// Writes the block that the latest faults go to.
+    fn write_faults(&mut self) {
+        if self.faults.is_empty() {
+            return;
+        }
+        let next_label = self.fresh("fault");
+        let label = std::mem::replace(&mut self.fault_label, next_label);
+        let (text, mut given) = (&mut self.appendix, format!("%{label}.status"));
+        put!(text, "{label}:");
+        write_phis(text, &[(given.clone(), Scalar::U32)], &std::mem::take(&mut self.faults));
+        let returned = self.unit.return_type(self.id);
+        if self.function.result.is_some() {
+            put!(text, "  %{label}.both = insertvalue {returned} zeroinitializer, i32 {given}, 0");
+            given = format!("%{label}.both");
+        }
+        put!(text, "  ret {returned} {given}");
+    }
+
+    fn call(&mut self, value: Value, callee: FuncId, arguments: &[Value]) -> Option<String> {
         let instance = self.unit.has_instance().then(|| "ptr %instance".to_owned());
         let arguments =
             commas(instance.into_iter().chain(arguments.iter().map(|&it| self.typed(it))));
         let returned = self.unit.return_type(callee);
-        let inlined = self.unit.optimise && self.unit.facts.is_inlined(callee);
-        let (symbol, manner) =
-            (self.unit.symbol(callee), if inlined { " alwaysinline" } else { "" });
+        let manner = match self.unit.facts.inlining(self.id, value) {
+            Inlining::Always if self.unit.optimises(self.id) => " alwaysinline",
+            Inlining::Never => " noinline",
+            _ => "",
+        };
+        let symbol = self.unit.symbol(callee);
         let call = format!("call {returned} @{symbol}({arguments}){manner}");
         let has_result = self.unit.program.module.functions[callee].result.is_some();
         if !self.unit.facts.can_fault(callee) {

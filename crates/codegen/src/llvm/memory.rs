@@ -32,7 +32,7 @@ impl Unit<'_> {
         let Op::Alloc { bytes, .. } = *self.program.module.functions[function].op(value) else {
             return None;
         };
-        let is_local = self.optimise
+        let is_local = self.optimises(function)
             && bytes <= self.register_bytes()
             && !self.facts.is_pinned(function, value);
         let start = self.program.layout.allocation(function, value);

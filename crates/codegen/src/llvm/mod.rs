@@ -65,13 +65,21 @@ pub enum ObjectError {
     Llvm(String),
 }
 
+/// How much of the prelude is needed. Many programs need only the small part.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Prelude {
+    /// Copies and fills.
+    Memory,
+    Whole,
+}
+
 /// Compiles a program. `prelude` gives the routines for large copies and for arithmetic that the
 /// processor lacks, and is called only if the program needs one.
 pub fn compile_object<'p>(
     program: &Program,
     symbols: &Symbols,
     options: &ObjectOptions,
-    prelude: &dyn Fn() -> &'p Program,
+    prelude: &dyn Fn(Prelude) -> &'p Program,
 ) -> Result<Object, ObjectError> {
     let target = options.target;
     if let Some(symbol) = symbols.all().find(|symbol| helpers::is_reserved(symbol, target)) {
@@ -87,7 +95,8 @@ pub fn compile_object<'p>(
     let mut wanted = undefined_symbols(&elf)?;
     wanted.retain(|symbol| !natives.contains(symbol.as_str()));
     while !wanted.is_empty() {
-        let helpers = toolchain.build(&context, module::helpers(&wanted, options, prelude())?)?;
+        let helpers = toolchain
+            .build(&context, module::helpers(&wanted, options, prelude(Prelude::Whole))?)?;
         let further = undefined_symbols(&toolchain.object(&helpers)?)?;
         if further.is_empty() {
             toolchain.link_locally(&module, helpers, &wanted)?;

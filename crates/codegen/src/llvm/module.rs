@@ -11,7 +11,7 @@ use plimsoll_ir::{
 use super::facts::Facts;
 use super::function::{FunctionWriter, type_name};
 use super::regions::{Region, Regions};
-use super::{ObjectError, ObjectOptions, helpers};
+use super::{ObjectError, ObjectOptions, Prelude, helpers};
 use crate::symbols::ascii_identifier;
 use crate::text::{commas, put};
 use crate::{Symbols, Target};
@@ -49,7 +49,7 @@ pub(super) struct Unit<'a> {
     pub program: &'a Program,
     pub role: Role<'a>,
     pub target: Target,
-    pub optimise: bool,
+    optimise: bool,
     pub facts: Facts,
     pub regions: Regions,
     pub plain: EntitySet<FuncId>,
@@ -76,7 +76,7 @@ pub(super) fn program<'p>(
     program: &Program,
     symbols: &Symbols,
     options: &ObjectOptions,
-    prelude: &dyn Fn() -> &'p Program,
+    prelude: &dyn Fn(Prelude) -> &'p Program,
 ) -> Result<String, ObjectError> {
     let mut unit = Unit::new(program, Role::Program(symbols), options);
     let (module, interface) = (&program.module, &program.module.interface);
@@ -99,7 +99,7 @@ pub(super) fn program<'p>(
     unit.write_functions(module.functions.keys(), &mut output);
 
     if !output.routines.is_empty() {
-        let prelude = Unit::new(prelude(), Role::Prelude, options);
+        let prelude = Unit::new(prelude(Prelude::Memory), Role::Prelude, options);
         let mut roots = Vec::new();
         for &name in &output.routines {
             roots.push(helpers::write_routine(&prelude, name, &mut output.text)?);
@@ -162,6 +162,10 @@ impl<'a> Unit<'a> {
         matches!(self.role, Role::Program(_))
     }
 
+    pub(super) fn optimises(&self, function: FuncId) -> bool {
+        self.optimise && !self.facts.is_huge(function)
+    }
+
     pub(super) fn keeps(&self, site: SiteId) -> bool {
         self.role.keeps(self.program, site)
     }
@@ -210,7 +214,9 @@ impl<'a> Unit<'a> {
 
     pub(super) fn function_attributes(&self, id: FuncId) -> String {
         let tables = if self.plain.contains(id) { " \"no-jump-tables\"=\"true\"" } else { "" };
-        format!("{COMMON_ATTRIBUTES}{tables}")
+        // Cycles depend on whether an instruction straddles two words, which must be known here.
+        let align = if self.target.pointer_bytes() == 4 { " align 4" } else { "" };
+        format!("{COMMON_ATTRIBUTES}{tables}{align}")
     }
 
     /// The type that C gives each argument. It differs from the IR's only for a `size_t`.
@@ -255,8 +261,8 @@ impl<'a> Unit<'a> {
             arguments.push(format!("{wanted} %a{index}"));
         }
         let returned = self.return_type(id);
-        let call =
-            format!("call {returned} @{}({}) alwaysinline", self.symbol(id), commas(arguments));
+        let manner = if self.facts.is_huge(id) { "" } else { " alwaysinline" };
+        let call = format!("call {returned} @{}({}){manner}", self.symbol(id), commas(arguments));
         let finish = format!("select i1 %done, i32 {}, i32", Status::DONE.0 as i32);
         let result = if entry.kind == EntryKind::Init { "void" } else { "i32" };
         match (function.result, self.facts.can_fault(id)) {

@@ -9,6 +9,7 @@ mod build;
 mod calls;
 mod direct;
 mod image;
+mod prelude;
 
 use std::collections::BTreeMap;
 
