@@ -160,3 +160,32 @@ fn a_panic_in_a_native_reaches_the_caller() {
     let mut host = |_: &Native, _: &mut [Value]| panic!("the host gives up");
     _ = compiled.instantiate(EngineKind::Native).unwrap().call(main, &mut [], &mut host);
 }
+
+#[test]
+fn a_function_too_large_to_optimise_gives_the_same_answers() {
+    let statements = (0..2100).map(|it| format!("p = turn(p, {it}); p.x += p.y % 7;\n"));
+    let compiled = compile(&format!(
+        "struct Point {{ x: i32, y: i32 }}
+        fn turn(p: Point, by: i32) -> Point {{ Point {{ x: p.y, y: p.x + by }} }}
+        fn main(x: i32) -> Point {{
+            let mut p = Point {{ x: x, y: 1 }};
+            for _ in 0..x band 3 {{ p.y += 1; }}
+            {}
+            p
+        }}",
+        statements.collect::<String>()
+    ));
+    let main = compiled.interface().entry_named("main").unwrap();
+    let answers = |mut instance: Instance<'_>| {
+        let host = &mut |_: &Native, _: &mut [Value]| Err(1);
+        [6, 2_147_400_000].map(|x| format!("{:?}", instance.call(main, &mut [Value::Int(x)], host)))
+    };
+    let expected = answers(compiled.instantiate(EngineKind::Evaluator).unwrap());
+    assert!(expected[0].starts_with("Ok") && expected[1].contains("Overflow"), "{expected:?}");
+    for target in [Target::X86_64, Target::CORTEX_M0PLUS, Target::IBEX] {
+        let built =
+            object(&compiled, &ObjectOptions { listings: true, ..ObjectOptions::new(target) });
+        assert!(built.llvm.as_ref().unwrap().contains("optnone"));
+        assert_eq!(answers(instantiate(&compiled, &built)), expected, "{target}");
+    }
+}

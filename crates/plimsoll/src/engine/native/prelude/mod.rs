@@ -30,3 +30,16 @@ fn compile(parts: &[&str]) -> Program {
     let compiled = crate::compile(Source::new("prelude.plim", parts.concat()), &Options::default());
     compiled.unwrap_or_else(|refusal| panic!("the prelude is refused:\n{refusal}")).program
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Its callers have no way to report a fault.
+    #[test]
+    fn every_check_in_the_prelude_is_proved() {
+        let options = Options { deny_faults: true, ..Options::default() };
+        let analysis = crate::analyse(Source::new("prelude.plim", PARTS.concat()), &options);
+        assert!(analysis.accepted(), "{analysis}");
+    }
+}
