@@ -50,7 +50,8 @@ local function hover(number, context)
   return (ask("hover", number, context).contents.value:gsub("```%a*\n?", ""))
 end
 expect(hover(8, "let po|int"), "point: Point\n")
-expect(hover(6, "sign(|n)"), "n: Word\n")
+expect(hover(6, "sign(|n)"), "n: Word\nProved to be in `3..=3` here.")
+expect(hover(7, "(|x"), "x: i32\n")
 expect(hover(11, "::si|ze"), "pub fn size(p: Point) -> i32 { p.x + p.y }\nSteps along both axes.")
 expect(hover(8, "y: |2"), "i32\n")
 
@@ -64,6 +65,14 @@ expect(places(ask("references", 10, "|sign", { context = { includeDeclaration = 
 local lenses = ask("codeLens", 1, "|")
 expect({ #lenses, lenses[1].range.start.line }, { 1, 6 })
 assert(lenses[1].command.title:match("%d+ bytes of stack, %d+ instructions"), lenses[1].command.title)
+
+set_line(10, "    let low = x band 15; if low > 3 { for i in 0..low { sign(i as Word); } }")
+expect(hover(10, "let |low"), "low: i32\nProved to be in `0..=15` here.")
+expect(hover(10, "0..|low"), "low: i32\nProved to be in `4..=15` here.")
+expect(hover(10, "for |i"), "i: i32\nProved to be in `0..=14` here.")
+set_line(10, "    let mut n = 1; for _ in 0..2 { let r = &mut n; *r = 9; }")
+expect(hover(10, "&mut |n"), "n: Word\n")
+set_line(10, "    let other = sign(3);")
 
 local function completions(typed, sought)
   local old = line(10)

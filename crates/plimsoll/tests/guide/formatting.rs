@@ -87,8 +87,10 @@ fn formatting_is_stable_and_keeps_the_ir() {
         .iter()
         .for_each(|it| programs_under(&repository().join(it), &mut paths));
     let mut compared = 0;
-    let generated = (0..20).map(|seed| Source::new(format!("seed {seed}"), plimsoll_fuzz::Plan::new(seed).generate().source));
-for source in paths.iter().filter_map(|path| Source::read(path).ok()).chain(generated) {
+    let generated = (0..20).map(|seed| {
+        Source::new(format!("seed {seed}"), plimsoll_fuzz::Plan::new(seed).generate().source)
+    });
+    for source in paths.iter().filter_map(|path| Source::read(path).ok()).chain(generated) {
         let Some(text) = formatted(&source.text) else { continue };
         assert_eq!(formatted(&text).as_ref(), Some(&text), "{}", source.name);
         if text != source.text {

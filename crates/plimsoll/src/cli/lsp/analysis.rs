@@ -9,7 +9,7 @@ use plimsoll_syntax::{FileId, Span};
 
 use super::documents::Documents;
 
-fn loader(
+pub fn loader(
     documents: &Documents,
     source: &Source,
 ) -> impl FnMut(&str) -> io::Result<Option<SourceFile>> {

@@ -7,13 +7,14 @@ mod analysis;
 mod bounds;
 mod documents;
 mod names;
+mod ranges;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
-use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
+use lsp_server::{Connection, ErrorCode, Message, Notification, Request, RequestId, Response};
 use plimsoll::{Options, Sources};
 use plimsoll_codegen::Target;
 use serde_json::{Value as Json, json};
@@ -181,28 +182,38 @@ impl<'c> Server<'c> {
         }));
     }
 
+    fn answer_later(&self, id: RequestId, answer: impl FnOnce() -> Json + Send + 'c) {
+        let (connection, edits) = (self.connection, self.edits.clone());
+        let edit = edits.load(Ordering::SeqCst);
+        _ = self.jobs.send(Box::new(move || {
+            let response = match edits.load(Ordering::SeqCst) == edit {
+                true => Response::new_ok(id, answer()),
+                false => Response::new_err(
+                    id,
+                    ErrorCode::ContentModified as i32,
+                    "the text has changed".into(),
+                ),
+            };
+            send(connection, response);
+        }));
+    }
+
     fn answer(&self, Request { id, method, params }: Request) {
         let (connection, documents) = (self.connection, &self.documents);
         let source = params["textDocument"]["uri"].as_str().and_then(|uri| documents.source(uri));
         let answer = match (method.strip_prefix("textDocument/").unwrap_or_default(), source) {
             ("codeLens", Some(source)) => {
-                let (edits, edit, target) =
-                    (self.edits.clone(), self.edits.load(Ordering::SeqCst), self.target);
-                _ = self.jobs.send(Box::new(move || {
-                    let response = match edits.load(Ordering::SeqCst) == edit {
-                        true => Response::new_ok(id, bounds::lenses(source, target)),
-                        false => Response::new_err(
-                            id,
-                            ErrorCode::ContentModified as i32,
-                            "the text has changed".into(),
-                        ),
-                    };
-                    send(connection, response);
-                }));
-                return;
+                let target = self.target;
+                return self.answer_later(id, move || bounds::lenses(source, target).into());
+            }
+            ("hover", Some(source)) => {
+                let documents = documents.clone();
+                return self.answer_later(id, move || {
+                    names::hover(&documents, source, &params["position"])
+                });
             }
             ("formatting", Some(source)) => Ok(formatting(source.text)),
-            ("hover", Some(source)) => Ok(names::hover(documents, source, &params["position"])),
+
             ("completion", Some(source)) => {
                 Ok(names::completion(documents, source, &params["position"]))
             }

@@ -35,7 +35,14 @@ pub fn hover(documents: &Documents, source: Source, position: &Json) -> Json {
     });
     let (span, code, comment) = match (mention, typed) {
         (Some(it), Some((_, ty))) if it.kind == NameKind::Variable => {
-            (it.span, format!("{}: {ty}", sources.snippet(it.span)), String::new())
+            let is_integer = matches!(ty.as_str(), "Word" | "Byte")
+                || ty.strip_prefix(['i', 'u']).is_some_and(|bits| bits.parse::<u8>().is_ok());
+            let range = is_integer
+                .then(|| super::ranges::of(documents, &source, sources, it, &ty))
+                .flatten();
+            let proved = range
+                .map(|(least, greatest)| format!("Proved to be in `{least}..={greatest}` here."));
+            (it.span, format!("{}: {ty}", sources.snippet(it.span)), proved.unwrap_or_default())
         }
         (Some(it), _) if it.kind == NameKind::Module => {
             (it.span, sources.name(it.declaration.file).to_owned(), String::new())
