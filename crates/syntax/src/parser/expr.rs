@@ -263,7 +263,7 @@ impl Parser<'_> {
             Kind::Else => (
                 codes::MISPLACED,
                 "this `else` has no `if`",
-                "put it right after the `}` of an `if`, with no `;` between",
+                "it must come right after the `}` of an `if`, with no `;` between",
             ),
             Kind::Plus if self.peek(1) == Kind::Plus => {
                 (codes::OPERATOR, "there is no operator `++`", "write `x += 1;`")

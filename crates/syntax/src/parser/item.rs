@@ -72,7 +72,7 @@ impl Parser<'_> {
             "type" | "typedef" => "declare a type with `struct`, `enum` or `newtype`",
             "mod" | "include" => "write `import name;` to use another file",
             "extern" => "declare a host function with `use host::name(Word) -> Word`",
-            _ if declares && self.peek(2) == Kind::OpenParen => {
+            _ if self.peek(1 + usize::from(declares)) == Kind::OpenParen => {
                 "write a function as `fn name(x: Word) -> Word { … }`"
             }
             _ => {
@@ -81,10 +81,12 @@ impl Parser<'_> {
         };
         let reported = self.expected_with("a declaration", |error| error.with_remedy(remedy));
         if declares {
-            self.bump();
-            self.eat_word("mut");
-            *name = self.is(Kind::Ident).then(|| self.ident("a name").ok()).flatten();
-        }
+self.bump();
+self.eat_word("mut");
+}
+if self.is(Kind::Ident) && (declares || self.peek(1) == Kind::OpenParen) {
+    *name = self.ident("a name").ok();
+}
         reported
     }
 
