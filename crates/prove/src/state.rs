@@ -119,6 +119,7 @@ pub struct State<'m> {
     landmarks: Vec<(Landmarks, Option<LandmarksId>)>,
     /// How many more consequences the assumption in progress may have.
     reach: u32,
+    reserve: u32,
 }
 
 impl<'m> State<'m> {
@@ -141,6 +142,7 @@ impl<'m> State<'m> {
             joins: Vec::new(),
             landmarks: Vec::new(),
             reach: 0,
+            reserve: assume::RESERVE,
         }
     }
 

@@ -11,14 +11,23 @@ use super::{Dead, Definition, Live, State, Symbol, Term};
 use crate::Tier;
 use crate::domain::Range;
 
-/// The most consequences that one assumption has.
+/// The most consequences that one assumption has, and the most on average. The difference is drawn
+/// from a reserve, so that a long chain of choices costs no more than its length.
 const REACH: u32 = 192;
+const AVERAGE_REACH: u32 = 10;
+pub(super) const RESERVE: u32 = 20_000;
 /// How many of a join's choices are settled as soon as its side is known.
 const EAGER_CHOICES: usize = 16;
 
 impl State<'_> {
+    fn begin_assumption(&mut self) {
+        let available = (self.reserve + self.reach + AVERAGE_REACH).min(RESERVE);
+        self.reach = available.min(REACH);
+        self.reserve = available - self.reach;
+    }
+
     pub fn assume_in(&mut self, term: Term, range: Range) -> Live {
-        self.reach = REACH;
+        self.begin_assumption();
         self.constrain(term, range)
     }
 
@@ -33,7 +42,7 @@ impl State<'_> {
 
     /// Assumes that at least one of the terms is at least 0.
     pub fn assume_either(&mut self, a: Term, b: Term) -> Live {
-        self.reach = REACH;
+        self.begin_assumption();
         if a == b { self.assume(a) } else { self.either(a, b) }
     }
 
@@ -145,7 +154,8 @@ impl State<'_> {
         let (base, last) = (self.joins[join as usize].base, self.joins[join as usize].sides[side]);
         let path: SmallVec<[_; 16]> = self.path(base, last).take(self.reach as usize).collect();
         for at in path.into_iter().rev() {
-            self.steps += 1;
+            let Some(reach) = self.reach.checked_sub(1) else { return Ok(()) };
+            (self.reach, self.steps) = (reach, self.steps + 1);
             match self.fact(at).clone() {
                 Fact::Range { form, range, .. } => self.constrain(form.into(), range)?,
                 Fact::Either(either) => self.push(Fact::Either(either)),

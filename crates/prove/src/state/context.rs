@@ -51,6 +51,7 @@ pub struct Mark {
     symbols: usize,
     sums: usize,
     joins: usize,
+    products: usize,
     pub comparisons: usize,
 }
 
@@ -150,6 +151,7 @@ impl State<'_> {
             symbols: self.symbols.len(),
             sums: self.sums.len(),
             joins: self.joins.len(),
+            products: self.products.len(),
             comparisons: self.comparisons.len(),
         }
     }
@@ -159,6 +161,7 @@ impl State<'_> {
         self.go_to(mark.context);
         self.facts.truncate(mark.facts);
         self.joins.truncate(mark.joins);
+        self.products.truncate(mark.products);
         self.comparisons.truncate(mark.comparisons);
         for sum in self.sums.drain(mark.sums..) {
             self.sum_numbers.remove(&sum.parts);
@@ -166,7 +169,6 @@ impl State<'_> {
         for symbol in self.symbols.drain(mark.symbols..) {
             self.pure_symbols.remove(&symbol.definition);
         }
-        while self.products.pop_if(|product| product.0 as usize >= mark.symbols).is_some() {}
     }
 
     /// Runs `attempt` and forgets all that it learns.

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::memory::MOST_CELLS;
 use super::{Cell, Contents, Context, Object, ObjectKind, State, Term};
+use crate::Loss;
 
 /// A cell that only one side has is kept while there are fewer than this.
 const MOST_ONE_SIDED_CELLS: usize = 16;
@@ -47,8 +48,9 @@ impl State<'_> {
                 for (cell, &place) in contents.cells.iter().zip(places.iter()) {
                     let value = self.peek(*object, &both[side], cell.offset, cell.ty);
                     // No program computes with bytes that it has not written, so any value serves.
-                    let other = || self.range_in(cell.value, cell.ty);
-                    pairs[place][side] = value.unwrap_or_else(|| Term::constant(other().lo));
+                    let like_the_other =
+                        || self.unknown(self.range_in(cell.value, cell.ty), Loss::Memory);
+                    pairs[place][side] = value.unwrap_or_else(like_the_other);
                 }
             }
         }

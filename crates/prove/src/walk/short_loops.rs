@@ -7,10 +7,10 @@ use plimsoll_ir::Block;
 
 use super::Walker;
 use super::blocks::Frame;
-use super::carried::Carried;
+use super::carried::{Carried, Slot, Variable};
 use super::loops::Counter;
 use crate::domain::Range;
-use crate::state::{Abstract, Live};
+use crate::state::{Abstract, Live, Term};
 
 /// The most steps that the passes over one loop may be expected to take.
 const MOST_STEPS: u64 = 20_000;
@@ -54,10 +54,14 @@ impl Walker<'_, '_> {
             let next = back.flatten().map(|back| {
                 let next =
                     carried.next_values(&self.state, &back).into_iter().zip(&carried.variables);
-                let range = |(next, ty)| {
-                    Option::map_or(next, Range::of(ty), |it| self.state.range_in(it, ty))
+                let range = |(next, variable): (Option<Term>, &Variable)| {
+                    // A ceiling is no part of the program, and each walk may raise it differently.
+                    let next = next.filter(|_| !matches!(variable.slot, Slot::Cell(_, ..0, _)));
+                    next.map_or(Range::of(variable.ty), |next| {
+                        self.state.range_in(next, variable.ty)
+                    })
                 };
-                next.map(|(next, variable)| range((next, variable.ty))).collect::<Vec<_>>()
+                next.map(range).collect::<Vec<_>>()
             });
             self.log.truncate(logged);
             frame.forget_arrivals(arrived);

@@ -40,6 +40,15 @@ fn long_chains_of_branches_and_of_loops() {
     assert_eq!((facts.loops.len(), open(&facts)), (500, 0));
 }
 
+/// Each branch tells which side every join before it took.
+#[test]
+fn a_chain_of_choices_is_not_followed_to_its_end() {
+    let body = "if x > 3 { x += 1; }\n".repeat(3000);
+    let module = lower(&format!("fn main(a: i32) -> i64 {{ let mut x = a as i64; {body} x }}"));
+    let facts = only_large(&module);
+    assert_eq!((facts.obligations.len(), open(&facts)), (3000, 0));
+}
+
 /// Entering every call would take 2^40 instances.
 #[test]
 fn a_call_tree_that_doubles_is_judged_by_ranges() {
