@@ -18,8 +18,10 @@ pub const TO_TEST: &[&str] = &[
     "make",
     "lld-22",
     "neovim",
+    "python3-pip",
     "qemu-user",
     "sox",
+    "verilator",
 ];
 
 /// On Debian and its kin, installs those of `packages` that are missing. Elsewhere, names them.

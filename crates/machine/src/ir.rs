@@ -28,7 +28,7 @@ impl From<u64> for Operand {
     }
 }
 
-/// Shifts by `bits` or more shift every bit out. Comparisons give 0 or 1.
+/// A shift reads all of its count, and by `bits` or more shifts every bit out. Comparisons give 0 or 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
     Add,
@@ -156,11 +156,13 @@ pub struct Position {
     pub address: u64,
     /// Zero at the start of an instruction. Other values mean something only to the lifter.
     pub part: u8,
+    /// State that changes what the instruction means, known only to the lifter. Normally zero.
+    pub mode: u8,
 }
 
 impl From<u64> for Position {
     fn from(address: u64) -> Self {
-        Position { address, part: 0 }
+        Position { address, part: 0, mode: 0 }
     }
 }
 
@@ -170,6 +172,16 @@ pub struct Instruction {
     pub ops: Vec<Op>,
     pub control: Control,
     pub next: Position,
+    /// Absent without a timing model, or if the model does not cover the instruction.
+    pub cycles: Option<Cycles>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Cycles {
+    /// When control goes on to the next instruction.
+    pub onward: u64,
+    /// When it goes anywhere else.
+    pub away: u64,
 }
 
 /// A processor's registers and calling convention.
@@ -188,6 +200,7 @@ pub struct Machine {
     pub stack_alignment_log: u8,
     /// How far below the stack pointer a function that calls nothing may keep data.
     pub red_zone: u64,
+    pub ignores_lowest_target_bit: bool,
 }
 
 impl Machine {
@@ -262,6 +275,46 @@ impl Builder {
     /// The opposite of a value that is 0 or 1.
     pub fn not(&mut self, a: impl Into<Operand>) -> Operand {
         self.binary(Binary::Xor, 1, a, 1)
+    }
+
+    /// A register with some of its bits replaced.
+    pub fn merge(&mut self, reg: Reg, value: Operand, bits: u8, shift: u8) -> Operand {
+        let kept = self.binary(Binary::And, 64, reg, !(mask(bits) << shift));
+        let value = self.truncate(bits, value);
+        let moved = self.binary(Binary::ShiftLeft, 64, value, u64::from(shift));
+        self.binary(Binary::Add, 64, kept, moved)
+    }
+
+    pub fn add_carries(&mut self, bits: u8, a: Operand, b: Operand) -> Operand {
+        let sum = self.binary(Binary::Add, bits, a, b);
+        self.binary(Binary::Less, bits, sum, b)
+    }
+
+    /// Whether a signed sum does not fit.
+    pub fn add_overflows(&mut self, bits: u8, a: Operand, b: Operand) -> Operand {
+        match b {
+            // Adding a constant overflows when subtracting its negation does, if it has one.
+            Operand::Const(b) if b & mask(bits - 1) != 0 => {
+                self.binary(Binary::SubOverflows, bits, a, b.wrapping_neg())
+            }
+            _ => {
+                let sum = self.binary(Binary::Add, bits, a, b);
+                self.binary(Binary::SubOverflows, bits, sum, b)
+            }
+        }
+    }
+
+    /// Some count of the bits of a value that has `bits` of them.
+    pub fn count_of_bits(&mut self, counted: Operand, bits: u8) -> Operand {
+        self.ops.push(Op::Leak(counted));
+        let count = self.unknown(8);
+        let fits = self.binary(Binary::Less, 8, count, u64::from(bits));
+        self.value(|to| Op::Select {
+            to,
+            condition: fits,
+            then: count,
+            otherwise: u64::from(bits).into(),
+        })
     }
 
     pub fn set(&mut self, to: Reg, bits: u8, from: impl Into<Operand>) {

@@ -7,23 +7,28 @@
 //! works on. `flow` finds blocks and loops. `walk` runs each function on the symbolic values of
 //! `value`, and `solve` bounds those. `stack` and `time` add the results up.
 
+#[cfg(test)]
+mod checks;
 mod flow;
 mod image;
 mod ir;
 mod lift;
 mod program;
+mod references;
 mod report;
 mod request;
 mod solve;
 mod stack;
 mod time;
+#[cfg_attr(not(feature = "sleigh"), expect(dead_code, reason = "no x86-64 core has a model"))]
+mod timing;
 mod value;
 mod walk;
 
 use std::collections::BTreeSet;
 
 use self::image::Image;
-use self::program::{Program, Signature};
+use self::program::{Failure, Program, Signature};
 pub use self::report::{
     Assumption, Entry, Error, Figure, Frame, LoopBound, Obstacle, OutsideCall, Place, Reason,
     Report,
@@ -31,19 +36,23 @@ pub use self::report::{
 pub use self::request::{Core, OutsideCost, Request};
 use self::stack::Stacks;
 use self::time::Timer;
+use self::timing::Model;
 
 /// Room for the analysis to recurse along the longest chain of calls that it follows.
 const THREAD_STACK_BYTES: usize = 1 << 30;
 
 /// Bounds the requested entries of a relocatable object or a linked ELF file.
 pub fn analyse(elf: &[u8], request: &Request) -> Result<Report, Error> {
-    let image = Image::load(elf)?;
-    if let Some(core) = request.core {
-        return Err(Error::WrongCore(core));
-    }
+    let mut image = Image::load(elf)?;
+    request.cut.iter().for_each(|name| image.cut(name));
+    let model = |core| {
+        Model::new(core, image.architecture, request.wait_states).ok_or(Error::WrongCore(core))
+    };
+    let model = request.core.map(model).transpose()?;
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES);
-        let running = thread.spawn_scoped(scope, || Analysis::new(&image, request).report());
+        let running =
+            thread.spawn_scoped(scope, || Analysis::new(&image, request, model)?.report());
         let running = running.map_err(|error| Error::NoThread(error.to_string()))?;
         running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })
@@ -57,9 +66,11 @@ struct Analysis<'a> {
 }
 
 impl<'a> Analysis<'a> {
-    fn new(image: &'a Image, request: &'a Request) -> Self {
+    fn new(image: &'a Image, request: &'a Request, model: Option<Model>) -> Result<Self, Error> {
         let (stacks, timer) = (Stacks::new(image, request), Timer::new(image, request));
-        Analysis { request, program: Program::new(image), stacks, timer }
+        let mut program = Program::new(image, lift::lifter(image.architecture, model)?);
+        program.assumptions.extend(model.iter().flat_map(Model::assumptions));
+        Ok(Analysis { request, program, stacks, timer })
     }
 
     fn report(mut self) -> Result<Report, Error> {
@@ -131,9 +142,12 @@ impl<'a> Analysis<'a> {
             symbol: name.into(),
             stack_bytes: figure(stack.bytes, |given| given.stack_bytes),
             instructions: time(cost.instructions, |given| given.instructions),
-            cycles: match self.request.core {
-                Some(_) => time(cost.cycles, |given| given.cycles),
-                None => Figure::without_place(Reason::NoTimingModel),
+            cycles: match (self.request.core, timing.untimed) {
+                (None, _) => Figure::without_place(Reason::NoTimingModel),
+                (_, None) => time(cost.cycles, |given| given.cycles),
+                (_, Some(address)) => Figure::Unbounded(vec![
+                    self.program.obstacle(Failure { reason: Reason::Untimed, address }),
+                ]),
             },
             deepest_path: self.stacks.deepest_path(&stack),
             loops: timing

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use crate::image::Image;
 use crate::ir::{Instruction, Machine, Operand, Position};
-use crate::lift::{self, Lifter};
+use crate::lift::Lifter;
 use crate::walk::{self, Function};
-use crate::{Assumption, Obstacle, Reason};
+use crate::{Assumption, Obstacle, Reason, references};
 
 /// The longest chain of calls that is followed.
 const DEEPEST_CALLS: usize = 25_000;
@@ -59,8 +59,7 @@ pub struct Program<'image> {
 }
 
 impl<'image> Program<'image> {
-    pub fn new(image: &'image Image) -> Self {
-        let lifter = lift::lifter(image.architecture);
+    pub fn new(image: &'image Image, lifter: Box<dyn Lifter>) -> Self {
         Program {
             image,
             machine: lifter.machine(),
@@ -149,24 +148,8 @@ impl<'image> Program<'image> {
     /// The first address past this one that any function names.
     pub fn next_reference(&mut self, address: u64) -> u64 {
         let (image, lifter) = (self.image, &mut self.lifter);
-        let references = self.references.get_or_insert_with(|| {
-            let (mut found, mut swept) = (BTreeSet::new(), 0);
-            for function in image.function_ranges() {
-                let mut at = Position::from(function.start.max(swept));
-                while function.contains(&at.address)
-                    && let Ok(instruction) = lifter.lift(image, at)
-                {
-                    let operands = instruction.ops.iter().flat_map(|op| op.operands());
-                    found.extend(operands.filter_map(|operand| match operand {
-                        Operand::Address(address) => Some(address),
-                        _ => None,
-                    }));
-                    at = instruction.next;
-                }
-                swept = at.address;
-            }
-            found
-        });
+        let references =
+            self.references.get_or_insert_with(|| references::sweep(image, lifter.as_mut()));
         references.range(address.saturating_add(1)..).next().copied().unwrap_or(u64::MAX)
     }
 }

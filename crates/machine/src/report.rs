@@ -195,6 +195,8 @@ pub enum Reason {
     TooComplex,
     #[error("there is no timing model for this processor")]
     NoTimingModel,
+    #[error("an instruction that the core's timing model does not cover")]
+    Untimed,
 }
 
 /// Something that the figures rest on and the bytes do not show.
@@ -208,8 +210,12 @@ pub enum Assumption {
     NoInterrupts,
     #[error("callers and outside functions keep to the platform's calling convention")]
     CallingConvention,
-    #[error("zero wait states and no bus contention")]
-    ZeroWaitStates,
+    #[error("the core is {0}")]
+    Core(&'static str),
+    #[error(
+        "{0} wait states on fetches and on loads from outside the stack, none on other accesses, and no bus contention"
+    )]
+    WaitStates(u32),
     #[error("`{0}` costs no more than stated")]
     OutsideCost(String),
     #[error("the jump or call at {0} indexes within its table")]

@@ -1,6 +1,6 @@
 //! What to analyse, and what the caller knows that the bytes cannot tell.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// One analysis of one ELF file. The instruction set comes from the file.
 #[derive(Clone, Debug, Default)]
@@ -9,8 +9,12 @@ pub struct Request {
     pub entries: Vec<String>,
     /// The core to count cycles for. Without one, cycles have no bound.
     pub core: Option<Core>,
+    /// Extra cycles for each fetch, and for each load that is not from the stack.
+    pub wait_states: u32,
     /// Costs of functions that the file calls and does not define, by symbol.
     pub outside: BTreeMap<String, OutsideCost>,
+    /// Functions to treat as outside even where the file defines them.
+    pub cut: BTreeSet<String>,
 }
 
 impl Request {
@@ -22,8 +26,26 @@ impl Request {
 /// A processor core with a timing model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Core {
-    /// PicoRV32 running RV32IM, with a barrel shifter and one-cycle memory.
     PicoRv32,
+    Ibex,
+    Hazard3,
+    CortexM0Plus,
+    /// With or without its floating-point unit.
+    CortexM4,
+}
+
+impl Core {
+    /// The core of a target, by the name that the command line gives it.
+    pub fn of_target(name: &str) -> Option<Core> {
+        Some(match name {
+            "picorv32" => Core::PicoRv32,
+            "ibex" => Core::Ibex,
+            "hazard3" => Core::Hazard3,
+            "cortex-m0plus" => Core::CortexM0Plus,
+            "cortex-m4" | "cortex-m4f" => Core::CortexM4,
+            _ => return None,
+        })
+    }
 }
 
 /// The stated cost of one call to an outside function. A missing part leaves that figure open.

@@ -14,13 +14,15 @@ pub struct NativeOptions {
     pub target: Target,
     /// Also keep the optimised LLVM IR and the assembly.
     pub listings: bool,
+    /// Extra cycles for each fetch, and for each load that is not from the stack.
+    pub wait_states: u32,
     /// The costs of natives, by C symbol. An unknown cost leaves a figure open.
     pub natives: BTreeMap<String, OutsideCost>,
 }
 
 impl NativeOptions {
     pub fn new(target: Target) -> Self {
-        Self { target, listings: false, natives: BTreeMap::new() }
+        Self { target, listings: false, wait_states: 0, natives: BTreeMap::new() }
     }
 }
 
@@ -74,7 +76,9 @@ impl Compiled {
         let request = Request {
             entries: interface.entries.keys().map(|entry| symbols.entry(entry).into()).collect(),
             core: timing_model(options.target),
+            wait_states: options.wait_states,
             outside: options.natives.clone(),
+            ..Request::default()
         };
         self.build_and_bound(symbols, options, &request)
     }
@@ -151,5 +155,5 @@ impl NativeBuild<'_> {
 
 /// The core whose cycles are counted for a target, if it has a model.
 pub fn timing_model(target: Target) -> Option<Core> {
-    (target == Target::PICORV32).then_some(Core::PicoRv32)
+    Core::of_target(target.name())
 }

@@ -2,14 +2,23 @@
 //!
 //! Only tests use this crate, and it panics where a tool fails. It knows nothing of the analyser.
 
+mod emulated;
 mod native;
+mod rtl;
+mod workshop;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
-pub use native::{Tracee, observe, runnable_levels};
+pub use emulated::{GUESTS, Guest, Snapshot};
+pub use native::{observe, runnable_levels, trace_main};
 use object::{Object, ObjectSymbol};
+pub use rtl::Simulator;
+pub use workshop::Workshop;
+
+/// Each call that was seen, by the name of the function.
+pub type Calls = BTreeMap<String, Vec<Observed>>;
 
 /// What one call of a function used. Time and stack inside outside functions are left out.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -17,6 +26,8 @@ pub struct Observed {
     /// From the stack pointer just before the call to its lowest value.
     pub stack_bytes: u64,
     pub instructions: u64,
+    /// Zero but on a simulated core.
+    pub cycles: u64,
     pub outside: BTreeMap<String, OutsideUse>,
 }
 
@@ -34,6 +45,7 @@ impl Observed {
         for call in calls {
             most.stack_bytes = most.stack_bytes.max(call.stack_bytes);
             most.instructions = most.instructions.max(call.instructions);
+            most.cycles = most.cycles.max(call.cycles);
             for (name, used) in &call.outside {
                 let most = most.outside.entry(name.clone()).or_default();
                 most.calls = most.calls.max(used.calls);
@@ -57,50 +69,65 @@ pub fn run(command: &mut Command) -> Vec<u8> {
 }
 
 /// The addresses of some symbols of a linked file, each with its name.
-fn symbols<'a>(executable: &Path, names: &[&'a str]) -> BTreeMap<u64, &'a str> {
+fn symbols(executable: &Path, names: &[&str]) -> BTreeMap<u64, String> {
     let bytes = std::fs::read(executable).expect("the executable was built");
     let file = object::File::parse(&*bytes).expect("the executable is an ELF file");
+    let thumb_bit = u64::from(file.architecture() == object::Architecture::Arm);
     let address =
         |name| file.symbol_by_name(name).unwrap_or_else(|| panic!("no symbol `{name}`")).address();
-    names.iter().map(|&name| (address(name), name)).collect()
+    names.iter().map(|&name| (address(name) & !thumb_bit, name.into())).collect()
 }
 
-/// Follows a trace of one call, from its first instruction.
-struct Meter<'a> {
-    outside: &'a BTreeMap<u64, &'a str>,
-    /// The stack pointer before the call, and where it returns to.
-    caller: (u64, u64),
-    /// The same for the outside function that is running.
-    waiting_for: Option<(u64, u64)>,
-    observed: Observed,
+/// One instruction of a trace.
+struct Sample {
+    pc: u64,
+    /// Before it runs.
+    stack: u64,
+    cycles: u64,
 }
 
-impl<'a> Meter<'a> {
-    fn new(caller: (u64, u64), outside: &'a BTreeMap<u64, &'a str>) -> Self {
-        Meter { outside, caller, waiting_for: None, observed: Observed::default() }
+/// The stack pointer before a call, and where the call returns to.
+type Caller = (u64, u64);
+
+/// Sums a trace up by calls.
+struct Recorder {
+    entries: BTreeMap<u64, String>,
+    outside: BTreeMap<u64, String>,
+    calls: Calls,
+    /// The entry that is running, its caller and what it has used.
+    running: Option<(u64, Caller, Observed)>,
+    /// The caller of the outside function that is running.
+    waiting_for: Option<Caller>,
+}
+
+impl Recorder {
+    fn new(executable: &Path, entries: &[&str], outside: &[&str]) -> Self {
+        let (entries, outside) = (symbols(executable, entries), symbols(executable, outside));
+        Recorder { entries, outside, calls: Calls::new(), running: None, waiting_for: None }
     }
 
-    /// Takes the state before an instruction, and gives whether the call is still running.
-    ///
     /// `caller` is asked only at the first instruction of a function.
-    fn see(&mut self, stack: u64, pc: u64, caller: impl FnOnce() -> (u64, u64)) -> bool {
+    fn see(&mut self, Sample { pc, stack, cycles }: Sample, caller: impl Fn() -> Caller) {
         self.waiting_for.take_if(|awaited| *awaited == (stack, pc));
-        if (stack, pc) == self.caller {
-            return false;
+        if let Some((entry, _, observed)) = self.running.take_if(|running| running.1 == (stack, pc))
+        {
+            self.calls.entry(self.entries[&entry].clone()).or_default().push(observed);
         }
-        if self.waiting_for.is_some() {
-            return true;
+        if self.running.is_none() && self.entries.contains_key(&pc) {
+            self.running = Some((pc, caller(), Observed::default()));
         }
-        if let Some(&name) = self.outside.get(&pc) {
+        let (Some((_, (base, _), observed)), None) = (&mut self.running, self.waiting_for) else {
+            return;
+        };
+        if let Some(name) = self.outside.get(&pc) {
             let (stack, _) = *self.waiting_for.insert(caller());
-            let used = self.observed.outside.entry(name.into()).or_default();
+            let used = observed.outside.entry(name.clone()).or_default();
             used.calls += 1;
-            used.stack_depth = used.stack_depth.max(self.caller.0 - stack);
+            used.stack_depth = used.stack_depth.max(*base - stack);
         } else {
-            self.observed.instructions += 1;
-            self.observed.stack_bytes =
-                self.observed.stack_bytes.max(self.caller.0.saturating_sub(stack));
+            observed.instructions += 1;
+            observed.cycles += cycles;
+            observed.stack_bytes = observed.stack_bytes.max(base.saturating_sub(stack));
         }
-        true
     }
 }

@@ -1,6 +1,5 @@
 //! Single-steps an x86-64 Linux process with `ptrace`.
 
-use std::collections::BTreeMap;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -11,7 +10,7 @@ use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::Pid;
 
-use crate::{Meter, Observed, symbols};
+use crate::{Caller, Calls, Recorder, Sample, Snapshot, symbols};
 
 const BREAKPOINT: u64 = 0xcc;
 
@@ -28,11 +27,11 @@ pub fn runnable_levels() -> Vec<&'static str> {
 }
 
 /// A stopped process.
-pub struct Tracee(Pid);
+struct Tracee(Pid);
 
 impl Tracee {
     /// Starts a program, stopped before its first instruction. Its output is discarded.
-    pub fn start(command: &mut Command) -> Tracee {
+    fn start(command: &mut Command) -> Tracee {
         command.stdout(Stdio::null());
         #[allow(unsafe_code)]
         // SAFETY: between `fork` and `exec` the closure makes one system call and allocates nothing.
@@ -57,17 +56,17 @@ impl Tracee {
     }
 
     /// Runs one instruction. Gives whether the process is still there.
-    pub fn step(&self) -> bool {
+    fn step(&self) -> bool {
         ptrace::step(self.0, None).expect("it is stopped");
         self.wait()
     }
 
-    pub fn registers(&self) -> user_regs_struct {
+    fn registers(&self) -> user_regs_struct {
         ptrace::getregs(self.0).expect("it is stopped")
     }
 
     /// The eight bytes at an address, if they are mapped.
-    pub fn peek(&self, address: u64) -> Option<u64> {
+    fn peek(&self, address: u64) -> Option<u64> {
         ptrace::read(self.0, address as _).ok().map(|word| word as u64)
     }
 
@@ -79,7 +78,7 @@ impl Tracee {
     }
 
     /// Runs at full speed to any of some addresses. Gives `None` if the process ends first.
-    pub fn run_to(&self, addresses: &[u64]) -> Option<u64> {
+    fn run_to(&self, addresses: &[u64]) -> Option<u64> {
         let saved: Vec<u64> =
             addresses.iter().map(|&address| self.poke_byte(address, BREAKPOINT)).collect();
         ptrace::cont(self.0, None).expect("it is stopped");
@@ -95,32 +94,48 @@ impl Tracee {
         })
     }
 
-    /// At a function's first instruction, the stack pointer before the call and the return address.
-    fn caller(&self) -> (u64, u64) {
+    /// Valid at a function's first instruction.
+    fn caller(&self) -> Caller {
         let stack = self.registers().rsp;
         (stack + 8, self.peek(stack).expect("the stack is mapped"))
     }
 }
 
 /// Measures each outermost call of some functions, in a program linked at a fixed address.
-pub fn observe(
-    command: &mut Command,
-    entries: &[&str],
-    outside: &[&str],
-) -> BTreeMap<String, Vec<Observed>> {
-    let executable = Path::new(command.get_program());
-    let (entries, outside) = (symbols(executable, entries), symbols(executable, outside));
-    let addresses: Vec<u64> = entries.keys().copied().collect();
+pub fn observe(command: &mut Command, entries: &[&str], outside: &[&str]) -> Calls {
+    let mut recorder = Recorder::new(Path::new(command.get_program()), entries, outside);
+    let addresses: Vec<u64> = recorder.entries.keys().copied().collect();
     let tracee = Tracee::start(command);
-    let mut calls: BTreeMap<String, Vec<Observed>> = BTreeMap::new();
-    while let Some(entry) = tracee.run_to(&addresses) {
-        let mut meter = Meter::new(tracee.caller(), &outside);
-        let mut registers = tracee.registers();
-        while meter.see(registers.rsp, registers.rip, || tracee.caller()) {
-            assert!(tracee.step(), "the program ended inside `{}`", entries[&entry]);
-            registers = tracee.registers();
+    while tracee.run_to(&addresses).is_some() {
+        loop {
+            let registers = tracee.registers();
+            recorder.see(Sample { pc: registers.rip, stack: registers.rsp, cycles: 0 }, || {
+                tracee.caller()
+            });
+            if recorder.running.is_none() {
+                break;
+            }
+            assert!(tracee.step(), "the program ended inside a measured call");
         }
-        calls.entry(entries[&entry].into()).or_default().push(meter.observed);
     }
-    calls
+    recorder.calls
+}
+
+/// Shows the state before each instruction of `main`. The flags after the registers are C, Z, S and O.
+pub fn trace_main(executable: &Path, mut visit: impl FnMut(Snapshot)) {
+    let tracee = Tracee::start(&mut Command::new(executable));
+    tracee.run_to(&symbols(executable, &["main"]).into_keys().collect::<Vec<_>>());
+    let (_, end) = tracee.caller();
+    loop {
+        let r = tracee.registers();
+        let mut registers = vec![r.rax, r.rcx, r.rdx, r.rbx, r.rsp, r.rbp, r.rsi, r.rdi];
+        registers.extend([r.r8, r.r9, r.r10, r.r11, r.r12, r.r13, r.r14, r.r15]);
+        registers.extend([0, 6, 7, 11].map(|bit| r.eflags >> bit & 1));
+        visit(Snapshot { pc: r.rip, registers });
+        if r.rip == end {
+            break;
+        }
+        assert!(tracee.step(), "the program ended inside `main`");
+    }
+    tracee.run_to(&[]);
 }

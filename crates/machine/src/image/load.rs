@@ -29,6 +29,10 @@ pub(super) struct Loader<'a> {
     /// What to add to an address in each loaded section, by section index.
     shifts: BTreeMap<usize, u64>,
     outside_by_name: BTreeMap<String, u64>,
+    /// The slot of the global offset table that holds each address.
+    slots: BTreeMap<u64, u64>,
+    /// What each RISC-V `auipc` is the upper part of.
+    pub upper_distances: BTreeMap<u64, i64>,
     free: u64,
 }
 
@@ -39,13 +43,20 @@ impl Image {
         }
         let file = File::parse(elf)?;
         let architecture = match file.architecture() {
-            object::Architecture::X86_64 if file.is_little_endian() => Architecture::X86_64,
+            other if !file.is_little_endian() => {
+                return Err(Error::UnsupportedProcessor(format!("big-endian {other:?}")));
+            }
+            object::Architecture::X86_64 => Architecture::X86_64,
+            object::Architecture::Aarch64 => Architecture::Aarch64,
+            object::Architecture::Arm => Architecture::Thumb,
+            object::Architecture::Riscv32 => Architecture::Riscv32,
             other => return Err(Error::UnsupportedProcessor(format!("{other:?}"))),
         };
         let image = Image {
             architecture,
             movable: file.kind() != ObjectKind::Executable,
             code_bytes: 0,
+            references: Default::default(),
             relocatable: file.kind() == ObjectKind::Relocatable,
             sections: Vec::new(),
             functions: BTreeMap::new(),
@@ -60,6 +71,8 @@ impl Image {
             image,
             shifts: BTreeMap::new(),
             outside_by_name: BTreeMap::new(),
+            slots: BTreeMap::new(),
+            upper_distances: BTreeMap::new(),
             free: OBJECT_BASE,
         };
         loader.place_sections(elf.len())?;
@@ -102,11 +115,13 @@ impl Loader<'_> {
                 self.image.code_bytes += bytes.len() as u64;
             }
             let constant = sealed || !sh_flags.contains(SHF_WRITE);
+            let keeps_words = !self.image.relocatable || section.align() >= 4;
             self.image.sections.push(Section {
                 start,
                 bytes: bytes.to_vec(),
                 executable,
                 constant,
+                keeps_words,
             });
         }
         self.image.sections.sort_by_key(|section| section.start);
@@ -118,7 +133,14 @@ impl Loader<'_> {
 
     fn read_symbols(&mut self) -> Result<(), Error> {
         for symbol in self.file.symbols().chain(self.file.dynamic_symbols()) {
-            let Some(address) = self.defined_address(&symbol) else { continue };
+            let Some(mut address) = self.defined_address(&symbol) else { continue };
+            if self.image.architecture == Architecture::Thumb && symbol.kind() == SymbolKind::Text {
+                // The lowest bit of a function's address says that it is Thumb.
+                if address.is_multiple_of(2) {
+                    return Err(Error::UnsupportedProcessor("32-bit Arm other than Thumb".into()));
+                }
+                address -= 1;
+            }
             let (name, size, global) = (symbol.name()?, symbol.size(), symbol.is_global());
             // Assembly often leaves out the type of its exported labels.
             let exported_label = symbol.kind() == SymbolKind::Unknown && global;
@@ -163,11 +185,21 @@ impl Loader<'_> {
         address
     }
 
-    /// Makes a slot of the global offset table that holds an address.
+    /// The slot of the global offset table that holds an address.
     pub fn table_slot(&mut self, target: u64) -> u64 {
+        if let Some(&slot) = self.slots.get(&target) {
+            return slot;
+        }
         let start = self.reserve();
+        self.slots.insert(target, start);
         let bytes = target.to_le_bytes().to_vec();
-        self.image.sections.push(Section { start, bytes, executable: false, constant: true });
+        self.image.sections.push(Section {
+            start,
+            bytes,
+            executable: false,
+            constant: true,
+            keeps_words: true,
+        });
         self.image.pointers.insert(start);
         start
     }

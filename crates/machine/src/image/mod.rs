@@ -3,6 +3,7 @@
 //! An object's sections are given addresses here, and each undefined symbol an address that holds
 //! nothing. Bytes under a relocation that cannot be applied are unreadable.
 
+mod fields;
 mod load;
 mod relocate;
 
@@ -14,6 +15,9 @@ use crate::Place;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
     X86_64,
+    Aarch64,
+    Thumb,
+    Riscv32,
 }
 
 struct Section {
@@ -22,6 +26,8 @@ struct Section {
     executable: bool,
     /// The program cannot change it.
     constant: bool,
+    /// Linking keeps each of its addresses the same modulo four.
+    keeps_words: bool,
 }
 
 impl Section {
@@ -41,6 +47,8 @@ pub struct Image {
     /// Whether its addresses are ours and not the ones it will run at.
     pub movable: bool,
     pub code_bytes: u64,
+    /// Data that an object's code names in two instructions, which no one instruction shows.
+    pub references: BTreeSet<u64>,
     relocatable: bool,
     /// In order of address.
     sections: Vec<Section>,
@@ -73,6 +81,12 @@ impl Image {
         Some(&section.bytes[(address - section.start) as usize..])
     }
 
+    #[cfg(feature = "sleigh")]
+    pub fn is_word_aligned(&self, address: u64) -> bool {
+        address.is_multiple_of(4)
+            && self.section(address).is_some_and(|section| section.keeps_words)
+    }
+
     pub fn is_settled(&self, range: Range<u64>) -> bool {
         self.unsettled.range(range).next().is_none()
     }
@@ -82,13 +96,25 @@ impl Image {
         self.pointers.contains(&address)
     }
 
-    /// The little-endian value of up to eight bytes that never change.
-    pub fn constant(&self, address: u64, bytes: u16) -> Option<u64> {
-        let section = self.section(address).filter(|section| section.constant)?;
-        let found = section.bytes[(address - section.start) as usize..].get(..bytes.into())?;
+    /// The little-endian value of up to eight bytes.
+    fn read(&self, address: u64, bytes: usize) -> Option<u64> {
+        let section = self.section(address)?;
+        let found = section.bytes[(address - section.start) as usize..].get(..bytes)?;
         let mut word = [0; 8];
         word.get_mut(..found.len())?.copy_from_slice(found);
-        self.is_settled(address..address + u64::from(bytes)).then(|| u64::from_le_bytes(word))
+        Some(u64::from_le_bytes(word))
+    }
+
+    /// The value of up to eight bytes that never change.
+    pub fn constant(&self, address: u64, bytes: u16) -> Option<u64> {
+        let is_fixed =
+            self.section(address)?.constant && self.is_settled(address..address + u64::from(bytes));
+        self.read(address, bytes.into()).filter(|_| is_fixed)
+    }
+
+    /// Makes a function count as outside, if there is one of that name.
+    pub fn cut(&mut self, name: &str) {
+        self.outside.extend(self.function_named(name).map(|address| (address, name.into())));
     }
 
     /// The name of the undefined symbol that was given this address.
@@ -138,6 +164,9 @@ impl Image {
 
     /// What to call the code that starts at an address.
     pub fn name(&self, address: u64) -> String {
+        if let Some(name) = self.outside(address) {
+            return name.into();
+        }
         match self.place(address) {
             Place { function, offset: 0, .. } => function,
             Place { function, offset, .. } => format!("{function}+{offset:#x}"),

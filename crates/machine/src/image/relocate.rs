@@ -14,19 +14,19 @@ use crate::Error;
 const UNKNOWN_FIELD_BYTES: u64 = 8;
 
 /// One relocation, with its symbol resolved.
-struct Fixup {
-    kind: RelocationType,
-    place: u64,
-    symbol: u64,
-    addend: i64,
+pub struct Fixup {
+    pub kind: RelocationType,
+    pub place: u64,
+    pub symbol: u64,
+    pub addend: i64,
 }
 
 impl Fixup {
-    fn target(&self) -> u64 {
+    pub fn target(&self) -> u64 {
         self.symbol.wrapping_add_signed(self.addend)
     }
 
-    fn distance(&self) -> i64 {
+    pub fn distance(&self) -> i64 {
         self.target().wrapping_sub(self.place) as i64
     }
 }
@@ -36,7 +36,18 @@ impl Loader<'_> {
         let file = self.file;
         if self.image.relocatable {
             for section in file.sections() {
-                for (offset, relocation) in section.relocations() {
+                // The low half of a RISC-V address is taken from its upper half, which may come later.
+                let is_low_half = |relocation: &Relocation| {
+                    matches!(
+                        relocation.flags(),
+                        RelocationFlags::Elf {
+                            r_type: elf::R_RISCV_PCREL_LO12_I | elf::R_RISCV_PCREL_LO12_S
+                        }
+                    )
+                };
+                let mut relocations: Vec<_> = section.relocations().collect();
+                relocations.sort_by_key(|(_, relocation)| is_low_half(relocation));
+                for (offset, relocation) in relocations {
                     if let Some(place) = self.address_in(section.index(), offset) {
                         self.apply(place, &relocation, file.symbol_table())?;
                     }
@@ -67,7 +78,11 @@ impl Loader<'_> {
             let RelocationFlags::Elf { r_type: kind } = relocation.flags() else { return None };
             let fixup = Fixup { kind, place, symbol, addend: relocation.addend() };
             match self.image.architecture {
-                Architecture::X86_64 if relocation.has_implicit_addend() => None,
+                Architecture::Thumb if relocation.has_implicit_addend() => self.apply_thumb(fixup),
+                _ if relocation.has_implicit_addend() => None,
+                Architecture::Thumb => None,
+                Architecture::Aarch64 => self.apply_aarch64(fixup),
+                Architecture::Riscv32 => self.apply_riscv(fixup),
                 Architecture::X86_64 => self.apply_x86(fixup),
             }
         });
@@ -89,7 +104,7 @@ impl Loader<'_> {
         Ok(self.defined_address(symbol).filter(|_| !indirect && symbol.kind() != SymbolKind::Tls))
     }
 
-    fn write(&mut self, place: u64, value: u64, bytes: usize) -> Option<()> {
+    pub fn write(&mut self, place: u64, value: u64, bytes: usize) -> Option<()> {
         let index = self.image.section_index(place)?;
         let section = &mut self.image.sections[index];
         let field = section.bytes[(place - section.start) as usize..].get_mut(..bytes)?;
@@ -97,7 +112,7 @@ impl Loader<'_> {
         Some(())
     }
 
-    fn write_pointer(&mut self, place: u64, target: u64, bytes: usize) -> Option<()> {
+    pub fn write_pointer(&mut self, place: u64, target: u64, bytes: usize) -> Option<()> {
         self.image.pointers.insert(place);
         self.write(place, target, bytes)
     }

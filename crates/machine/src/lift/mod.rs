@@ -1,10 +1,13 @@
 //! Decoders that turn a processor's instructions into the common [`crate::ir`].
 
+#[cfg(feature = "sleigh")]
+mod sleigh;
 mod x86;
 
-use crate::Reason;
 use crate::image::{Architecture, Image};
 use crate::ir::{Instruction, Machine, Position};
+use crate::timing::Model;
+use crate::{Error, Reason};
 
 pub trait Lifter {
     fn machine(&self) -> &'static Machine;
@@ -12,8 +15,14 @@ pub trait Lifter {
     fn lift(&mut self, image: &Image, at: Position) -> Result<Instruction, Reason>;
 }
 
-pub fn lifter(architecture: Architecture) -> Box<dyn Lifter> {
-    match architecture {
-        Architecture::X86_64 => Box::new(x86::X86::new()),
+/// With a model, instructions come with their cycles.
+pub fn lifter(architecture: Architecture, model: Option<Model>) -> Result<Box<dyn Lifter>, Error> {
+    #[cfg(feature = "sleigh")]
+    if let Some(lifter) = sleigh::SleighLifter::new(architecture, model) {
+        return Ok(Box::new(lifter));
+    }
+    match (architecture, model) {
+        (Architecture::X86_64, None) => Ok(Box::new(x86::X86::new())),
+        _ => Err(Error::UnsupportedProcessor(format!("{architecture:?}"))),
     }
 }

@@ -31,6 +31,15 @@ impl Case {
     }
 }
 
+/// Which joins are split into their ways.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Effort {
+    /// Those where a value that matters differs between the ways.
+    Values,
+    /// Also those where only what is known of it differs.
+    Paths,
+}
+
 #[derive(Clone, PartialEq)]
 enum Split {
     Join(usize),
@@ -42,6 +51,9 @@ enum Split {
 #[derive(Clone)]
 pub struct Problem<'a> {
     pub system: System,
+    /// Whether more effort would have found more to split.
+    pub passed_over_joins: bool,
+    effort: Effort,
     facts: &'a Facts,
     limits: &'a Limits,
     known: Vec<Known>,
@@ -61,9 +73,12 @@ impl<'a> Problem<'a> {
         objective: &Linear,
         known: &[Known],
         limits: &'a Limits,
+        effort: Effort,
     ) -> Self {
         let mut problem = Problem {
             system: System::default(),
+            passed_over_joins: false,
+            effort,
             facts,
             limits,
             known: known.to_vec(),
@@ -170,7 +185,9 @@ impl<'a> Problem<'a> {
                 .iter()
                 .filter(|leaf| !self.system.bounds.contains_key(leaf))
                 .count();
-            if new == 0 {
+            if self.effort == Effort::Values && terms.is_join_marker(fact.atom) {
+                self.passed_over_joins = true;
+            } else if new == 0 {
                 self.assume_fact(terms, fact, hops);
             } else if new == 1 && !fact.excludes_one_value(terms) && hops + 1 < FURTHEST {
                 self.assume_fact(terms, fact, hops + 1);
@@ -190,12 +207,14 @@ impl<'a> Problem<'a> {
             Kind::Test(Test::Less(a, b)) => {
                 self.require(terms, terms.order_gap(a, b, fact.holds), hops)
             }
-            Kind::Test(Test::Equal(a, b, _)) if fact.holds => {
-                self.equate(terms, terms[a].minus(&terms[b]), hops)
-            }
             Kind::Test(Test::Equal(a, b, bits)) => {
                 let apart = terms.low(&terms[a].minus(&terms[b]), bits);
-                self.require(terms, terms[apart].clone().offset(-1), hops);
+                let apart = terms[apart].clone();
+                if fact.holds {
+                    self.equate(terms, apart, hops)
+                } else {
+                    self.require(terms, apart.offset(-1), hops)
+                }
             }
             _ => {}
         }

@@ -8,25 +8,30 @@
 mod gather;
 mod system;
 
-use self::gather::{Case, Problem};
+use self::gather::{Case, Effort, Problem};
 use self::system::{Relaxation, Witness};
 use crate::value::{Atom, Facts, Known, Limits, Linear, Range, Terms};
 
 /// How many cases one question may open.
 const MOST_CASES: u32 = 250;
+/// Solving a case takes about as long as costing this many blocks.
+const STEPS_PER_CASE: u64 = 20;
+/// A maximum further from zero than this is worth a second, wider search.
+const CONVINCING: i128 = 1 << 14;
 /// An integer with no more values than this is settled before other cases are opened.
 const FEW_VALUES: i128 = 4;
 
 pub struct Solver<'a> {
     pub terms: &'a mut Terms,
     pub facts: &'a Facts,
-    /// Counts the cases solved, as a measure of work.
+    /// A measure of the work done.
     pub steps: &'a mut u64,
 }
 
 struct Search {
     best: Option<i128>,
     cases_left: u32,
+    passed_over_joins: bool,
 }
 
 impl Solver<'_> {
@@ -37,10 +42,18 @@ impl Solver<'_> {
         known: &[Known],
         limits: &Limits,
     ) -> Option<i128> {
-        let problem = Problem::new(self.terms, self.facts, objective, known, limits);
-        let mut search = Search { best: None, cases_left: MOST_CASES };
-        self.explore(problem, Range::ALL.high, &mut search);
-        search.best
+        let mut maximum = Range::ALL.high;
+        for effort in [Effort::Values, Effort::Paths] {
+            let problem = Problem::new(self.terms, self.facts, objective, known, limits, effort);
+            let mut search =
+                Search { best: None, cases_left: MOST_CASES, passed_over_joins: false };
+            self.explore(problem, maximum, &mut search);
+            maximum = search.best?;
+            if !search.passed_over_joins || maximum.abs() < CONVINCING {
+                break;
+            }
+        }
+        Some(maximum)
     }
 
     /// Gives `None` if the facts cannot all hold.
@@ -55,7 +68,8 @@ impl Solver<'_> {
 
     /// Raises the search's best to cover every solution of a problem.
     fn explore(&mut self, mut problem: Problem<'_>, ceiling: i128, search: &mut Search) {
-        *self.steps += 1;
+        *self.steps += STEPS_PER_CASE;
+        search.passed_over_joins |= problem.passed_over_joins;
         let Some(Relaxation { maximum, witness }) = problem.system.relax(search.best) else {
             return;
         };

@@ -11,8 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use self::cost::Cost;
-use crate::flow::{Exit, Item, LoopId, NodeId};
+use crate::flow::{Block, Exit, Item, LoopId, NodeId};
 use crate::image::Image;
+use crate::ir::Control;
 use crate::program::{Callee, Failure, Signature};
 use crate::solve::Solver;
 use crate::value::{Limits, Range};
@@ -26,10 +27,10 @@ const ROUNDED_CONTEXTS: usize = 1024;
 /// Into how many runs of passes a nest of loops may be cut, all its levels multiplied.
 const RUNS_PER_NEST: u128 = 512;
 /// Work after which loops are no longer cut into runs, and more for each byte of code.
-const FINE_STEPS: u64 = 300_000;
+const FINE_STEPS: u64 = 100_000;
 const FINE_STEPS_PER_BYTE: u64 = 10;
 /// The analysis gives up at this multiple of that work.
-const PATIENCE: u64 = 30;
+const PATIENCE: u64 = 100;
 
 /// The bound on a function, with all that it calls.
 #[derive(Default)]
@@ -38,6 +39,8 @@ pub struct Timing {
     pub cost: Option<Cost>,
     /// If there are any, the cost means nothing.
     pub failures: BTreeSet<Failure>,
+    /// An instruction whose cycles are not known. With one, the cost's cycles mean nothing.
+    pub untimed: Option<u64>,
     /// The most passes of each loop that was met, by the address of its header.
     pub loops: BTreeMap<u64, u64>,
 }
@@ -54,7 +57,12 @@ pub struct Timer<'a> {
 struct Pricing<'a, 'timer> {
     timer: &'a mut Timer<'timer>,
     function: &'a Function,
+    /// On the inputs, and on the count of each loop around the point at hand.
     limits: Limits,
+    /// The same, as if no loop were cut into runs.
+    uncut: Limits,
+    /// The most repeats of each loop under those.
+    repeats: BTreeMap<LoopId, i128>,
     timing: Timing,
 }
 
@@ -85,7 +93,14 @@ impl<'a> Timer<'a> {
         if let Some(timing) = known.get(&limits) {
             return timing.clone();
         }
-        let mut pricing = Pricing { timer: self, function, limits, timing: Timing::default() };
+        let mut pricing = Pricing {
+            timer: self,
+            function,
+            uncut: limits.clone(),
+            limits,
+            repeats: BTreeMap::new(),
+            timing: Timing::default(),
+        };
         let mut ways = pricing.longest(&function.nest.top, None, RUNS_PER_NEST);
         let Pricing { limits, mut timing, .. } = pricing;
         timing.cost = ways.remove(&None).flatten();
@@ -151,11 +166,8 @@ impl Pricing<'_, '_> {
         };
         self.timer.steps += 1;
         let block = node.block.map(|block| &function.blocks[block]);
-        let instructions = block
-            .iter()
-            .flat_map(|block| &block.instructions)
-            .filter(|instruction| instruction.at.part == 0);
-        let mut cost = Cost { instructions: instructions.count() as u128, ..Cost::default() };
+        let (mut cost, taken) = block.map_or_else(Default::default, |block| self.block(block));
+        cost.cycles += u128::from(visit.distant_words) * u128::from(self.timer.request.wait_states);
         if let Some(call) = &visit.call {
             let Some(callee) = self.call(call) else { return Vec::new() };
             cost = cost.then(&callee, 1);
@@ -167,7 +179,9 @@ impl Pricing<'_, '_> {
         let is_possible = |index: usize| if index == 0 { truth.high >= 1 } else { truth.low <= 0 };
         let successors =
             node.successors.iter().enumerate().filter(|(index, _)| is_possible(*index));
-        let mut onward: Vec<_> = successors.map(|(_, &to)| (Some(to), cost.clone())).collect();
+        let mut onward: Vec<_> = successors
+            .map(|(index, &to)| (Some(to), cost.clone().then(&taken, (index == 0).into())))
+            .collect();
         // A callee may stop the run, and an indirect jump may be a return.
         if onward.is_empty()
             || block.is_some_and(|block| matches!(block.exit, Exit::Call(_) | Exit::Indirect(_)))
@@ -175,6 +189,24 @@ impl Pricing<'_, '_> {
             onward.push((None, cost));
         }
         onward
+    }
+
+    /// What a block costs, and what more if it ends in a branch that is taken.
+    fn block(&mut self, block: &Block) -> (Cost, Cost) {
+        let (mut cost, mut taken) = (Cost::default(), Cost::default());
+        for instruction in &block.instructions {
+            cost.instructions += u128::from(instruction.at.part == 0);
+            let Some(cycles) = instruction.cycles else {
+                self.timing.untimed.get_or_insert(instruction.at.address);
+                continue;
+            };
+            let goes_on = matches!(instruction.control, Control::Next | Control::Branch(..));
+            cost.cycles += u128::from(if goes_on { cycles.onward } else { cycles.away });
+            if let Control::Branch(..) = instruction.control {
+                taken.cycles = cycles.away.saturating_sub(cycles.onward).into();
+            }
+        }
+        (cost, taken)
     }
 
     /// Gives `None` if the call cannot happen.
@@ -202,6 +234,7 @@ impl Pricing<'_, '_> {
                     }
                     let timing = self.timer.of(*signature, function, limits);
                     self.timing.failures.extend(&timing.failures);
+                    self.timing.untimed = self.timing.untimed.or(timing.untimed);
                     timing
                         .loops
                         .iter()

@@ -23,16 +23,18 @@ impl Pricing<'_, '_> {
             return Ways::new();
         };
         let address = function.blocks[function.nest.first_block(id)].start.address;
-        let mut repeats = self.most_repeats(passes);
+        let mut repeats = self.repeats_anywhere(id, passes);
+        self.uncut.insert(passes.count, Range::new(0, repeats));
+        if repeats < UNCOUNTED && self.limits_differ_for(passes.count) {
+            repeats = repeats.min(self.most_repeats(passes));
+        }
         if repeats >= UNCOUNTED {
             self.timing.failures.insert(Failure { reason: Reason::UnboundedLoop, address });
-            // Go on as if it had a bound, to find the other loops that have none.
-            repeats = UNCOUNTED;
         } else {
             self.note_loop(address, repeats as u64 + 1);
         }
         let total = repeats as u128 + 1;
-        let is_worth_cutting = repeats < UNCOUNTED
+        let is_worth_cutting = self.timing.failures.is_empty()
             && self.timer.steps < self.timer.fine_steps
             && self.body_depends_on_count(id, passes.count);
         let runs = if is_worth_cutting { total.min(MOST_RUNS).min(runs_allowed) } else { 1 };
@@ -53,7 +55,33 @@ impl Pricing<'_, '_> {
             before = before_last.then(&repeat, 1);
         }
         self.limits.remove(&passes.count);
+        self.uncut.remove(&passes.count);
         ways
+    }
+
+    /// The most repeats in any pass of the loops around it.
+    fn repeats_anywhere(&mut self, id: LoopId, passes: &Passes) -> i128 {
+        if let Some(&known) = self.repeats.get(&id) {
+            return known;
+        }
+        let cut = std::mem::replace(&mut self.limits, self.uncut.clone());
+        // A loop without a bound is costed as if it had this one, to find the others that have none.
+        let repeats = self.most_repeats(passes).min(UNCOUNTED);
+        self.limits = cut;
+        *self.repeats.entry(id).or_insert(repeats)
+    }
+
+    /// Whether cutting the loops around one has narrowed anything that limits it.
+    fn limits_differ_for(&self, count: Atom) -> bool {
+        let mut cut = self
+            .limits
+            .iter()
+            .filter(|&(atom, range)| self.uncut.get(atom) != Some(range))
+            .map(|cut| *cut.0)
+            .peekable();
+        let Some(&outermost) = cut.peek() else { return false };
+        let support = self.function.terms.borrow().support([count], outermost);
+        self.timer.steps < self.timer.fine_steps && cut.any(|atom| support.contains(&atom))
     }
 
     /// How often control can go back to the header.

@@ -109,7 +109,7 @@ impl Terms {
                 let (a, b) = (self.truncate(a, bits), self.truncate(b, bits));
                 match op {
                     Binary::Equal => self.equal(a, b, bits),
-                    Binary::Less => self.less(a, b),
+                    Binary::Less => self.less_unsigned(a, b, bits),
                     Binary::SubOverflows => self.sub_overflows(a, b, bits),
                     _ => self.bitwise(op, bits, a, b),
                 }
@@ -130,7 +130,6 @@ impl Terms {
     }
 
     fn shift(&mut self, op: Binary, bits: u8, a: Val, count: Val) -> Val {
-        let count = self.truncate(count, bits);
         let a = if op == Binary::ShiftRightSigned {
             self.signed_val(a, bits)
         } else {

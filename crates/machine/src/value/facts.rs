@@ -144,9 +144,7 @@ impl Facts {
         if constrained.is_empty() {
             return known;
         }
-        // A choice that is 1 on every way says nothing, but leads the solver to try each way.
-        let one = terms.intern(1);
-        let atom = terms.choose(join, vec![one; arms.len()]);
+        let atom = terms.join_marker(join);
         self.add_about(known, Fact { atom, holds: true }, &constrained, Sort::Join)
     }
 

@@ -52,6 +52,10 @@ impl Terms {
             return self.intern(i128::from(difference == 0));
         }
         match (self[b].as_constant(), self.as_apply(a)) {
+            (None, _) if self.as_fact(a).is_some() && self.as_fact(b).is_some() => {
+                let differ = self.bitwise(Binary::Xor, 1, a, b);
+                self.not(differ)
+            }
             (Some(0), Some((Binary::Xor, x, y))) => self.equal(x, y, bits),
             (Some(0), _) if self.as_fact(a).is_some() => self.not(a),
             (Some(1), _) if self.as_fact(a).is_some() => a,
@@ -61,6 +65,16 @@ impl Terms {
 
     pub fn less(&mut self, a: Val, b: Val) -> Val {
         if a == b { self.intern(0) } else { self.test(Test::Less(a, b)) }
+    }
+
+    /// Both sides are from 0 to `2^bits - 1`.
+    pub fn less_unsigned(&mut self, a: Val, b: Val, bits: u8) -> Val {
+        // Only zero is below the number before it.
+        if self.difference(a, b, bits).as_constant() == Some(1) {
+            let zero = self.intern(0);
+            return self.equal(a, zero, bits);
+        }
+        self.less(a, b)
     }
 
     /// What is not negative exactly when `a < b` holds, or does not.
@@ -77,11 +91,67 @@ impl Terms {
             Some(0) => otherwise,
             Some(_) => then,
             None if then == otherwise => then,
+            None if self.as_fact(condition).is_some_and(|fact| !fact.holds) => {
+                let opposite = self.not(condition);
+                self.select(opposite, otherwise, then)
+            }
             None => {
-                let selected = self.derive(Kind::Select(condition, then, otherwise));
+                let (then, otherwise) =
+                    (self.given(then, condition, true), self.given(otherwise, condition, false));
+                let selected = match (self[then].as_constant(), self[otherwise].as_constant()) {
+                    (Some(then), Some(otherwise)) if (then - otherwise).abs() <= 1 => {
+                        self[condition].times(then - otherwise).offset(otherwise)
+                    }
+                    _ => self.derive(Kind::Select(condition, then, otherwise)),
+                };
                 self.intern(selected)
             }
         }
+    }
+
+    /// The condition and the two sides of a selection, or of the opposite of one between conditions.
+    fn as_selection(&mut self, val: Val) -> Option<(Val, Val, Val)> {
+        let (atom, holds) = self
+            .as_fact(val)
+            .map(|fact| (fact.atom, fact.holds))
+            .or(self[val].as_atom().map(|atom| (atom, true)))?;
+        let Kind::Select(condition, then, otherwise) = self.kind(atom) else { return None };
+        Some(if holds {
+            (condition, then, otherwise)
+        } else {
+            (condition, self.not(then), self.not(otherwise))
+        })
+    }
+
+    /// A value, simplified for the case that a condition holds or does not.
+    fn given(&mut self, val: Val, condition: Val, holds: bool) -> Val {
+        match (self.as_selection(val), self.as_fact(val), self.as_fact(condition)) {
+            (Some((inner, then, otherwise)), ..) if inner == condition => {
+                if holds {
+                    then
+                } else {
+                    otherwise
+                }
+            }
+            (_, Some(own), Some(given)) if own.atom == given.atom => {
+                self.intern(i128::from((own.holds == given.holds) == holds))
+            }
+            _ => val,
+        }
+    }
+
+    /// Flags that a conditional comparison set are combined case by case.
+    fn by_cases(&mut self, op: Binary, x: Val, y: Val) -> Option<Val> {
+        self.as_fact(x).and(self.as_fact(y))?;
+        let (condition, ..) = self.as_selection(x)?;
+        self.as_selection(y).filter(|other| other.0 == condition)?;
+        let sides = [true, false].map(|holds| [x, y].map(|val| self.given(val, condition, holds)));
+        // Stopping at selections within selections keeps the work constant.
+        if sides.as_flattened().iter().any(|&side| self.as_selection(side).is_some()) {
+            return None;
+        }
+        let [then, otherwise] = sides.map(|[x, y]| self.bitwise(op, 1, x, y));
+        Some(self.select(condition, then, otherwise))
     }
 
     /// `And`, `Or` or `Xor` of values from 0 to `2^bits - 1`.
@@ -92,7 +162,7 @@ impl Terms {
         for (x, y) in [(a, b), (b, a)] {
             let simpler = match self[y].as_constant() {
                 Some(constant) => self.with_constant(op, bits, x, constant as u64),
-                None => self.recombined_flags(op, x, y),
+                None => self.recombined_flags(op, x, y).or_else(|| self.by_cases(op, x, y)),
             };
             if let Some(simpler) = simpler.or_else(|| self.without_overlap(op, x, y)) {
                 return simpler;
@@ -150,7 +220,14 @@ impl Terms {
             let padding = self.truncate(x, from);
             return Some(self[x].minus(&self[padding]));
         }
-        let kept = self.truncate(x, to);
+        // Terms that stay below the mask, such as those that a rotation brought round, carry nothing.
+        let terms =
+            self[x].terms.iter().copied().filter(|term| term.1.trailing_zeros() < from.into());
+        let below =
+            Linear { terms: terms.collect(), constant: self[x].constant & i128::from(mask(from)) };
+        let is_apart = self.range_of(&below).within(Range::unsigned(from));
+        let kept =
+            if is_apart { self.low(&self[x].minus(&below), to) } else { self.truncate(x, to) };
         Some(self.high(&self[kept].clone(), from).times(1 << from))
     }
 
@@ -170,6 +247,17 @@ impl Terms {
             // "Less or equal", and its opposite "neither less nor equal".
             (Binary::Or | Binary::And, Test::Equal(a, b, bits)) => {
                 let either = op == Binary::Or;
+                // After adding a constant: the sum is below it, but is not zero.
+                if (first_holds, second_holds) == (!either, either)
+                    && left == a
+                    && self[b].as_constant() == Some(0)
+                    && let Some(limit @ 1..) = self[right].as_constant()
+                {
+                    let (left, right) =
+                        (self.low(&self[left].clone().offset(-1), bits), self.intern(limit - 1));
+                    let less = self.less(left, right);
+                    return Some(if either { self.not(less) } else { less });
+                }
                 let gap = self[left].minus(&self[right]);
                 let same_sides = self.unwrapped(&gap, bits) == self.difference(a, b, bits)
                     || self.unwrapped(&gap, bits) == self.difference(b, a, bits);
@@ -198,6 +286,27 @@ impl Terms {
         let Some(Fact { atom, holds }) = self.as_fact(is_zero) else { return };
         let holds = holds != nonzero;
         facts.push(Fact { atom, holds });
+        // Without a sign, below one is zero and above zero is not.
+        if let Kind::Test(Test::Less(a, b)) = self.kind(atom)
+            && depth > 0
+        {
+            match (self[a].as_constant(), self[b].as_constant()) {
+                (_, Some(1)) if self.range(a).low >= 0 => self.imply(a, !holds, depth - 1, facts),
+                (Some(0), _) if self.range(b).low >= 0 => self.imply(b, holds, depth - 1, facts),
+                _ => {}
+            }
+        }
+        // A selection that cannot be on one side is on the other.
+        if let Kind::Select(condition, then, otherwise) = self.kind(atom)
+            && depth > 0
+        {
+            for (excluded, taken, side) in [(then, otherwise, false), (otherwise, then, true)] {
+                if self[excluded].as_constant() == Some((!holds).into()) {
+                    self.imply(condition, side, depth - 1, facts);
+                    self.imply(taken, holds, depth - 1, facts);
+                }
+            }
+        }
         // Both sides of an `or` that is zero are zero, and of an `and` that is not, are not.
         if let Some((op, a, b, nonzero)) = self.bitwise_behind(atom, holds)
             && op == if nonzero { Binary::And } else { Binary::Or }

@@ -155,8 +155,11 @@ impl Terms {
         &self.atom(atom).leaves
     }
 
-    pub fn leaves_of(&self, vals: impl IntoIterator<Item = Val>) -> Vec<Atom> {
-        let atoms = vals.into_iter().flat_map(|val| self[val].atoms());
+    pub fn leaves_of(&self, linear: &Linear) -> Vec<Atom> {
+        self.leaves_of_atoms(linear.atoms())
+    }
+
+    fn leaves_of_atoms(&self, atoms: impl Iterator<Item = Atom>) -> Vec<Atom> {
         let mut leaves: Vec<Atom> = atoms.flat_map(|atom| self.leaves(atom)).copied().collect();
         leaves.sort_unstable();
         leaves.dedup();
@@ -234,6 +237,16 @@ impl Terms {
         atom
     }
 
+    /// A choice that is 1 on every way into a join. It says nothing, but leads the solver to try each.
+    pub fn join_marker(&mut self, join: usize) -> Atom {
+        let one = self.intern(1);
+        self.choose(join, vec![one; self.joins[join].arms.len()])
+    }
+
+    pub fn is_join_marker(&self, atom: Atom) -> bool {
+        matches!(self.kind(atom), Kind::Choice { .. }) && self.atom_range(atom).single().is_some()
+    }
+
     /// A function of other values, or its value where their ranges settle it.
     pub fn derive(&mut self, kind: Kind) -> Linear {
         if let Some(&atom) = self.derived.get(&kind) {
@@ -247,9 +260,12 @@ impl Terms {
         let newest = operands.iter().map(|&val| self.traits(val).newest).max().unwrap_or(atom);
         let framed = range != Range::BOOLEAN && operands.iter().any(|&val| self.is_framed(val));
         let transparent = matches!(kind, Kind::Low(..) | Kind::High(..)) || range == Range::BOOLEAN;
-        let leaves = transparent
-            .then(|| self.leaves_of(operands))
-            .filter(|leaves| (1..=MOST_LEAVES).contains(&leaves.len()));
+        let leaves = transparent.then(|| match kind {
+            // What the two sides share, such as the base of two pointers, does not matter.
+            Kind::Test(Test::Equal(a, b, bits)) => self.leaves_of(&self.difference(a, b, bits)),
+            _ => self.leaves_of_atoms(operands.iter().flat_map(|&val| self[val].atoms())),
+        });
+        let leaves = leaves.filter(|leaves| (1..=MOST_LEAVES).contains(&leaves.len()));
         let leaves = leaves.unwrap_or_else(|| vec![atom]);
         self.atoms.push(AtomData { kind, traits: Traits { range, newest, framed }, leaves });
         self.derived.insert(kind, atom);

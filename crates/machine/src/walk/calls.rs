@@ -28,7 +28,8 @@ impl Walker<'_, '_> {
             stack_restored && Some(target) == self.frame.entry.get(self.frame.return_location);
         if returns {
             self.leave(state);
-        } else {
+        } else if !state.impossible {
+            // Past a range check that always fails, a constant index would read outside its table.
             self.notes[self.node].indirect = Some((target, state.known));
         }
         !returns
@@ -49,7 +50,7 @@ impl Walker<'_, '_> {
         state: &mut State,
     ) -> Result<(Option<Call>, bool), Failure> {
         let target = self.operand(target, state);
-        let targets = match self.as_address(target) {
+        let targets = match self.as_target(target) {
             Some(address) => vec![address],
             None => {
                 self.notes[self.node].indirect = Some((target, state.known));

@@ -76,6 +76,7 @@ impl Frame {
             slots: Rc::new(slots.collect()),
             escaped: false,
             known: Known::default(),
+            impossible: false,
         };
         let return_location =
             machine.link.map_or(Location::Slot(slot(-pushed)), Location::Register);

@@ -56,6 +56,8 @@ pub struct Visit {
     /// Of a branch.
     pub condition: Option<Val>,
     pub call: Option<Call>,
+    /// How many words it loads from memory that is not known to be the stack.
+    pub distant_words: u64,
 }
 
 /// A value that a loop changes by no fixed step.
@@ -103,6 +105,7 @@ struct Notes {
     /// The stack pointer at a call.
     call_stack: Option<Val>,
     lowest: i128,
+    distant_words: u64,
 }
 
 /// The guesses that outlast one walk.
@@ -264,6 +267,10 @@ impl<'a, 'image> Walker<'a, 'image> {
         state.registers.truncate(self.machine.registers.into());
         for (index, &successor) in successors.iter().enumerate().filter(|_| goes_on) {
             let mut state = state.clone();
+            let settled = visit.condition.and_then(|condition| self.terms[condition].as_constant());
+            // A slot whose address has escaped may be changed by an interrupt handler.
+            state.impossible |=
+                !state.escaped && settled.is_some_and(|holds| (holds == 1) != (index == 0));
             for fact in visit
                 .condition
                 .map_or(Vec::new(), |condition| self.terms.implied(condition, index == 0))
@@ -272,7 +279,7 @@ impl<'a, 'image> Walker<'a, 'image> {
             }
             self.send(successor, state);
         }
-        self.visits[node] = Some(visit);
+        self.visits[node] = Some(Visit { distant_words: self.notes[node].distant_words, ..visit });
         Ok(())
     }
 

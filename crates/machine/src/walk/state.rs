@@ -26,6 +26,8 @@ pub struct State {
     /// Whether an address in the frame may be somewhere that is not followed.
     pub escaped: bool,
     pub known: Known,
+    /// Whether every way here passed a test that always fails.
+    pub impossible: bool,
 }
 
 impl State {
@@ -91,6 +93,7 @@ impl Walker<'_, '_> {
             state.escaped || (!same_slots && state.slots.iter().any(lost))
         };
         joined.escaped = states.iter().any(loses_address);
+        joined.impossible = states.iter().all(|state| state.impossible);
         self.escaped |= joined.escaped;
         Some(joined)
     }

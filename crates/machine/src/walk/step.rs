@@ -28,6 +28,11 @@ impl Walker<'_, '_> {
         u64::try_from(self.terms[address].as_constant()?).ok()
     }
 
+    /// Where a jump to a value goes, if that is a fixed place.
+    pub(super) fn as_target(&mut self, val: Val) -> Option<u64> {
+        Some(self.as_address(val)? & !u64::from(self.machine.ignores_lowest_target_bit))
+    }
+
     /// What the image holds for ever at an address.
     pub(super) fn constant_at(&mut self, address: u64, bytes: u16) -> Option<Val> {
         let value = self.program.image.constant(address, bytes)?;
@@ -132,10 +137,13 @@ impl Walker<'_, '_> {
 
     fn load(&mut self, address: Val, bytes: u16, state: &mut State) -> Val {
         let bits = (bytes.min(8) * 8) as u8;
-        if self.terms.is_framed(address) {
-            if let Some(slot) = self.touch(address, bytes, Use::Load, state.known) {
-                return self.read_slot(slot, state);
-            }
+        let in_frame = self.terms.is_framed(address);
+        if in_frame && let Some(slot) = self.touch(address, bytes, Use::Load, state.known) {
+            return self.read_slot(slot, state);
+        }
+        self.notes[self.node].distant_words +=
+            u64::from(bytes.div_ceil(self.machine.pointer_bytes()));
+        if in_frame {
             let is_own_address = |entry: &(_, Val)| self.terms.is_framed(entry.1);
             let framed = state.slots.iter().any(is_own_address);
             return self.terms.unknown(bits, framed);

@@ -9,10 +9,14 @@ use std::ops::Range as Span;
 
 use super::Walker;
 use crate::flow::Exit;
+use crate::image::Architecture;
 use crate::program::Failure;
 use crate::value::{Atom, Kind, Known, Limits, Range, Val};
 use crate::{Assumption, Reason};
 
+/// A table that follows its jump starts within this many bytes of it.
+const INLINE_REACH: u64 = 8;
+const MOST_PADDING: u64 = 2;
 const MOST_ENTRIES: i128 = 1 << 20;
 /// How many choices deep one target may be.
 const MOST_CHOICES: usize = 8;
@@ -33,9 +37,18 @@ struct Table {
     target: Val,
     entry: Atom,
     bytes: u16,
+    steps: Steps,
+}
+
+/// Evenly spaced addresses.
+struct Steps {
     stride: u64,
-    /// The address of an entry, modulo the stride.
-    phase: u64,
+    /// One of them.
+    through: i128,
+}
+
+fn span(range: Range) -> Span<u64> {
+    range.low as u64..(range.high as u64).saturating_add(1)
 }
 
 impl Walker<'_, '_> {
@@ -76,11 +89,11 @@ impl Walker<'_, '_> {
 
     fn collect_targets(&mut self, way: &Way, found: &mut BTreeSet<u64>) -> Option<()> {
         self.program.spend(1, self.at.address).ok()?;
-        if let Some(address) = self.as_address(way.target) {
+        if let Some(address) = self.as_target(way.target) {
             found.insert(address);
             return Some(());
         }
-        let mut leaves = self.terms.leaves_of([way.target]);
+        let mut leaves = self.terms.leaves_of(&self.terms[way.target]);
         leaves.retain(|&leaf| leaf != self.slide);
         if let Some(ways) = leaves.iter().find_map(|&leaf| self.alternatives(leaf)) {
             return ways.into_iter().try_for_each(|(chosen, known)| {
@@ -94,9 +107,40 @@ impl Walker<'_, '_> {
                 (next.depth <= MOST_CHOICES).then(|| self.collect_targets(&next, found))?
             });
         }
-        let [entry] = leaves[..] else { return None };
-        let Kind::Loaded { address, bytes } = self.terms.kind(entry) else { return None };
-        self.table_targets(way, entry, address, bytes, found)
+        if let [entry] = leaves[..]
+            && let Kind::Loaded { address, bytes } = self.terms.kind(entry)
+            && self.table_targets(way, entry, address, bytes, found).is_some()
+        {
+            return Some(());
+        }
+        self.computed_targets(way, found)
+    }
+
+    /// The addresses that a value steps through, and the range that it has on a way.
+    fn addresses(&mut self, val: Val, way: &Way) -> Option<(Steps, Option<Range>)> {
+        let bits = self.machine.pointer_bits;
+        let address = self.terms.unwrapped(&self.terms[val], bits);
+        if address.coefficient(self.slide) != i128::from(self.program.image.movable) {
+            return None;
+        }
+        let address = address.without(self.slide);
+        let steps = Steps {
+            stride: u64::try_from(address.common_divisor()).ok()?.max(1),
+            through: address.constant,
+        };
+        let address = self.terms.low(&address, bits);
+        let address = self.terms[address].clone();
+        Some((steps, self.solver().range(&address, &way.known, &Limits::new())))
+    }
+
+    /// A jump into a row of instructions, each of which jumps on.
+    fn computed_targets(&mut self, way: &Way, found: &mut BTreeSet<u64>) -> Option<()> {
+        let function = self.program.image.function_around(self.at.address)?;
+        let (steps, Some(range)) = self.addresses(way.target, way)? else { return Some(()) };
+        let is_local =
+            range.within(Range::new(function.start.into(), i128::from(function.end) - 1));
+        let rounding = !u64::from(self.machine.ignores_lowest_target_bit);
+        is_local.then(|| found.extend(steps.within(span(range)).map(|target| target & rounding)))
     }
 
     /// What an atom that is one of several values may be.
@@ -130,65 +174,82 @@ impl Walker<'_, '_> {
         bytes: u16,
         found: &mut BTreeSet<u64>,
     ) -> Option<()> {
-        let bits = self.machine.pointer_bits;
+        let image = self.program.image;
         let noted_origin = self.origins.get(&address).copied();
         let address = way
             .chosen
             .iter()
             .fold(address, |address, &choice| self.terms.substitute(address, &[choice]));
-        let address = self.terms.unwrapped(&self.terms[address], bits);
-        if address.coefficient(self.slide) != i128::from(self.program.image.movable) {
-            return None;
-        }
-        let address = address.without(self.slide);
-        let stride = u64::try_from(address.common_divisor()).ok()?.max(1);
-        let phase = address.constant.rem_euclid(stride.into()) as u64;
-        let table = Table { target: way.target, entry, bytes, stride, phase };
-        let address = self.terms.low(&address, bits);
-        let address = self.terms[address].clone();
-        let Some(selected) = self.solver().range(&address, &way.known, &Limits::new()) else {
-            return Some(());
-        };
-        // In a table of offsets, an entry of zero stands for the table itself.
+        let (steps, Some(selected)) = self.addresses(address, way)? else { return Some(()) };
+        let table = Table { target: way.target, entry, bytes, steps };
+        // In a table of offsets from itself, an entry of zero gives its address.
         let zero = self.terms.intern(0);
         let base = self.terms.substitute(way.target, &[(entry, zero)]);
         let base = self
             .as_address(base)
-            .filter(|&base| self.program.image.code(base).is_none() && base != 0);
+            .filter(|&base| base != 0 && image.function_around(base).is_none());
         let origin = base.or(noted_origin);
-        let own_end = base.map(|base| self.program.next_reference(base));
-        if selected.width() / i128::from(stride) < MOST_ENTRIES
-            && own_end.is_none_or(|end| selected.high < end.into())
-        {
-            let span = selected.low as u64..(selected.high as u64).saturating_add(1);
-            if let Some(targets) = table
-                .entries(span)
-                .map(|at| self.entry_target(&table, at))
-                .collect::<Option<Vec<_>>>()
-            {
-                found.extend(
-                    targets
-                        .into_iter()
-                        .filter(|&target| !self.is_past_function(target, base.is_some())),
-                );
-                return Some(());
+        let is_offset = base.is_some() || bytes < self.machine.pointer_bytes();
+        let in_code = origin.is_some_and(|origin| image.function_around(origin).is_some());
+        let inline = if in_code { self.inline_table(&table) } else { None };
+        let own_end = origin
+            .filter(|_| is_offset && !in_code)
+            .map(|origin| self.program.next_reference(origin));
+        let end = own_end.or(inline.as_ref().map(|inline| inline.end));
+        let is_few = selected.width() / i128::from(table.steps.stride) < MOST_ENTRIES;
+        let entries = (is_few && end.is_none_or(|end| selected.high < end.into()))
+            .then(|| table.steps.within(span(selected)));
+        let proved: Option<Vec<u64>> =
+            entries.and_then(|entries| entries.map(|at| self.entry_target(&table, at)).collect());
+        let targets = match proved {
+            Some(targets) => targets,
+            None => {
+                let whole =
+                    if in_code { inline } else { self.whole_table(&table, origin?, own_end) };
+                let chosen = table
+                    .steps
+                    .within(whole?)
+                    .filter(|&at| Range::exactly(at.into()).within(selected));
+                let targets: Vec<u64> =
+                    chosen.filter_map(|at| self.entry_target(&table, at)).collect();
+                targets.first()?;
+                self.program.assume(Assumption::WithinTable(image.place(self.at.address)));
+                targets
+            }
+        };
+        found.extend(
+            targets.into_iter().filter(|&target| !self.is_past_function(target, is_offset)),
+        );
+        Some(())
+    }
+
+    /// The extent of a table that follows its jump. It ends where the first of its targets begins.
+    fn inline_table(&mut self, table: &Table) -> Option<Span<u64>> {
+        let function = self.program.image.function_around(self.at.address)?;
+        let start = u64::try_from(table.steps.through)
+            .ok()
+            .filter(|start| (self.at.address..self.at.address + INLINE_REACH).contains(start))?;
+        let mut end = function.end;
+        for at in table.steps.within(start..function.end) {
+            match self.entry_target(table, at).filter(|_| at < end) {
+                // Padding reads as a jump into the table itself, or far away.
+                Some(target) if (start..=at).contains(&target) => return Some(start..at),
+                Some(target) if !(function.start..=function.end).contains(&target) => {
+                    return (at + MOST_PADDING >= end).then_some(start..at);
+                }
+                Some(target) if target > at => end = end.min(target),
+                Some(_) => {}
+                None => return Some(start..at.min(end)),
             }
         }
-        let whole = self.whole_table(&table, origin?, own_end)?;
-        let chosen = table.entries(whole).filter(|&at| Range::exactly(at.into()).within(selected));
-        let targets: Vec<u64> = chosen.filter_map(|at| self.entry_target(&table, at)).collect();
-        found.extend(
-            targets.iter().filter(|&&target| !self.is_past_function(target, base.is_some())),
-        );
-        self.program.assume(Assumption::WithinTable(self.program.image.place(self.at.address)));
-        (!targets.is_empty()).then_some(())
+        Some(start..end)
     }
 
     /// Where an entry leads, if it is constant and leads to code.
     fn entry_target(&mut self, table: &Table, at: u64) -> Option<u64> {
         let value = self.constant_at(at, table.bytes)?;
         let target = self.terms.substitute(table.target, &[(table.entry, value)]);
-        let (target, image) = (self.as_address(target)?, self.program.image);
+        let (target, image) = (self.as_target(target)?, self.program.image);
         (image.code(target).is_some()
             || image.outside(target).is_some()
             || self.is_past_function(target, true))
@@ -212,7 +273,7 @@ impl Walker<'_, '_> {
         let image = self.program.image;
         if let Some(object) = image.object_around(origin) {
             let is_readable = |at| image.constant(at, table.bytes).is_some();
-            return table.entries(object.clone()).all(is_readable).then_some(object);
+            return table.steps.within(object.clone()).all(is_readable).then_some(object);
         }
         // Without a symbol it is a compiler's own table, which begins with a place in this function.
         let function = image.function_around(self.at.address)?;
@@ -220,31 +281,43 @@ impl Walker<'_, '_> {
             this.entry_target(table, at)
                 .is_some_and(|target| function.start < target && target <= function.end)
         };
-        let first = table.entries(origin..u64::MAX).next()?;
+        let first = table.steps.within(origin..u64::MAX).next()?;
         if let Some(end) = own_end {
-            let past = table.entries(first..end).find(|&at| self.entry_target(table, at).is_none());
+            let past =
+                table.steps.within(first..end).find(|&at| self.entry_target(table, at).is_none());
             return Some(first..past.unwrap_or(end));
         }
-        // An absolute table may be named by an address that a constant in the index has moved.
+        // On x86-64 an absolute table may be named by an address that a constant in the index has moved.
+        let may_be_moved = image.architecture == Architecture::X86_64;
         let next_table = self.program.next_reference(first);
+        // No jump enters the middle of another function, unless that is this one's cold part.
+        let is_anothers = |target: u64| {
+            let other = image
+                .function_around(target)
+                .filter(|other| *other != function && other.start != target);
+            other.is_some_and(|other| !image.name(other.start).contains(".cold"))
+        };
         let is_past = |this: &mut Self, at| {
             if at < next_table {
-                this.entry_target(table, at).is_none()
+                this.entry_target(table, at).is_none_or(is_anothers)
             } else {
-                !is_local(this, at)
+                !may_be_moved || !is_local(this, at)
             }
         };
-        let past = table.entries(first..u64::MAX).find(|&at| is_past(self, at))?;
-        let mut earlier = std::iter::successors(Some(first), |at| at.checked_sub(table.stride));
-        let lowest = earlier.by_ref().take_while(|&at| is_local(self, at)).last()?;
+        let past = table.steps.within(first..u64::MAX).find(|&at| is_past(self, at))?;
+        let mut earlier =
+            std::iter::successors(Some(first), |at| at.checked_sub(table.steps.stride));
+        let lowest = earlier
+            .by_ref()
+            .take_while(|&at| (may_be_moved || at == first) && is_local(self, at))
+            .last()?;
         Some(lowest..past)
     }
 }
 
-impl Table {
-    fn entries(&self, span: Span<u64>) -> impl Iterator<Item = u64> + use<> {
-        let skipped =
-            (i128::from(self.phase) - i128::from(span.start)).rem_euclid(self.stride.into());
+impl Steps {
+    fn within(&self, span: Span<u64>) -> impl Iterator<Item = u64> + use<> {
+        let skipped = (self.through - i128::from(span.start)).rem_euclid(self.stride.into());
         (span.start.saturating_add(skipped as u64)..span.end).step_by(self.stride as usize)
     }
 }

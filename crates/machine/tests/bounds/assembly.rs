@@ -5,7 +5,7 @@ use plimsoll_machine::{Assumption, Entry, Figure, OutsideCost, Reason, Request, 
 use crate::build::{Workshop, assembled, function, report};
 
 fn entry(body: &str, rest: &str) -> Entry {
-    report(&assembled(&Workshop::new(), body, rest), &["f"]).entries.remove(0)
+    report(&assembled(&Workshop::default(), body, rest), &["f"]).entries.remove(0)
 }
 
 fn stack(body: &str, rest: &str) -> u64 {
@@ -129,7 +129,7 @@ fn switch(check: &str) -> (u64, bool) {
          .Ld: lea rax, [rip + .Lother]; sub rsp, 999; add rsp, 999; ret"
     );
     let tables = ".section .rodata; .Lcases: .long .La - .Lcases, .Lb - .Lcases, .Lc - .Lcases; .Lother: .long .Ld - .Lcases";
-    let report = report(&assembled(&Workshop::new(), &body, tables), &["f"]);
+    let report = report(&assembled(&Workshop::default(), &body, tables), &["f"]);
     let assumed = report
         .assumptions
         .iter()
@@ -142,6 +142,7 @@ fn a_table_is_read_as_far_as_its_index_goes() {
     assert_eq!(switch("cmp rdi, 1; ja .La"), (16, false));
     assert_eq!(switch("cmp rdi, 2; ja .La"), (72, false));
     assert_eq!(switch("and edi, 1"), (16, false));
+    assert_eq!(switch("mov edi, 3; cmp rdi, 2; ja .La"), (8, false));
     assert_eq!(switch("nop"), (72, true));
     assert_eq!(
         switch("cmp edi, 1; ja .La"),
@@ -153,7 +154,7 @@ fn a_table_is_read_as_far_as_its_index_goes() {
 #[test]
 fn outside_functions_are_open_until_their_cost_is_given() {
     let body = "push rbx; mov ebx, 5; 1: call native@PLT; dec ebx; jnz 1b; pop rbx; jmp qword ptr [rip + last@GOTPCREL]";
-    let workshop = Workshop::new();
+    let workshop = Workshop::default();
     let object = std::fs::read(assembled(&workshop, body, "")).unwrap();
     let mut request = Request::default();
     let open = analyse(&object, &request).unwrap().entries.remove(0);

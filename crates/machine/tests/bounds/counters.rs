@@ -139,15 +139,12 @@ impl Writer {
 
 #[test]
 fn no_run_makes_more_passes_than_its_bound() {
-    let mut writer = Writer {
-        rng: Rng::with_seed(std::env::var("SEED").map_or(1, |s| s.parse().unwrap())),
-        width: 0,
-    };
+    let mut writer = Writer { rng: Rng::with_seed(1), width: 0 };
     let bodies: Vec<String> = (0..FUNCTIONS).map(|_| writer.function()).collect();
     let names: Vec<String> = (0..FUNCTIONS).map(|index| format!("f{index}")).collect();
     let functions: String =
         names.iter().zip(&bodies).map(|(name, body)| function(name, body)).collect();
-    let workshop = Workshop::new();
+    let workshop = Workshop::default();
     let text = format!(
         ".intel_syntax noprefix\n{functions}.data\n.globl functions, most\nmost: .quad {MOST_PASSES}\nfunctions: .quad {}, 0\n",
         names.join(", ")

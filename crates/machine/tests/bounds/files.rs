@@ -6,7 +6,7 @@ use crate::build::{Workshop, assembled, code, report};
 
 #[test]
 fn linking_changes_no_figure() {
-    let workshop = Workshop::new();
+    let workshop = Workshop::default();
     let object = workshop.clang(
         "shapes.o",
         "-c -O2 -fPIC -fno-unroll-loops -fno-vectorize",
@@ -45,11 +45,20 @@ fn linking_changes_no_figure() {
     // The stub that a library calls through is its own code, entered with a return address.
     assert_eq!(natives(&library), Figure::Open { own: own + 8, through: vec!["outside".into()] });
     assert!(natives(&fixed).bound().unwrap() > own);
+    let cut = Request {
+        entries: vec!["shape_natives".into()],
+        cut: ["outside".into(), "absent".into()].into(),
+        ..Request::default()
+    };
+    assert_eq!(
+        analyse(&std::fs::read(&fixed).unwrap(), &cut).unwrap().entries[0].stack_bytes,
+        natives(&object)
+    );
 }
 
 #[test]
 fn a_file_that_cannot_be_read_gets_one_error() {
-    let workshop = Workshop::new();
+    let workshop = Workshop::default();
     let object = std::fs::read(assembled(&workshop, "ret", "")).unwrap();
     let request = Request::default();
     assert_eq!(analyse(b"", &request), Err(Error::NotElf));
@@ -70,10 +79,10 @@ fn a_file_that_cannot_be_read_gets_one_error() {
 
 #[test]
 fn no_damage_causes_a_panic() {
-    let workshop = Workshop::new();
+    let workshop = Workshop::default();
     let object =
         std::fs::read(workshop.clang("shapes.o", "-c -Os -fPIC", &[&code("shapes.c")])).unwrap();
-    let mut rng = fastrand::Rng::with_seed(std::env::var("SEED").map_or(2, |s| s.parse().unwrap()));
+    let mut rng = fastrand::Rng::with_seed(2);
     let mut analysed = 0;
     for _ in 0..40 {
         let mut damaged = object.clone();

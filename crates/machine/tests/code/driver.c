@@ -10,13 +10,13 @@ static void drive(uint32_t (*shape)(unsigned long, uint32_t *, uint32_t *), unsi
     for (unsigned run = 0; run < 4; run++) {
         volatile char shift[1 + run * 16];
         shift[0] = 0;
-        for (uint32_t i = 0; i < 256; i++) a[i] = i * 2654435761u, b[i] = i * 40503u + 2;
         shape(counts[run], a, b);
         (void)shift[0];
     }
 }
 
 int main(void) {
+    for (uint32_t i = 0; i < 256; i++) a[i] = i * 2654435761u, b[i] = i * 40503u + 2;
 #define DRIVE(name, worst) drive(shape_##name, worst);
     SHAPES(DRIVE)
     return 0;

@@ -29,7 +29,9 @@ impl Audit {
         let request = Request {
             entries: self.entry,
             core: self.target.and_then(plimsoll::timing_model),
+            wait_states: self.figures.wait_states.unwrap_or(0),
             outside: self.figures.outside_costs()?,
+            ..Request::default()
         };
         let analysed = plimsoll_machine::analyse(&elf, &request);
         let analysed =

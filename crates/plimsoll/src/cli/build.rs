@@ -139,8 +139,12 @@ impl Build {
         bytecode: Option<&Bytecode>,
     ) -> Result<NativeBuild<'a>, Failure> {
         let listings = self.emit.iter().any(|it| matches!(it, Emit::Llvm | Emit::Asm));
-        let options =
-            NativeOptions { target: self.target, listings, natives: self.figures.outside_costs()? };
+        let options = NativeOptions {
+            target: self.target,
+            listings,
+            wait_states: self.figures.wait_states.unwrap_or(0),
+            natives: self.figures.outside_costs()?,
+        };
         let mut native = compiled.build_native(&options).map_err(Failure::refused)?;
         for (id, entry) in compiled.interface().entries.keys().zip(&mut native.report.entries) {
             entry.vm = bytecode.map(|bytecode| bytecode.bounds(id));

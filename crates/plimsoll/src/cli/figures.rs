@@ -14,6 +14,9 @@ pub struct FigureOptions {
     /// A TOML file with the costs of natives.
     #[arg(long, value_name = "FILE")]
     facts: Option<PathBuf>,
+    /// Charge this many extra cycles for each fetch, and for each load that is not from the stack.
+    #[arg(long, value_name = "N")]
+    pub wait_states: Option<u32>,
     /// Fail if an entry may take more bytes of stack.
     #[arg(long, value_name = "N")]
     max_stack: Option<u64>,

@@ -87,9 +87,7 @@ impl Lifting {
             M::Sarx => self.assign(|this| this.shift(Binary::ShiftRightSigned, 1)),
             M::Popcnt | M::Lzcnt | M::Tzcnt => {
                 let counted = self.read(1);
-                self.code.ops.push(Op::Leak(counted));
-                // A count of up to `bits` takes this many bits.
-                self.assign(|this| this.code.unknown(bits.ilog2() as u8 + 1));
+                self.assign(|this| this.code.count_of_bits(counted, bits));
                 self.forget_flags(u32::MAX);
             }
             _ if self.decoded.condition_code() == ConditionCode::None => return None,
@@ -134,14 +132,10 @@ impl Lifting {
     fn add(&mut self, a: Operand, b: Operand) -> Operand {
         let sum = self.code.binary(Binary::Add, self.operand_bits(0), a, b);
         self.set_result_flags(sum);
-        self.set_flag(CARRY, Binary::Less, sum, b);
-        match b {
-            // Adding a constant overflows when subtracting its negation does, if it has one.
-            Operand::Const(b) if b & mask(self.operand_bits(0) - 1) != 0 => {
-                self.set_flag(OVERFLOW, Binary::SubOverflows, a, b.wrapping_neg().into());
-            }
-            _ => self.set_flag(OVERFLOW, Binary::SubOverflows, sum, b),
-        }
+        let carries = self.code.add_carries(self.operand_bits(0), a, b);
+        let overflows = self.code.add_overflows(self.operand_bits(0), a, b);
+        self.code.set(CARRY, 1, carries);
+        self.code.set(OVERFLOW, 1, overflows);
         sum
     }
 

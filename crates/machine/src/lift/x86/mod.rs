@@ -46,6 +46,7 @@ static MACHINE: Machine = Machine {
     preserved: &[Reg(3), RBP, Reg(12), Reg(13), Reg(14), Reg(15)],
     stack_alignment_log: 4,
     red_zone: 128,
+    ignores_lowest_target_bit: false,
 };
 
 pub struct X86 {
@@ -96,7 +97,7 @@ impl Lifter for X86 {
             lifting.transfer()
         };
         let control = control.ok_or(Reason::UnknownInstruction)?;
-        Ok(Instruction { at, ops: lifting.code.ops, control, next })
+        Ok(Instruction { at, ops: lifting.code.ops, control, next, cycles: None })
     }
 }
 

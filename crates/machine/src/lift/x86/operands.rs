@@ -3,7 +3,7 @@
 use iced_x86::{CodeSize, ConditionCode, Mnemonic, OpKind, Register, UsedMemory};
 
 use super::{CARRY, OVERFLOW, RSP, SIGN, ZERO};
-use crate::ir::{Binary, Builder, Op, Operand, Reg, mask};
+use crate::ir::{Binary, Builder, Op, Operand, Reg};
 
 /// One instruction being lifted.
 pub struct Lifting {
@@ -145,10 +145,8 @@ impl Lifting {
             return self.code.set(to, bits, value);
         }
         let shift = if is_high_byte(register) { 8 } else { 0 };
-        let kept = self.code.binary(Binary::And, 64, to, !(mask(bits) << shift));
-        let value = self.code.truncate(bits, value);
-        let moved = self.code.binary(Binary::ShiftLeft, 64, value, shift);
-        self.code.ops.push(Op::Binary { to, bits: 64, op: Binary::Add, a: kept, b: moved });
+        let merged = self.code.merge(to, value, bits, shift);
+        self.code.set(to, 64, merged);
     }
 
     pub fn advance(&mut self, to: Reg, by: i64) {

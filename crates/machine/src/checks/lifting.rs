@@ -1,0 +1,191 @@
+//! Runs the lifted form of every instruction of a trace beside the real one.
+//!
+//! Each register, flag and next address that the lifted form claims to know must be what the
+//! processor made it. So must each byte that it stored, when that is loaded again.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use plimsoll_trace::{Snapshot, Workshop, runnable_levels, trace_main};
+
+use super::reference;
+use crate::image::Image;
+use crate::ir::{Control, Op, Operand, Position, mask};
+use crate::lift::{Lifter, lifter};
+
+fn source() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/code/operations.c")
+}
+
+struct Shadow {
+    image: Image,
+    lifter: Box<dyn Lifter>,
+    registers: Vec<Option<u64>>,
+    memory: BTreeMap<u64, u8>,
+    /// Of the next instruction.
+    expected: Option<Position>,
+    last_address: u64,
+    /// How many values were claimed, and how many of all there were.
+    known: (u64, u64),
+}
+
+impl Shadow {
+    fn new(executable: &Path) -> Shadow {
+        let image = Image::load(&std::fs::read(executable).unwrap()).unwrap();
+        let lifter = lifter(image.architecture, None).unwrap();
+        Shadow {
+            image,
+            lifter,
+            registers: Vec::new(),
+            memory: BTreeMap::new(),
+            expected: None,
+            last_address: 0,
+            known: (0, 0),
+        }
+    }
+
+    fn get(&self, operand: Operand) -> Option<u64> {
+        match operand {
+            Operand::Reg(reg) => self.registers[usize::from(reg.0)],
+            Operand::Const(value) | Operand::Address(value) => Some(value),
+        }
+    }
+
+    fn store(&mut self, address: Option<u64>, bytes: u16, value: Option<u64>) {
+        let Some(address) = address else { return self.memory.clear() };
+        for index in 0..u64::from(bytes) {
+            match value {
+                Some(value) => self.memory.insert(address + index, (value >> (8 * index)) as u8),
+                None => self.memory.remove(&(address + index)),
+            };
+        }
+    }
+
+    fn compute(&mut self, op: Op) -> Option<u64> {
+        match op {
+            Op::Copy { bits, from, .. } => Some(self.get(from)? & mask(bits)),
+            Op::SignExtend { bits, from, from_bits, .. } => Some(
+                ((self.get(from)? << (64 - from_bits)) as i64 >> (64 - from_bits)) as u64
+                    & mask(bits),
+            ),
+            Op::Binary { bits, op, a, b, .. } => {
+                Some(reference(op, bits, self.get(a)?, self.get(b)?))
+            }
+            Op::Select { condition, then, otherwise, .. } => {
+                self.get(if self.get(condition)? == 1 { then } else { otherwise })
+            }
+            Op::Load { address, bytes: bytes @ ..=8, .. } => {
+                let address = self.get(address)?;
+                let mut stored =
+                    (address..address + u64::from(bytes)).rev().map(|at| self.memory.get(&at));
+                stored
+                    .try_fold(0, |value, byte| Some(value << 8 | u64::from(*byte?)))
+                    .or(self.image.constant(address, bytes))
+            }
+            Op::Store { address, bytes, value } => {
+                self.store(self.get(address), bytes, value.and_then(|value| self.get(value)));
+                None
+            }
+            Op::Load { .. } | Op::Unknown { .. } | Op::Leak(_) => None,
+        }
+    }
+
+    /// Gives where control goes, if that is known.
+    fn run(&mut self, at: Position) -> Option<Position> {
+        let machine = self.lifter.machine();
+        let lifted = self.lifter.lift(&self.image, at);
+        // The code around `main` makes system calls, which are refused.
+        let in_program = self.image.place(at.address).function != "_start"
+            && self.image.function_around(at.address).is_some();
+        assert!(lifted.is_ok() || !in_program, "cannot lift {}", self.image.place(at.address));
+        let instruction = lifted.inspect_err(|_| self.registers.clear()).ok()?;
+        for &op in &instruction.ops {
+            let value = self.compute(op);
+            if let Some(to) = op.written().map(|reg| usize::from(reg.0)) {
+                self.registers.resize(self.registers.len().max(to + 1), None);
+                self.registers[to] = value;
+            }
+        }
+        let rounding = !u64::from(machine.ignores_lowest_target_bit);
+        match instruction.control {
+            Control::Next | Control::Stop => Some(instruction.next),
+            Control::Jump(to) => Some(to),
+            Control::Branch(condition, to) => {
+                Some(if self.get(condition)? == 1 { to } else { instruction.next })
+            }
+            Control::JumpIndirect(target) => Some((self.get(target)? & rounding).into()),
+            Control::Call(target) => {
+                let (target, stack) = (self.get(target), usize::from(machine.stack_pointer.0));
+                self.registers[stack] =
+                    self.registers[stack].map(|stack| stack - u64::from(machine.pushed_bytes()));
+                self.store(
+                    self.registers[stack],
+                    machine.pushed_bytes(),
+                    Some(instruction.next.address),
+                );
+                Some((target? & rounding).into())
+            }
+        }
+    }
+
+    fn see(&mut self, Snapshot { pc, registers }: Snapshot) {
+        let place = || self.image.place(self.last_address);
+        assert!(
+            self.expected.is_none_or(|expected| expected.address == pc),
+            "wrong target after {}",
+            place()
+        );
+        for (index, (claimed, real)) in self.registers.iter().zip(&registers).enumerate() {
+            assert!(
+                claimed.is_none_or(|claimed| claimed == *real),
+                "register {index} is {real:#x}, not {claimed:x?}, after {}",
+                place()
+            );
+        }
+        let all_known = self.registers.iter().take(registers.len()).all(Option::is_some);
+        self.known = (self.known.0 + u64::from(all_known), self.known.1 + 1);
+        (self.registers, self.last_address) = (registers.into_iter().map(Some).collect(), pc);
+        self.expected = self.run(self.expected.unwrap_or(pc.into()));
+        while let Some(rest) = self.expected.filter(|next| next.part != 0) {
+            self.expected = self.run(rest);
+        }
+    }
+
+    fn finish(self, flags: &str) {
+        let (known, all) = self.known;
+        assert!(
+            all > 3000 && known * 10 > all * 7,
+            "{flags}: only {known} of {all} instructions were known in full"
+        );
+    }
+}
+
+#[test]
+fn x86_agrees_with_the_processor() {
+    let best = runnable_levels().pop().unwrap();
+    for flags in ["-Oz", &format!("-O2 -march={best}")] {
+        let workshop = Workshop::default();
+        let program = workshop.clang(
+            "program",
+            &format!("-no-pie -fno-pic -fno-builtin {flags}"),
+            &[&source()],
+        );
+        let mut shadow = Shadow::new(&program);
+        trace_main(&program, |snapshot| shadow.see(snapshot));
+        shadow.finish(flags);
+    }
+}
+
+#[cfg(feature = "sleigh")]
+#[test]
+fn the_others_agree_with_qemu() {
+    for (guest, options) in
+        plimsoll_trace::GUESTS.iter().zip(["-O2", "-O2", "-Os", "-O2", "-O1", "-O2"])
+    {
+        let workshop = Workshop::default();
+        let program = guest.link(&workshop, options, &[&source()]);
+        let mut shadow = Shadow::new(&program);
+        guest.trace(&program, |snapshot| shadow.see(snapshot));
+        shadow.finish(guest.flags);
+    }
+}

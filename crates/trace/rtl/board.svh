@@ -1,0 +1,42 @@
+// What both systems share: reset, a megabyte of memory, and a line of output for each instruction
+// that retires, with the time, its address, and the stack pointer and link register before it.
+
+localparam logic [31:0] StackBottom = 32'h000f_0000;
+localparam logic [31:0] SystemCall = 32'h0000_0073;
+
+logic [31:0] memory[1 << 18];
+int unsigned wait_states;
+string image;
+
+initial begin
+  if (!$value$plusargs("wait_states=%d", wait_states)) $fatal(1, "no +wait_states");
+  if (!$value$plusargs("image=%s", image)) $fatal(1, "no +image");
+  $readmemh(image, memory);
+end
+
+longint unsigned cycle = 0;
+wire running = cycle > 4;
+always_ff @(posedge clock) cycle <= cycle + 1;
+
+// Fetches wait, and so do loads from outside the stack.
+function automatic int unsigned delay(logic [31:0] address, logic writes);
+  return writes || address >= StackBottom ? 0 : wait_states;
+endfunction
+
+function automatic logic [31:0] merged(logic [31:0] old, logic [31:0] data, logic [3:0] bytes);
+  logic [31:0] mask = {{8{bytes[3]}}, {8{bytes[2]}}, {8{bytes[1]}}, {8{bytes[0]}}};
+  return old & ~mask | data & mask;
+endfunction
+
+logic retired, trapped;
+logic [4:0] destination;
+logic [31:0] instruction, address, result, stack = 0, link = 0;
+
+always_ff @(posedge clock)
+  if (retired) begin
+    if (instruction == SystemCall) $finish;
+    else if (trapped) $fatal(1, "trap at %h", address);
+    $display("%0d %0d %0d %0d", cycle, address, stack, link);
+    if (destination == 1) link <= result;
+    if (destination == 2) stack <= result;
+  end

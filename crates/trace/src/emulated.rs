@@ -1,0 +1,127 @@
+//! Traces a program for another processor under QEMU.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::{Calls, Recorder, Sample, Workshop, run};
+
+/// A processor that QEMU can stand in for.
+#[derive(Clone, Copy, Debug)]
+pub struct Guest {
+    /// As Plimsoll names the target.
+    pub name: &'static str,
+    /// For Clang.
+    pub flags: &'static str,
+    family: Family,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Family {
+    Aarch64,
+    Thumb,
+    Riscv32,
+}
+
+pub const GUESTS: [Guest; 6] = [
+    Guest { name: "aarch64", flags: "--target=aarch64-unknown-linux-gnu", family: Family::Aarch64 },
+    Guest {
+        name: "cortex-m0plus",
+        flags: "--target=thumbv6m-unknown-none-eabi -mcpu=cortex-m0plus",
+        family: Family::Thumb,
+    },
+    Guest {
+        name: "cortex-m4",
+        flags: "--target=thumbv7em-unknown-none-eabi -mcpu=cortex-m4 -mfloat-abi=soft",
+        family: Family::Thumb,
+    },
+    Guest {
+        name: "cortex-m4f",
+        flags: "--target=thumbv7em-unknown-none-eabihf -mcpu=cortex-m4",
+        family: Family::Thumb,
+    },
+    Guest {
+        name: "picorv32",
+        flags: "--target=riscv32-unknown-none-elf -march=rv32im -mno-relax",
+        family: Family::Riscv32,
+    },
+    Guest {
+        name: "ibex",
+        flags: "--target=riscv32-unknown-none-elf -march=rv32imc -mno-relax",
+        family: Family::Riscv32,
+    },
+];
+
+/// The state before an instruction.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot {
+    pub pc: u64,
+    /// The integer registers in order, without one that is always zero. Then on Arm the flags N, Z, C and V.
+    pub registers: Vec<u64>,
+}
+
+impl Guest {
+    pub fn named(name: &str) -> Guest {
+        *GUESTS.iter().find(|guest| guest.name == name).expect("a known guest")
+    }
+
+    /// Links a program that has a `main` and needs no C library.
+    pub fn link(&self, workshop: &Workshop, flags: &str, inputs: &[&Path]) -> PathBuf {
+        let start = workshop.write("start.S", include_str!("start.S"));
+        let flags = format!("{} -ffreestanding -nostdlib -static -fuse-ld=lld {flags}", self.flags);
+        workshop.clang("guest", &flags, &[&[start.as_path()], inputs].concat())
+    }
+
+    /// Runs a program to its end, which must be a success.
+    pub fn trace(&self, executable: &Path, mut visit: impl FnMut(Snapshot)) {
+        let (qemu, last_field) = match self.family {
+            Family::Aarch64 => ("qemu-aarch64", "PSTATE"),
+            Family::Thumb => ("qemu-arm", "PSR"),
+            Family::Riscv32 => ("qemu-riscv32", "x31/t6"),
+        };
+        let mut command = Command::new(qemu);
+        command
+            .env("QEMU_SINGLESTEP", "1")
+            .env("QEMU_ONE_INSN_PER_TB", "1")
+            .args(["-d", "cpu,nochain"]);
+        let log = executable.with_extension("log");
+        run(command.arg("-D").arg(&log).arg(executable));
+        let mut snapshot = Snapshot::default();
+        for line in BufReader::new(File::open(log).expect("QEMU wrote its log")).lines() {
+            let line = line.expect("the log is text");
+            let mut words = line.split([' ', '=']).filter(|word| !word.is_empty());
+            while let (Some(name), Some(Ok(value))) =
+                (words.next(), words.next().map(|hex| u64::from_str_radix(hex, 16)))
+            {
+                match name.as_bytes() {
+                    b"PC" | b"pc" | b"R15" => snapshot.pc = value,
+                    b"PSR" | b"PSTATE" => {
+                        snapshot.registers.extend((28..32).rev().map(|bit| value >> bit & 1))
+                    }
+                    b"x0/zero" => {}
+                    b"SP" | [b'R' | b'X' | b'x', b'0'..=b'9', ..] => snapshot.registers.push(value),
+                    _ => {}
+                }
+                if name == last_field {
+                    visit(std::mem::take(&mut snapshot));
+                }
+            }
+        }
+    }
+
+    /// Measures each outermost call of some functions.
+    pub fn observe(&self, executable: &Path, entries: &[&str], outside: &[&str]) -> Calls {
+        let (stack, link) = match self.family {
+            Family::Aarch64 => (31, 30),
+            Family::Thumb => (13, 14),
+            Family::Riscv32 => (1, 0),
+        };
+        let mut recorder = Recorder::new(executable, entries, outside);
+        self.trace(executable, |Snapshot { pc, registers }| {
+            let stack = registers[stack];
+            recorder.see(Sample { pc, stack, cycles: 0 }, || (stack, registers[link] & !1));
+        });
+        recorder.calls
+    }
+}

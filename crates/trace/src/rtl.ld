@@ -1,0 +1,9 @@
+/* Both cores start at 0x80. The stack has the last 64 KiB of the megabyte. */
+SECTIONS {
+    . = 0x80;
+    .text : { *(.text.start) *(.text .text.*) }
+    .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
+    .data : { *(.data .data.* .sdata .sdata.* .got) }
+    .bss : { *(.bss .bss.* .sbss .sbss.*) }
+    ASSERT(. <= 0xf0000, "the program does not fit")
+}
