@@ -17,8 +17,6 @@ const MOST_VALUES: i128 = 16;
 /// What is known of an integer that is given to a newtype.
 enum Known {
     Between(i128, i128),
-    /// It is what a function without parameters gives.
-    ResultOf(FuncId),
     /// It comes out of a newtype with this predicate.
     Satisfying(FuncId),
 }
@@ -82,11 +80,6 @@ impl Checker<'_> {
             Known::Between(low, high) => {
                 ((low..=high).collect(), format!("any value from {low} to {high}"))
             }
-            Known::ResultOf(function) => {
-                let run = || lower::constant_integer(&self.program, self.sources, function).ok();
-                let Some(value) = self.is_runnable(function).then(run).flatten() else { return };
-                (vec![value], value.to_string())
-            }
             Known::Satisfying(source) => {
                 let Some((own, other)) = self.thresholds(predicate).zip(self.thresholds(source))
                 else {
@@ -142,9 +135,49 @@ impl Checker<'_> {
         if !body.exprs.values().any(|expr| matches!(expr.kind, ExprKind::Wrap(_))) {
             return Vec::new();
         }
+        let values = self.few_values(body);
+        let handled: FxHashSet<ExprId> = body
+            .exprs
+            .values()
+            .filter_map(|expr| match expr.kind {
+                ExprKind::Handle { operation, .. } => Some(operation),
+                _ => None,
+            })
+            .collect();
+        let mut results = FxHashMap::default();
+        let mut result = |function: FuncId| {
+            let range = results.entry(function).or_insert_with(|| self.few_results(function));
+            range.map(|(low, high)| Known::Between(low, high))
+        };
+        let wraps =
+            body.exprs.iter().filter(|(id, _)| !handled.contains(id)).filter_map(|(_, expr)| {
+                let ExprKind::Wrap(value) = expr.kind else { return None };
+                let known = match body.exprs[value].kind {
+                    ExprKind::Call { callee, .. } => result(callee)?,
+                    ExprKind::Const(constant) => result(self.program.constants[constant].function)?,
+                    ExprKind::Unwrap(source) => match self.program.types[body.exprs[source].ty] {
+                        Type::Newtype { predicate, .. } => Known::Satisfying(predicate?),
+                        _ => return None,
+                    },
+                    _ => values.get(&value).map(|&(low, high)| Known::Between(low, high))?,
+                };
+                Some((expr.ty, known, expr.span))
+            });
+        wraps.collect()
+    }
+
+    /// The least and the greatest result of a function, if it has few whatever it is given.
+    fn few_results(&self, function: FuncId) -> Option<(i128, i128)> {
+        let Function { body, root, .. } = &self.program.functions[function];
+        let returns = body.exprs.values().any(|expr| matches!(expr.kind, ExprKind::Return(_)));
+        self.few_values(body).remove(root).filter(|_| !returns)
+    }
+
+    /// The least and the greatest value of each integer expression that has few.
+    pub(super) fn few_values(&self, body: &Body) -> FxHashMap<ExprId, (i128, i128)> {
         let mut values: FxHashMap<ExprId, (i128, i128)> = FxHashMap::default();
         let mut locals: FxHashMap<LocalId, (i128, i128)> = FxHashMap::default();
-        let mut handled = FxHashSet::default();
+
         // An operand is built before its operation, and a `let` before the uses of its name.
         for (id, expr) in body.exprs.iter() {
             let known = |operand: &ExprId| values.get(operand).copied();
@@ -170,9 +203,13 @@ impl Checker<'_> {
                     }
                     None
                 }
-                ExprKind::Handle { operation, .. } => {
-                    handled.insert(*operation);
-                    None
+                ExprKind::Const(constant) => {
+                    let Function { body, root, .. } =
+                        &self.program.functions[self.program.constants[*constant].function];
+                    match body.exprs.get(*root).map(|expr| &expr.kind) {
+                        Some(&ExprKind::Literal(Literal::Int(value))) => Some((value, value)),
+                        _ => None,
+                    }
                 }
                 _ => None,
             };
@@ -184,25 +221,7 @@ impl Checker<'_> {
                 values.insert(id, (low, high));
             }
         }
-        let wraps =
-            body.exprs.iter().filter(|(id, _)| !handled.contains(id)).filter_map(|(_, expr)| {
-                let ExprKind::Wrap(value) = expr.kind else { return None };
-                let known = match body.exprs[value].kind {
-                    ExprKind::Call { callee, ref args } if args.is_empty() => {
-                        Known::ResultOf(callee)
-                    }
-                    ExprKind::Const(constant) => {
-                        Known::ResultOf(self.program.constants[constant].function)
-                    }
-                    ExprKind::Unwrap(source) => match self.program.types[body.exprs[source].ty] {
-                        Type::Newtype { predicate, .. } => Known::Satisfying(predicate?),
-                        _ => return None,
-                    },
-                    _ => values.get(&value).map(|&(low, high)| Known::Between(low, high))?,
-                };
-                Some((expr.ty, known, expr.span))
-            });
-        wraps.collect()
+        values
     }
 
     /// The name of a newtype within `ty` whose predicate rejects zero.

@@ -13,7 +13,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Checker;
 use super::instances::Source;
 use crate::codes;
-use crate::hir::{Arm, BinaryOp, Body, Category, ExprId, ExprKind, FuncId, Loop, LoopHeader};
+use crate::hir::{
+    Arm, BinaryOp, Body, Category, ExprId, ExprKind, FuncId, Loop, LoopHeader, Type, Types,
+};
 
 /// Each edge has its first call site.
 type CallGraph = DiGraphMap<FuncId, Span>;
@@ -144,6 +146,8 @@ impl Checker<'_> {
         let body = &function.body;
         let mut paths = Paths {
             body,
+            types: &self.program.types,
+            values: self.few_values(body),
             always_yields,
             exits: Exits::default(),
             returns: None,
@@ -190,6 +194,9 @@ struct Exits {
 
 struct Paths<'a> {
     body: &'a Body,
+    types: &'a Types,
+    /// The least and the greatest value of the integers that are nearly constant.
+    values: FxHashMap<ExprId, (i128, i128)>,
     always_yields: &'a SecondaryMap<FuncId, bool>,
     exits: Exits,
     returns: Reach,
@@ -248,6 +255,20 @@ impl Paths<'_> {
         ends.collect()
     }
 
+    fn has_first_pass(&self, header: &LoopHeader) -> bool {
+        match header {
+            LoopHeader::Range { start, end, .. } => self
+                .values
+                .get(start)
+                .zip(self.values.get(end))
+                .is_some_and(|(start, end)| start.1 < end.0),
+            LoopHeader::Elements { sequence, .. } => {
+                matches!(self.types[self.body.exprs[*sequence].ty], Type::Array { .. })
+            }
+            _ => false,
+        }
+    }
+
     fn repeat(&mut self, repeat: &Loop, before: Reach, span: Span) -> Reach {
         let entered =
             repeat.header.operands().into_iter().fold(before, |reach, e| self.follow(e, reach));
@@ -261,8 +282,8 @@ impl Paths<'_> {
             self.silent_loops.extend(end.or(exits.continues).map(|path| (span, path)));
             return entered.and(exits.breaks);
         }
-        // A bounded loop is taken to be able to run no pass at all.
-        let left = meet([entered, end], span);
+        let skipped = entered.filter(|_| !self.has_first_pass(&repeat.header));
+        let left = meet([skipped, end, exits.continues, exits.breaks], span);
         if repeat.endings.is_empty() {
             return left;
         }

@@ -409,9 +409,12 @@ impl<'a> Builder<'_, 'a> {
                 position.map_or(Ty::UNKNOWN, |position| self.c.field_type(ty, index, position));
             (position.unwrap_or(0) as u32, self.check(init.value, field))
         });
-        let kind = match (fields.collect(), adt.is_enum()) {
-            (fields, true) => ExprKind::Variant { index: index as u32, fields },
-            (fields, false) => ExprKind::Aggregate(fields),
+        // As in Keleusma, fields run in the order of their declaration.
+        let mut fields: Vec<(u32, ExprId)> = fields.collect();
+        fields.sort_by_key(|field| field.0);
+        let kind = match adt.is_enum() {
+            true => ExprKind::Variant { index: index as u32, fields },
+            false => ExprKind::Aggregate(fields),
         };
         self.node(kind, ty, span)
     }

@@ -49,6 +49,16 @@ impl Builder<'_, '_> {
             let discriminant = self.discriminant(value);
             return self.convert(node, discriminant, mode);
         }
+        // Keleusma refuses `as Word` and `as Byte` here, so only the exact types take a `bool`.
+        if from == Head::Bool && matches!(to, Head::Int(int) if !int.wraps) {
+            let [then, otherwise] =
+                [1, 0].map(|number| self.integer(number, target, self.span(node)));
+            return self.fill(
+                node,
+                ExprKind::If { condition: value, then, otherwise: Some(otherwise) },
+                target,
+            );
+        }
         let (mode, allowed) = match mode {
             ast::CastMode::Wrapping => (CastMode::Wrapping, from.is_integer() && to.is_integer()),
             ast::CastMode::Saturating => {
@@ -154,7 +164,7 @@ impl Builder<'_, '_> {
         } else if from.is_number() && to == Head::Bool {
             "compare it: `… != 0`".to_owned()
         } else if from == Head::Bool && to.is_number() {
-            "write `if … { 1 } else { 0 }`".to_owned()
+            "go through an exact integer type: `as u8`".to_owned()
         } else if to == Head::Multiword {
             "a `Multiword<N>` is made from an integer, or from a tuple of N `Word`s".to_owned()
         } else if matches!(from, Head::Ref { .. }) {

@@ -173,6 +173,8 @@ impl<'c, 'a> Builder<'c, 'a> {
             Category::Loop => Want::Tail(signature.result),
             _ => Want::Type(signature.result),
         };
+        // Several heads of a `loop` bind copies, which do not follow the input.
+        let aliases = heads.len() == 1 || self.category() != Category::Loop;
         let join = self.join(want);
         let mut arms = Vec::new();
         for head in &heads {
@@ -180,8 +182,9 @@ impl<'c, 'a> Builder<'c, 'a> {
             self.diverges = false;
             arms.push(self.scoped(|this| {
                 let params = head.params.iter().zip(this.d.params.clone());
-                let pats =
-                    params.map(|(param, local)| this.parameter(param.pattern, local)).collect();
+                let pats = params
+                    .map(|(param, local)| this.parameter(param.pattern, local, aliases))
+                    .collect();
                 let guard = head.guard.map(|guard| this.check(guard, Ty::BOOL));
                 let body = this.branch(join, |this, want| match head.body {
                     Some(body) => this.block(body, want),
@@ -205,10 +208,10 @@ impl<'c, 'a> Builder<'c, 'a> {
         root
     }
 
-    /// A plain name is the parameter itself, so in `loop main` it follows the input.
-    fn parameter(&mut self, pattern: ast::PatternId, local: LocalId) -> PatId {
+    /// With `aliases` a plain name is the parameter itself, so in `loop main` it follows the input.
+    fn parameter(&mut self, pattern: ast::PatternId, local: LocalId, aliases: bool) -> PatId {
         let (ty, ast::Pattern { kind, span }) = (self.d.local_types[local], &self.ast[pattern]);
-        if let PatternKind::Binding { name, mutable: false } = kind {
+        if let (PatternKind::Binding { name, mutable: false }, true) = (kind, aliases) {
             self.bind(name, local);
             return self.pat(hir::PatKind::Wildcard, ty, *span);
         }
