@@ -97,7 +97,7 @@ impl<'a> Checker<'a> {
             ExprKind::Literal(Literal::Int { value, suffix: None, .. }) => {
                 return Some(self.types.constant(i128::from(*value)));
             }
-            ExprKind::Path(path) if !path.segments[0].is_upper() || path.segments.len() == 1 => {
+            ExprKind::Path(path) if path.segments.len() == 1 => {
                 return Some(self.named_constant(env, path));
             }
             ExprKind::Unary { op: UnaryOp::Neg, operand } => {
@@ -158,18 +158,22 @@ impl<'a> Checker<'a> {
                 Ty::UNKNOWN
             }
             _ => {
-                self.report(
-                    Diagnostic::error(
-                        codes::NOT_CONSTANT,
-                        path.span,
-                        format!("`{path}` is not a constant"),
-                    )
-                    .with_note("lengths, limits and const arguments are fixed at compile time")
-                    .with_remedy("use a literal, a `const` or a const parameter"),
-                );
+                self.not_constant(path);
                 Ty::UNKNOWN
             }
         }
+    }
+
+    pub(super) fn not_constant(&mut self, path: &Path) {
+        self.report(
+            Diagnostic::error(
+                codes::NOT_CONSTANT,
+                path.span,
+                format!("`{path}` is not a constant"),
+            )
+            .with_note("lengths, limits and const arguments are fixed at compile time")
+            .with_remedy("use a literal, a `const` or a const parameter"),
+        );
     }
 
     fn run_expression(&mut self, env: &Env, expr: ast::ExprId) -> Option<Ty> {

@@ -137,7 +137,7 @@ pub struct Def<'a> {
     pub owner: Option<ImplId>,
     /// Never empty. All have the same category and as many parameters, generic or not.
     pub heads: Vec<&'a ast::Function>,
-    /// A head that disagreed was left out.
+    /// A head that disagreed or did not parse was left out.
     pub incomplete: bool,
 }
 
@@ -146,6 +146,11 @@ impl<'a> Checker<'a> {
         for (module, source) in self.modules.modules.iter() {
             for item in &source.syntax.items {
                 self.collect_item(module, item);
+            }
+            // A head that did not parse may have been the one that covers the rest.
+            let scope = &self.items.scopes[module];
+            for declared in scope.broken.iter().filter_map(|name| scope.functions.get(name)) {
+                self.items.defs[declared.item].incomplete = true;
             }
         }
     }

@@ -132,6 +132,10 @@ struct Flow<'c, 'a> {
     locals: FxHashMap<LocalId, Labels<'a>>,
     /// The labels of the conditions that lead to the point being followed.
     conditions: Set<'a>,
+    /// The bodies of the enclosing loops.
+    loops: Vec<ExprId>,
+    /// For each loop's body, the labels of the conditions under which it is left early.
+    jumps: FxHashMap<ExprId, Set<'a>>,
     errors: Vec<Diagnostic>,
 }
 
@@ -150,22 +154,18 @@ impl<'a> Checker<'a> {
                 continue;
             }
             let contract = self.yield_contract(function);
-            let (body, locals, conditions, errors) = (
-                &self.program.functions[function].body,
-                FxHashMap::default(),
-                Set::new(),
-                Vec::new(),
-            );
             let flow = Flow {
                 c: self,
                 function,
                 contract,
-                body,
+                body: &self.program.functions[function].body,
                 data: &data,
                 adts: &adts,
-                locals,
-                conditions,
-                errors,
+                locals: FxHashMap::default(),
+                conditions: Set::new(),
+                loops: Vec::new(),
+                jumps: FxHashMap::default(),
+                errors: Vec::new(),
             };
             for error in flow.function() {
                 self.report(error);
@@ -316,7 +316,9 @@ impl<'a> Flow<'_, 'a> {
             ExprKind::Let { .. }
             | ExprKind::Assign { .. }
             | ExprKind::Return(_)
-            | ExprKind::Loop(_) => {
+            | ExprKind::Loop(_)
+            | ExprKind::Break
+            | ExprKind::Continue => {
                 self.statement(&expr.kind, annotation);
                 Labels::default()
             }
@@ -353,7 +355,7 @@ impl<'a> Flow<'_, 'a> {
                     self.pass(&labels, *value, Some(ty));
                     labels = self.written(Some(ty));
                 }
-                self.bind(*pat, &labels.with(&self.conditions));
+                self.bind(*pat, &labels);
             }
             ExprKind::Assign { place, value, .. } => self.assign(*place, *value),
             ExprKind::Return(value) => {
@@ -365,6 +367,9 @@ impl<'a> Flow<'_, 'a> {
                 );
             }
             ExprKind::Loop(repeat) => self.repeat(repeat),
+            ExprKind::Break | ExprKind::Continue if let Some(&body) = self.loops.last() => {
+                self.jumps.entry(body).or_default().extend(&self.conditions);
+            }
             _ => {}
         }
     }
@@ -424,12 +429,20 @@ impl<'a> Flow<'_, 'a> {
         if let Some(pat) = pat {
             self.bind(pat, &bound);
         }
-        self.under(&condition, |this| {
-            this.follow(repeat.body);
-            this.arms(repeat.endings.iter().map(|ending| &ending.arm), |_| {
-                Labels::flat(condition.clone())
-            });
-        });
+        // What decides a `break` decides whether all of the body runs again, so the body is followed
+        // until that is known.
+        self.loops.push(repeat.body);
+        let passes = loop {
+            let known = self.jumps.entry(repeat.body).or_default().clone();
+            let passes = &known | &condition;
+            self.under(&passes, |this| this.follow(repeat.body));
+            if self.jumps[&repeat.body] == known {
+                break passes;
+            }
+        };
+        self.loops.pop();
+        let endings = repeat.endings.iter().map(|ending| &ending.arm);
+        self.under(&passes, |this| this.arms(endings, |_| Labels::flat(passes.clone())));
     }
 
     /// Each arm runs under all that it and the arms before it have tested.
@@ -456,7 +469,11 @@ impl<'a> Flow<'_, 'a> {
             PatKind::Wildcard => return Set::new(),
             PatKind::Bind(local) => {
                 let earlier = self.locals.remove(local).unwrap_or_default();
-                self.locals.insert(*local, earlier.join(value.clone()));
+                let mut labels = earlier.join(value.clone());
+                if self.body.locals[*local].mutable {
+                    labels.own.extend(&self.conditions);
+                }
+                self.locals.insert(*local, labels);
                 return Set::new();
             }
             PatKind::Literal(_) | PatKind::Range { .. } => return value.all(),

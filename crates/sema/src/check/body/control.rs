@@ -261,14 +261,7 @@ impl<'a> Builder<'_, 'a> {
             }
             return None;
         };
-        // A local hides a const parameter here as anywhere, and is no constant.
-        let env = match &self.ast[limit].kind {
-            ast::ExprKind::Path(path) if self.find_local(&path.last().name).is_some() => {
-                crate::check::paths::Env::of(self.d.env.module)
-            }
-            _ => self.env(),
-        };
-        let value = self.c.const_argument(&env, limit);
+        let value = self.constant_count(limit);
         let value = self.c.within(value, 1..=i64::MAX.into(), "a `limit`", self.ast[limit].span);
         let value = self.c.types.value(value);
         self.c.instances.all[self.function].broken |= value.is_none();

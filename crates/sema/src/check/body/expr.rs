@@ -10,6 +10,7 @@ use crate::check::items::{ConstItemId, ValueItem};
 use crate::check::labels::Annotation;
 use crate::check::paths::Lookup;
 use crate::check::ty::{Head, Ty};
+use crate::check::written::LENGTHS;
 use crate::codes;
 use crate::hir::{ConstId, ExprId, ExprKind, Literal};
 
@@ -36,13 +37,14 @@ impl<'a> Builder<'_, 'a> {
             Written::Literal(literal) => self.literal(literal, false, want, span),
             Written::SaturateMax => self.extreme(true, want, span),
             Written::SaturateMin => self.extreme(false, want, span),
-            Written::Path(path) => self.path(path, want),
+            Written::Path(path) => self.type_limit(path).unwrap_or_else(|| self.path(path, want)),
             Written::Tuple(parts) => self.tuple(parts, want, span),
             Written::Array(elements) => self.array(elements, want, span),
             Written::Repeat { value, count } => {
                 let element = self.wanted_element(want);
                 let value = self.check(*value, element);
-                let length = self.c.length(&self.env(), *count);
+                let length = self.constant_count(*count);
+                let length = self.c.within(length, LENGTHS, "a length", self.ast[*count].span);
                 let ty = self.c.types.make(Head::Array, &[element, length]);
                 self.node(ExprKind::Repeat(value), ty, span)
             }
@@ -176,7 +178,7 @@ impl<'a> Builder<'_, 'a> {
             {
                 return self.variant(path, &[], want, span);
             }
-            Lookup::Missing if self.skipped => {}
+            Lookup::Missing if self.skipped || !self.missing.insert(path.to_string()) => {}
             Lookup::Missing => self.unknown_value(path),
         }
         self.error_node(span)
@@ -216,6 +218,15 @@ impl<'a> Builder<'_, 'a> {
                     |s| &s.values,
                     locals.chain(generics),
                 );
+                let rest = &self.c.sources.text(path.span.file)[path.span.end as usize..];
+                let assigned = rest
+                    .trim_start()
+                    .strip_prefix('=')
+                    .is_some_and(|after| !after.starts_with(['=', '>']));
+                let error = match error.remedy {
+                    None if assigned => error.with_remedy(format!("declare it: `let {path} = …`")),
+                    _ => error,
+                };
                 self.offer_owner(error, path)
             };
         self.c.report(error);
@@ -270,6 +281,50 @@ impl<'a> Builder<'_, 'a> {
         let length = self.c.types.constant(elements.len() as i128);
         let ty = self.c.types.make(Head::Array, &[element, length]);
         self.node(ExprKind::Aggregate(values), ty, span)
+    }
+
+    /// A count that is fixed at compile time. Of a local, only an array's `len()` is.
+    pub(super) fn constant_count(&mut self, count: ast::ExprId) -> Ty {
+        let Some(local) = self.local_within(count) else {
+            return self.c.const_argument(&self.env(), count);
+        };
+        if let Written::MethodCall { receiver, name, args } = &self.ast[count].kind
+            && name.name == "len"
+            && args.is_empty()
+        {
+            let sequence = self.infer(*receiver, Want::Any);
+            let ty = self.referent_type(sequence);
+            // Nothing that is skipped may have an effect.
+            if self.c.types.head(ty) == Head::Array
+                && matches!(self.kind(sequence), ExprKind::Local(_))
+            {
+                return self.c.types.arg(ty, 1);
+            }
+        }
+        self.c.not_constant(local);
+        Ty::UNKNOWN
+    }
+
+    fn local_within(&self, id: ast::ExprId) -> Option<&'a Path> {
+        let any = |operands: &[ast::ExprId]| {
+            operands.iter().find_map(|&operand| self.local_within(operand))
+        };
+        match &self.ast[id].kind {
+            Written::Path(path) => {
+                path.as_ident().and_then(|name| self.find_local(&name.name)).map(|_| path)
+            }
+            Written::Unary { operand: only, .. }
+            | Written::Cast { value: only, .. }
+            | Written::Field { base: only, .. }
+            | Written::TupleField { base: only, .. }
+            | Written::Deref(only) => any(&[*only]),
+            Written::Binary { left, right, .. } | Written::Index { base: left, index: right } => {
+                any(&[*left, *right])
+            }
+            Written::MethodCall { receiver, args, .. } => any(&[*receiver]).or_else(|| any(args)),
+            Written::Call { args, .. } => any(args),
+            _ => None,
+        }
     }
 
     fn wanted_element(&mut self, want: Want) -> Ty {

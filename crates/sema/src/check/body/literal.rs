@@ -23,7 +23,7 @@ pub enum Number {
         double: f64,
         single: f32,
     },
-    /// `saturate_max` or `saturate_min`.
+    /// An end of the type.
     Extreme {
         greatest: bool,
     },
@@ -123,6 +123,16 @@ impl Builder<'_, '_> {
         let node = self.blank(span);
         self.wrap(node, value, ty);
         node
+    }
+
+    /// `i32::MAX`, `Word::MIN` and the like.
+    pub(super) fn type_limit(&mut self, path: &ast::Path) -> Option<ExprId> {
+        let [owner, name] = &path.segments[..] else { return None };
+        let head = primitive(&owner.name, self.c.program.word_bits)?;
+        let is_limit =
+            matches!(name.name.as_str(), "MAX" | "MIN") && (head.is_integer() || head.is_float());
+        let ty = is_limit.then(|| self.c.types.make(head, &[]))?;
+        Some(self.number(Number::Extreme { greatest: name.name == "MAX" }, ty, path.span))
     }
 
     pub(super) fn finish_numbers(&mut self) {

@@ -19,7 +19,7 @@ mod waiting;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use plimsoll_syntax::Span;
 use plimsoll_syntax::ast::{self, Ast, Ident, Name, PatternKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use waiting::Patience;
 
 use super::Checker;
@@ -81,6 +81,8 @@ struct Builder<'c, 'a> {
     diverges: bool,
     /// The parser skipped some text, which may have bound any name.
     skipped: bool,
+    /// Names that have been reported as unknown.
+    missing: FxHashSet<String>,
     /// The operand type of the innermost arithmetic with outcome arms.
     saturating: Option<Ty>,
 }
@@ -153,6 +155,7 @@ impl<'c, 'a> Builder<'c, 'a> {
             loops: Vec::new(),
             diverges: false,
             skipped: false,
+            missing: FxHashSet::default(),
             saturating: None,
         }
     }

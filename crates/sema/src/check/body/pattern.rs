@@ -9,6 +9,7 @@ use super::Builder;
 use crate::check::items::ValueItem;
 use crate::check::paths::Lookup;
 use crate::check::ty::{Head, Ty};
+use crate::check::written::is_primitive;
 use crate::codes;
 use crate::hir::{ExprId, ExprKind, Literal, LocalId, PatId, PatKind};
 use crate::index::NameKind;
@@ -55,7 +56,9 @@ impl<'a> Builder<'_, 'a> {
                 let (start, end) = (self.range_end(*start, ty), self.range_end(*end, ty));
                 return self.valued(start, Some((end, *inclusive)), ty, span);
             }
-            PatternKind::Path(path) if !names_variant(path) => {
+            PatternKind::Path(path)
+                if !names_variant(path) || is_primitive(&path.segments[0].name) =>
+            {
                 let value = self.pattern_constant(path, ty);
                 return self.valued(value, None, ty, span);
             }
@@ -137,6 +140,9 @@ impl<'a> Builder<'_, 'a> {
 
     /// The value of an integer constant, as a literal.
     fn pattern_constant(&mut self, path: &Path, ty: Ty) -> ExprId {
+        if let Some(limit) = self.type_limit(path) {
+            return self.coerce(limit, ty);
+        }
         let (env, span) = (self.env(), path.span);
         let own = match self.c.lookup(env.module, &path.segments, |scope| &scope.values) {
             Lookup::Found(ValueItem::Const(item)) => {
