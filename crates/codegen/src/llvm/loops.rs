@@ -67,10 +67,7 @@ impl FunctionWriter<'_> {
         let exit = self.edge(exit);
         put!(self.code, "  br i1 {more}, label %{header}.pass, {exit}");
 
-        // The clamp hides from LLVM what the loop's own test used to tell it.
         self.begin(format!("{header}.pass"));
-        let in_range = self.temporary(format!("icmp {less} {own} %{index}, {end}"));
-        put!(self.code, "  call void @llvm.assume(i1 {in_range})");
         let body = self.edge(body);
         put!(self.code, "  br {body}");
     }
@@ -121,7 +118,11 @@ impl FunctionWriter<'_> {
         let kept = self.temporary(barrier(&clamped, counter, &range));
         // Inlining and unrolling may yet make the number a constant, which needs no clamp.
         let is_constant = self.temporary(format!("call i1 @llvm.is.constant.{ty}({ty} {passes})"));
-        self.temporary(format!("select i1 {is_constant}, {ty} {passes}, {ty} {kept}"))
+        let count = self.temporary(format!("select i1 {is_constant}, {ty} {passes}, {ty} {kept}"));
+        // This gives back what the clamp hides. Assuming it of the index would slow every pass.
+        let no_more = self.temporary(format!("icmp ule {ty} {count}, {passes}"));
+        put!(self.code, "  call void @llvm.assume(i1 {no_more})");
+        count
     }
 }
 
