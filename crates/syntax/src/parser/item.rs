@@ -81,12 +81,12 @@ impl Parser<'_> {
         };
         let reported = self.expected_with("a declaration", |error| error.with_remedy(remedy));
         if declares {
-self.bump();
-self.eat_word("mut");
-}
-if self.is(Kind::Ident) && (declares || self.peek(1) == Kind::OpenParen) {
-    *name = self.ident("a name").ok();
-}
+            self.bump();
+            self.eat_word("mut");
+        }
+        if self.is(Kind::Ident) && (declares || self.peek(1) == Kind::OpenParen) {
+            *name = self.ident("a name").ok();
+        }
         reported
     }
 

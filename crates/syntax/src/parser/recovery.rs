@@ -240,11 +240,12 @@ impl Parser<'_> {
         let mut errors = self.errors.split_off(earlier_errors);
         errors.retain(|error| error.span.start < span.start);
         let is_surplus = self.token(brace).kind == Kind::CloseBrace;
-// An `else` whose `}` is missing has said so better.
-let follows_stray_else = errors.last().is_some_and(|error| &self.text[error.span.range()] == "else");
+        // An `else` whose `}` is missing has said so better.
+        let follows_stray_else =
+            errors.last().is_some_and(|error| &self.text[error.span.range()] == "else");
         // A missing `{` shows first as another error, and an unclosed string may swallow a brace.
-        let is_explained = follows_stray_else || (is_surplus
-            && errors.iter().any(|error| error.code == codes::UNEXPECTED))
+        let is_explained = follows_stray_else
+            || (is_surplus && errors.iter().any(|error| error.code == codes::UNEXPECTED))
             || self.tokens[item].iter().any(|token| token.kind == Kind::Invalid);
         if let Some(first_unexpected) =
             errors.iter().position(|error| error.code == codes::UNEXPECTED)
