@@ -2,11 +2,24 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::{Function, Terminator, Value};
+use crate::{Function, Op, Terminator, Value};
 
 impl Function {
     /// An instruction that can fault has an effect, so it stays.
     pub fn remove_dead_code(&mut self) {
+        self.sweep();
+        self.compact();
+    }
+
+    /// Takes out every [`Op::Assume`], and what only they needed. Nothing is renumbered.
+    pub fn drop_assumptions(&mut self) {
+        for block in self.blocks.values_mut() {
+            block.body.retain(|&value| !matches!(self.values[value].op, Op::Assume { .. }));
+        }
+        self.sweep();
+    }
+
+    fn sweep(&mut self) {
         let live = self.live_values();
         for block in self.blocks.keys() {
             let mut terminator = std::mem::take(&mut self.blocks[block].terminator);
@@ -20,7 +33,6 @@ impl Function {
             block.parameters.retain(|&value| live.contains(value));
             block.body.retain(|&value| live.contains(value));
         }
-        self.compact();
     }
 
     /// For each block parameter, the argument on each edge that binds it.

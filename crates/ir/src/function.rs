@@ -179,6 +179,11 @@ pub enum Op {
         condition: Value,
         site: SiteId,
     },
+    /// A check that cannot fail, kept for the optimiser. Its proof may rest on any check before
+    /// it, so code that runs ahead of those must test it again. Back ends never see it.
+    Assume {
+        condition: Value,
+    },
     /// An obligation to prove that two ranges share no byte. Sizes are `i64`. It has no run-time
     /// form: back ends never see it.
     Disjoint {
@@ -279,6 +284,7 @@ macro_rules! visit_operands {
             | Op::Load { address: a }
             | Op::Fill { to: a, .. }
             | Op::Keep { address: a }
+            | Op::Assume { condition: a }
             | Op::Check { condition: a, .. } => $visit(a),
             Op::Binary { a, b, .. }
             | Op::Overflows { a, b, .. }
@@ -331,7 +337,9 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         use Op::*;
         let writes = matches!(self, Store { .. } | Copy { .. } | Fill { .. } | Keep { .. });
-        writes || self.site().is_some() || matches!(self, Call { .. } | CallNative { .. } | Yield)
+        writes
+            || self.site().is_some()
+            || matches!(self, Call { .. } | CallNative { .. } | Yield | Assume { .. })
     }
 }
 

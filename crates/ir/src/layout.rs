@@ -5,6 +5,7 @@
 //! allocations start above all that its callers hold at their calls.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use cranelift_entity::SecondaryMap;
 use plimsoll_runtime::Scalar;
@@ -12,8 +13,8 @@ use rustc_hash::FxHashMap;
 
 use crate::packing::pack;
 use crate::{
-    Builder, Entry, EntryId, EntryKind, FieldId, FuncId, FunctionKind, Module, Op, Signature,
-    Terminator, Value, Visibility,
+    Block, Builder, Entry, EntryId, EntryKind, FieldId, FuncId, Function, FunctionKind, Module, Op,
+    Signature, Terminator, Value, Visibility,
 };
 
 /// The instance's address and size, and every arena offset, are multiples of this.
@@ -28,6 +29,11 @@ pub struct Program {
     pub layout: Layout,
     /// The entry that gives the state its first value.
     pub init: EntryId,
+    /// The functions that had an [`Op::Assume`], as they were before those were dropped. They
+    /// have the same numbering, so the layout holds for them too.
+    pub assuming: SecondaryMap<FuncId, Option<Function>>,
+    /// The headers of loops whose passes should all run at once, one in each lane of a vector.
+    pub lockstep: BTreeSet<(FuncId, Block)>,
 }
 
 /// All offsets are from the start of the instance.
@@ -96,7 +102,15 @@ pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
     }
     layout.state_bytes = state_bytes as u32;
     layout.arena_bytes = (bytes - state_bytes) as u32;
-    Ok(Program { module, layout, init })
+
+    let mut assuming = SecondaryMap::new();
+    for (id, function) in &mut module.functions {
+        if function.instructions().any(|it| matches!(function.op(it), Op::Assume { .. })) {
+            assuming[id] = Some(function.clone());
+            function.drop_assumptions();
+        }
+    }
+    Ok(Program { module, layout, init, assuming, lockstep: BTreeSet::new() })
 }
 
 fn add_init_entry(module: &mut Module) -> EntryId {

@@ -173,7 +173,9 @@ impl<'a> Verifier<'a> {
                 result.is_none() && self.are(&[to, from], [Ptr, Ptr]) && aligned(align)
             }
             Op::Fill { to, align, .. } => result.is_none() && ty(to) == Ptr && aligned(align),
-            Op::Check { condition, .. } => result.is_none() && ty(condition) == Bool,
+            Op::Check { condition, .. } | Op::Assume { condition } => {
+                result.is_none() && ty(condition) == Bool
+            }
             Op::Disjoint { a, a_bytes, b, b_bytes, .. } => {
                 result.is_none() && self.are(&[a, a_bytes, b, b_bytes], [Ptr, I64, Ptr, I64])
             }

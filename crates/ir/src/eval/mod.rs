@@ -349,7 +349,10 @@ impl<'a> Run<'_, 'a> {
                 0
             }
             Op::Check { condition, site } if get(condition) == 0 => return Err(Stop::Fault(site)),
-            Op::Check { .. } | Op::Keep { .. } => 0,
+            Op::Assume { condition } if get(condition) == 0 => {
+                return Err(Stop::Broken("an assumption that does not hold"));
+            }
+            Op::Check { .. } | Op::Assume { .. } | Op::Keep { .. } => 0,
             Op::Disjoint { a, a_bytes, b, b_bytes, site } => {
                 let end = |start, bytes| get(start).saturating_add(get(bytes));
                 if get(a).max(get(b)) < end(a, a_bytes).min(end(b, b_bytes)) {

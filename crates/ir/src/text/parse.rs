@@ -286,6 +286,7 @@ impl<'a> Parser<'a> {
                 Op::Fill { to, byte, bytes: self.number()?, align: self.number()? }
             }
             "keep" => Op::Keep { address: self.operand()? },
+            "assume" => Op::Assume { condition: self.operand()? },
             "check" => Op::Check { condition: self.operand()?, site: self.site()? },
             "disjoint" => {
                 let (a, a_bytes) = (self.operand()?, self.operand()?);

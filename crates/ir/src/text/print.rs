@@ -112,6 +112,7 @@ impl Function {
             Op::Copy { bytes, align, .. } => ("copy", &[bytes, align]),
             Op::Fill { byte, bytes, align, .. } => ("fill", &[byte.into(), bytes, align]),
             Op::Keep { .. } => ("keep", &[]),
+            Op::Assume { .. } => ("assume", &[]),
             Op::Check { .. } => ("check", &[]),
             Op::Disjoint { .. } => ("disjoint", &[]),
             Op::Call { callee, .. } => (&format!("call {callee}"), &[]),
