@@ -22,6 +22,7 @@ pub const TO_TEST: &[&str] = &[
     "qemu-user",
     "sox",
     "verilator",
+    "z3",
 ];
 
 /// On Debian and its kin, installs those of `packages` that are missing. Elsewhere, names them.

@@ -21,8 +21,10 @@ pub fn apply_loop_bounds(module: &mut Module, facts: &Facts) {
     }
 }
 
-/// Drops the checks that are proved, and marks the operations that cannot wrap.
+/// Drops the checks that are proved, and marks the operations that cannot wrap. A bounds check
+/// becomes an assumption.
 pub fn remove_proved_checks(module: &mut Module, facts: &Facts) {
+    let sites = &module.interface.sites;
     for (id, function) in &mut module.functions {
         let facts = &facts.functions[id];
         let proved = facts.obligations.iter().filter(|it| it.verdict == Verdict::Proved);
@@ -31,6 +33,9 @@ pub fn remove_proved_checks(module: &mut Module, facts: &Facts) {
             match &mut function.values[value].op {
                 Op::Binary { overflow, .. } => *overflow = Overflow::Never,
                 Op::Cast { fits, .. } => *fits = true,
+                &mut Op::Check { condition, site } if crate::is_bounds_check(&sites[site]) => {
+                    function.values[value].op = Op::Assume { condition };
+                }
                 Op::Check { .. } => _ = dropped.insert(value),
                 _ => {}
             }

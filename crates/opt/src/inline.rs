@@ -21,18 +21,17 @@ pub fn inline_small_functions(module: &mut Module) {
             (sizes[callee] <= most).then(|| &module.functions[callee])
         });
         crate::tidy(&mut function, &module.constants);
-        let has_loop = function.blocks.values().any(|block| block.terminator.is_loop_header());
-        if function.kind == FunctionKind::Plain && !has_loop {
-            sizes[id] = function.instructions().count() + function.blocks.len();
+        if function.kind == FunctionKind::Plain && !crate::loops::has_loop(&function) {
+            let mut bare = function.clone();
+            bare.drop_assumptions();
+            sizes[id] = bare.instructions().count() + bare.blocks.len();
         }
         module.functions[id] = function;
     }
     module.remove_unused_functions();
 }
 
-fn has_known_origin(function: &Function, mut pointer: Value) -> bool {
-    while let Op::Offset { base, .. } | Op::Index { base, .. } = function.op(pointer) {
-        pointer = *base;
-    }
-    matches!(function.op(pointer), Op::Alloc { .. } | Op::FieldAddress(_) | Op::ConstAddress(_))
+fn has_known_origin(function: &Function, pointer: Value) -> bool {
+    let origin = function.op(crate::alias::origin(function, pointer));
+    matches!(origin, Op::Alloc { .. } | Op::FieldAddress(_) | Op::ConstAddress(_))
 }

@@ -1,19 +1,40 @@
 //! The passes between the prover and the back ends.
 //!
 //! No pass changes a result, the first fault or the state at that fault. A check leaves only with
-//! a proof: the prover's, a constant condition, or the same check on every path before it.
+//! a proof: the prover's, a constant condition, a proved rule, the same check on every path before
+//! it, or a test that implies it.
 
+mod alias;
 mod branches;
 mod facts;
 mod inline;
+mod loads;
+mod loops;
+#[cfg(test)]
+mod proofs;
+mod ranges;
+mod remarks;
+mod rules;
 mod simplify;
+mod vectorise;
 
-use plimsoll_ir::{Module, StreamTooLarge, promote};
+use cranelift_entity::PrimaryMap;
+use plimsoll_ir::{
+    Builder, Cfg, FaultKind, Function, FunctionKind, Location, Module, Op, Site, SiteId,
+    StreamTooLarge, Terminator, promote,
+};
 use plimsoll_prove::Facts;
+use rustc_hash::FxHashSet;
 
 pub use crate::facts::{apply_loop_bounds, remove_proved_checks};
 pub use crate::inline::inline_small_functions;
+pub use crate::loads::reuse_loads;
+use crate::loops::{hoist, test_before_loops, unroll_inner_loops};
+pub use crate::remarks::Remarks;
 pub use crate::simplify::simplify;
+pub use crate::vectorise::{Attempt, Obstacle, VectorUnit, vectorise};
+
+type Sites = PrimaryMap<SiteId, Site>;
 
 /// Takes a module that the prover has accepted to the form that [`plimsoll_ir::place`] needs.
 /// Without `optimise` every check stays. `after` sees the module after each pass, with its name.
@@ -22,29 +43,94 @@ pub fn run_passes(
     facts: &Facts,
     optimise: bool,
     mut after: impl FnMut(&str, &Module),
-) -> Result<(), StreamTooLarge> {
+) -> Result<Remarks, StreamTooLarge> {
+    let mut remarks = Remarks::default();
     apply_loop_bounds(module, facts);
     if optimise {
+        remarks.note_proofs(module, facts);
         remove_proved_checks(module, facts);
         after("remove_proved_checks", module);
         inline_small_functions(module);
         after("inline_small_functions", module);
+        // An assumption should keep nothing alive across a `yield`.
+        let streams = module.functions.values_mut().filter(|it| it.kind != FunctionKind::Plain);
+        streams.for_each(keep_assumptions_in_counted_loops);
     }
     let had_stream = module.interface.entries.values().any(|entry| entry.is_step());
     plimsoll_ir::lower_streams(module)?;
     after("lower_streams", module);
-    if optimise && had_stream {
-        inline_small_functions(module);
-        after("inline_small_functions", module);
+    if optimise {
+        if had_stream {
+            inline_small_functions(module);
+            after("inline_small_functions", module);
+        }
+        remarks.note_tests(optimise_loops(module));
+        after("optimise_loops", module);
     }
-    Ok(())
+    Ok(remarks)
 }
 
-/// Each of the two can open work for the other: a folded index frees an array, and a freed array
-/// shows constants.
-fn tidy(function: &mut plimsoll_ir::Function, constants: &simplify::Constants) {
-    for _ in 0..2 {
-        promote(function);
-        simplify(function, constants);
+/// The passes that need whole, plain functions. Returns the checks that left each loop.
+pub fn optimise_loops(module: &mut Module) -> Vec<(Location, SiteId)> {
+    let mut moved = Vec::new();
+    for function in module.functions.values_mut() {
+        if loops::has_loop(function) {
+            while unroll_inner_loops(function) {
+                tidy(function, &module.constants);
+            }
+            hoist(function, &module.interface.fields);
+            simplify(function, &module.constants);
+            let before = moved.len();
+            moved.extend(test_before_loops(function));
+            if moved.len() > before {
+                simplify(function, &module.constants);
+            }
+        }
+        let (_, loops) = loops::find(function);
+        let guardable = loops
+            .iter()
+            .filter(|it| it.has_checks(function) && vectorise::admit(function, it).is_ok());
+        let blocks: FxHashSet<_> = guardable.flat_map(|it| it.blocks.iter().copied()).collect();
+        keep_assumptions(function, |block| blocks.contains(&block));
     }
+    moved
+}
+
+/// Each can open work for the others: a folded index frees an array, a freed array shows
+/// constants, and a shared address shows a repeated load.
+fn tidy(function: &mut Function, constants: &simplify::Constants) {
+    promote(function);
+    simplify(function, constants);
+    reuse_loads(function);
+    promote(function);
+    simplify(function, constants);
+}
+
+/// Whether the safety of a load can rest on the check.
+fn is_bounds_check(site: &Site) -> bool {
+    matches!(site.kind, FaultKind::Index | FaultKind::Slice)
+}
+
+fn keep_assumptions_in_counted_loops(function: &mut Function) {
+    let cfg = Cfg::new(function);
+    let is_counted = |header| matches!(function.blocks[header].terminator, Terminator::Loop { .. });
+    let blocks =
+        cfg.order.iter().copied().filter(|&it| cfg.innermost_loop(it).is_some_and(is_counted));
+    let blocks: FxHashSet<_> = blocks.collect();
+    keep_assumptions(function, |block| blocks.contains(&block));
+}
+
+fn keep_assumptions(function: &mut Function, keeps: impl Fn(plimsoll_ir::Block) -> bool) {
+    for (_, data) in function.blocks.iter_mut().filter(|(block, _)| !keeps(*block)) {
+        data.body.retain(|&value| !matches!(function.values[value].op, Op::Assume { .. }));
+    }
+    function.remove_dead_code();
+}
+
+/// Runs `work` with a builder on the function, and renumbers nothing.
+fn with_builder<T>(function: &mut Function, work: impl FnOnce(&mut Builder) -> T) -> T {
+    let mut builder = Builder::reopen(function);
+    let result = work(&mut builder);
+    *function = builder.function_mut().take();
+    result
 }

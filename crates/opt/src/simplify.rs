@@ -1,13 +1,16 @@
-//! Folds constants and shares common subexpressions, in one walk down the dominator tree.
+//! Folds constants, applies the rewrite rules and shares common subexpressions, in one walk down
+//! the dominator tree.
 //!
 //! A value is only ever replaced by one that dominates it, so nothing moves above a check that it
-//! relies on. No rule here reasons about arithmetic: folding runs the operator itself.
+//! relies on. Nothing here reasons about arithmetic: folding runs the operator itself.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use plimsoll_ir::{
     Block, Cfg, ConstId, Constant, Function, Op, Overflow, Scalar, SiteId, Terminator, Value, fold,
 };
 use rustc_hash::FxHashMap;
+
+use crate::{rules, with_builder};
 
 pub(crate) type Constants = PrimaryMap<ConstId, Constant>;
 
@@ -22,8 +25,8 @@ pub fn simplify(function: &mut Function, constants: &Constants) {
     };
     for (block, _) in cfg.dominator_preorder() {
         pass.forward_parameters(block, &incoming);
-        let mut body = std::mem::take(&mut pass.function.blocks[block].body);
-        body.retain(|&value| pass.keeps(value, block, &cfg));
+        let mut body = Vec::new();
+        pass.take_instructions(block, &cfg, &mut body);
         pass.function.blocks[block].body = body;
     }
     let replaced = pass.replaced;
@@ -60,10 +63,27 @@ impl Simplifier<'_> {
         }
     }
 
+    /// Empties the block, and adds what remains of its instructions to `kept`.
+    fn take_instructions(&mut self, block: Block, cfg: &Cfg, kept: &mut Vec<Value>) {
+        for value in std::mem::take(&mut self.function.blocks[block].body) {
+            let replaced = &self.replaced;
+            self.function.values[value].op.map_operands(|it| replaced[it].unwrap_or(it));
+            let rewritten = with_builder(self.function, |builder| {
+                builder.switch_to(block);
+                rules::rewrite(builder, value)
+            });
+            if let Some(replacement) = rewritten {
+                self.take_instructions(block, cfg, kept);
+                self.replaced[value] = Some(self.current(replacement));
+            } else if self.keeps(value, block, cfg) {
+                kept.push(value);
+            }
+        }
+    }
+
     /// Simplifies an instruction, and says whether its block still lists it.
     fn keeps(&mut self, value: Value, block: Block, cfg: &Cfg) -> bool {
-        let mut op = std::mem::replace(&mut self.function.values[value].op, Op::Parameter);
-        op.map_operands(|operand| self.current(operand));
+        let op = std::mem::replace(&mut self.function.values[value].op, Op::Parameter);
         let ty = self.function.values[value].ty;
         let op = self.fold(ty, op);
         self.function.values[value].op = op.clone();
@@ -71,7 +91,16 @@ impl Simplifier<'_> {
         let constant = |value| self.function.as_constant(value);
         let same = match op {
             Op::Const(_) => return false,
-            Op::Check { condition, .. } if constant(condition) == Some(1) => return false,
+            Op::Check { condition, .. } | Op::Assume { condition }
+                if constant(condition) == Some(1) =>
+            {
+                return false;
+            }
+            Op::Check { condition, .. } if self.repeated(None, &op, block, cfg).is_some() => {
+                // It may be the bounds check of a load, and the earlier one an `assert`.
+                self.function.values[value].op = Op::Assume { condition };
+                return self.keeps(value, block, cfg);
+            }
             Op::Select { condition, then, otherwise } if let Some(chosen) = constant(condition) => {
                 if chosen == 1 {
                     then
@@ -81,18 +110,22 @@ impl Simplifier<'_> {
             }
             Op::Offset { base, bytes: 0 } => base,
             _ => {
-                let Some(form) = shareable_form(ty, op) else { return true };
-                match self.known.get(&(ty, form.clone())) {
-                    Some(&(earlier, home)) if cfg.dominates(home, block) => earlier,
-                    _ => {
-                        self.known.insert((ty, form), (value, block));
-                        return true;
-                    }
-                }
+                let Some(earlier) = self.repeated(ty, &op, block, cfg) else {
+                    self.known
+                        .extend(shareable_form(ty, op).map(|form| ((ty, form), (value, block))));
+                    return true;
+                };
+                earlier
             }
         };
         self.replaced[value] = Some(same);
         false
+    }
+
+    /// The instruction that has already done the same on every path to the block.
+    fn repeated(&self, ty: Option<Scalar>, op: &Op, block: Block, cfg: &Cfg) -> Option<Value> {
+        let &(earlier, home) = self.known.get(&(ty, shareable_form(ty, op.clone())?))?;
+        cfg.dominates(home, block).then_some(earlier)
     }
 
     fn fold(&self, ty: Option<Scalar>, op: Op) -> Op {
@@ -117,10 +150,7 @@ impl Simplifier<'_> {
     }
 
     fn read_constant(&self, ty: Scalar, address: Value) -> Option<u64> {
-        let (base, offset) = match *self.function.op(address) {
-            Op::Offset { base, bytes } => (base, bytes),
-            _ => (address, 0),
-        };
+        let (base, offset) = crate::alias::split_offset(self.function, address);
         let Op::ConstAddress(constant) = *self.function.op(base) else { return None };
         let bytes = self.constants[constant].bytes.get(offset as usize..)?;
         Some(ty.read(bytes.get(..ty.bytes() as usize)?))
@@ -140,7 +170,8 @@ fn shareable_form(ty: Option<Scalar>, op: Op) -> Option<Op> {
             Some(Binary { op, a, b, overflow })
         }
         Check { condition, .. } => Some(Check { condition, site: SiteId::from_u32(0) }),
-        Unary { .. }
+        Assume { .. }
+        | Unary { .. }
         | Overflows { .. }
         | Compare { .. }
         | Cast { .. }

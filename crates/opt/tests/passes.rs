@@ -41,6 +41,8 @@ fn run_file(path: &Path) {
                 .values_mut()
                 .for_each(|it| plimsoll_opt::simplify(it, &module.constants));
         }
+        "loads" => module.functions.values_mut().for_each(plimsoll_opt::reuse_loads),
+        "loops" => _ = plimsoll_opt::optimise_loops(&mut module),
         other => panic!("no pass is called {other}"),
     }
     check(&module, &calls);

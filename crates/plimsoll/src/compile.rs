@@ -87,6 +87,7 @@ pub struct Compiled {
     /// Its entries, natives, sites and data fields have the same ids as the program's.
     pub reference: Option<Module>,
     pub options: Options,
+    pub(crate) remarks: plimsoll_opt::Remarks,
 }
 
 impl Compiled {
@@ -137,7 +138,9 @@ pub fn compile(source: Source, options: &Options) -> Result<Compiled, Analysis> 
             return Err(analysis);
         }
         match finish(module, &facts, options) {
-            Ok(program) => Ok(Compiled { analysis, program, reference, options: *options }),
+            Ok((program, remarks)) => {
+                Ok(Compiled { analysis, program, reference, options: *options, remarks })
+            }
             Err(error) => {
                 let whole_file = Span { file: root, start: 0, end: 0 };
                 analysis.diagnostics.push(verdicts::too_large(whole_file, &error));
@@ -166,13 +169,14 @@ fn finish(
     mut module: Module,
     facts: &Facts,
     options: &Options,
-) -> Result<Program, Box<dyn std::error::Error>> {
-    plimsoll_opt::run_passes(&mut module, facts, options.optimise, |pass, module| {
-        verify(pass, module, options)
-    })?;
+) -> Result<(Program, plimsoll_opt::Remarks), Box<dyn std::error::Error>> {
+    let remarks =
+        plimsoll_opt::run_passes(&mut module, facts, options.optimise, |pass, module| {
+            verify(pass, module, options)
+        })?;
     let program = plimsoll_ir::place(module)?;
     verify("place", &program.module, options);
-    Ok(program)
+    Ok((program, remarks))
 }
 
 fn verify(pass: &str, module: &Module, options: &Options) {

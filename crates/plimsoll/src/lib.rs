@@ -23,6 +23,7 @@ mod keys;
 mod native_build;
 mod source;
 pub mod value;
+mod vectors;
 mod verdicts;
 mod witness;
 

@@ -94,10 +94,15 @@ impl FunctionWriter<'_> {
         if is_plain {
             step = barrier(&self.temporary(step), counter, "");
         }
-        if is_plain || matches!(self.unit.role, Role::Helpers) {
+        let wanted = if is_plain || matches!(self.unit.role, Role::Helpers) {
+            Some(LOOP_AS_WRITTEN.into())
+        } else {
+            self.unit.program.lockstep.contains(&(self.id, header)).then(|| in_lockstep(max_passes))
+        };
+        if let Some(wanted) = wanted {
             let number = self.output.next_loop;
             self.output.next_loop -= 1;
-            put!(self.output.text, "!{number} = distinct !{{!{number}, {LOOP_AS_WRITTEN}}}");
+            put!(self.output.text, "!{number} = distinct !{{!{number}, {wanted}}}");
             properties = format!(", !llvm.loop !{number}");
         }
         put!(self.code, "  %{header}.done.next = {step}\n  br label %{header}.test{properties}");
@@ -124,6 +129,15 @@ impl FunctionWriter<'_> {
         put!(self.code, "  call void @llvm.assume(i1 {no_more})");
         count
     }
+}
+
+/// The properties that make one vector pass of a whole loop. Unrolling would come first, and leave
+/// no loop to vectorise.
+fn in_lockstep(lanes: u64) -> String {
+    format!(
+        "!{{!\"llvm.loop.unroll.disable\"}}, !{{!\"llvm.loop.interleave.count\", i32 1}}, \
+         !{{!\"llvm.loop.vectorize.width\", i32 {lanes}}}"
+    )
 }
 
 /// An instruction that gives `value` and no machine code, and that LLVM cannot see through.

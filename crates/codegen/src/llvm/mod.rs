@@ -88,6 +88,9 @@ pub fn compile_object<'p>(
     let context = Context::create();
     let toolchain = Toolchain::new(target, options.optimise)?;
     let module = toolchain.build(&context, module::program(program, symbols, options, prelude)?)?;
+    if !program.lockstep.is_empty() {
+        toolchain.share_with_guards(&module)?;
+    }
     let mut elf = toolchain.object(&module)?;
 
     // Only instruction selection knows which operations become calls, and a helper may need more.

@@ -31,6 +31,9 @@ pub struct Build {
     /// Let a hot swap carry private data into this program.
     #[arg(long)]
     replaceable: bool,
+    /// Say on standard error what became of the checks in each loop.
+    #[arg(long)]
+    remarks: bool,
     #[command(flatten)]
     figures: FigureOptions,
 }
@@ -70,6 +73,9 @@ impl Build {
         let compiled = compile(Source::read(&self.file)?, &options)?;
         if compiled.interface().entries.keys().all(|entry| entry == compiled.program.init) {
             return Err(Failure::refused("the program has no `main` and no `export fn`"));
+        }
+        if self.remarks {
+            eprint!("{}", compiled.remarks(self.target));
         }
         let bytecode =
             self.emit.contains(&Emit::Bytecode).then(|| Bytecode::compile(&compiled.program));

@@ -25,7 +25,9 @@ pub fn compile(
     options: &ObjectOptions,
 ) -> Result<Object, ObjectError> {
     with_large_stack(|| {
-        plimsoll_codegen::compile_object(program, symbols, options, &prelude::program)
+        let unit = crate::vectors::vector_unit(options.target).filter(|_| options.optimise);
+        let (program, _) = plimsoll_opt::vectorise(program, unit);
+        plimsoll_codegen::compile_object(&program, symbols, options, &prelude::program)
     })
 }
 

@@ -1,0 +1,5 @@
+//! Z3 proves each rewrite rule and each guard at every width, and refutes some tempting rules.
+
+mod guards;
+mod rules;
+mod smt;

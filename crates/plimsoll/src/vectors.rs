@@ -1,0 +1,30 @@
+//! Tells the optimiser which vectors a target has.
+
+use plimsoll_codegen::Target;
+use plimsoll_opt::{VectorUnit, vectorise};
+
+use crate::Compiled;
+
+pub(crate) fn vector_unit(target: Target) -> Option<VectorUnit> {
+    match target {
+        Target::X86_64 => Some(VectorUnit::Sse2),
+        Target::X86_64_V3 => Some(VectorUnit::Avx2),
+        Target::X86_64_V4 => Some(VectorUnit::Avx512),
+        Target::AARCH64 => Some(VectorUnit::Neon),
+        #[cfg(feature = "llvm")]
+        Target::NATIVE => {
+            let widest_first = [Target::X86_64_V4, Target::X86_64_V3, Target::X86_64];
+            vector_unit(widest_first.into_iter().find(|&it| crate::engine::native::runs_here(it))?)
+        }
+        _ => None,
+    }
+}
+
+impl Compiled {
+    /// For each loop: which checks are proved, tested before it, guarded or kept on this target,
+    /// and why it stays scalar if it does.
+    pub fn remarks(&self, target: Target) -> String {
+        let (_, attempts) = vectorise(&self.program, vector_unit(target));
+        self.remarks.render(&attempts, self.interface())
+    }
+}
