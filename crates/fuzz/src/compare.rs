@@ -1,6 +1,7 @@
 //! Runs one program every way that there is, and holds each against the reference: the evaluator
 //! on the front end's own IR, before any proof, optimisation or lowering of streams.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -8,6 +9,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use plimsoll::engine::{Bytecode, native};
 use plimsoll::{Compiled, EngineKind, Instance, Options, Source};
 use plimsoll_codegen::{Architecture, ObjectOptions, Symbols, Target};
+use plimsoll_opt::{VectorUnit, vectorise};
 use plimsoll_runtime::vm::Usage;
 
 use crate::Emulator;
@@ -96,6 +98,9 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
         let comparison = Comparison { compiled: &compiled, reference, seed, level };
         comparison
             .agrees("IR", &trace(Instance::evaluate(&compiled.program.module), seed, |_, _| {}))?;
+        if optimise {
+            comparison.vectorised()?;
+        }
         comparison.vm()?;
         if reach >= Reach::Native {
             rebuilt |= comparison.native(true)?;
@@ -134,6 +139,19 @@ impl Comparison<'_> {
             found.lines[line]
         );
         Err(self.failure(&format!("{engine} disagrees"))(detail))
+    }
+
+    /// The evaluator tests each claim and each access of the guarded loops, as no processor can.
+    fn vectorised(&self) -> Result<(), Failure> {
+        let unit = VectorUnit::ALL[self.seed as usize % VectorUnit::ALL.len()];
+        let (Cow::Owned(program), _) = vectorise(&self.compiled.program, Some(unit)) else {
+            return Ok(());
+        };
+        plimsoll::ir::verify(&program.module).map_err(self.failure("vectorised IR is invalid"))?;
+        self.agrees(
+            "vectorised IR",
+            &trace(Instance::evaluate(&program.module), self.seed, |_, _| {}),
+        )
     }
 
     fn vm(&self) -> Result<(), Failure> {

@@ -8,6 +8,7 @@
 mod calls;
 mod expressions;
 mod items;
+mod kernels;
 mod literals;
 mod loops;
 mod numbers;
@@ -23,6 +24,9 @@ use fastrand::Rng;
 use self::calls::Function;
 use self::scope::{Context, Variable};
 use self::types::Ty;
+
+/// One seed in this many gives a program around one vectorisable loop.
+const KERNEL_PERIOD: u64 = 5;
 
 /// A node is its seed and how much deeper it may nest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,7 +94,8 @@ impl Plan {
             names: 0,
             random,
         };
-        let source = generator.program();
+        let is_kernel = self.seed % KERNEL_PERIOD == KERNEL_PERIOD - 1;
+        let source = if is_kernel { generator.kernel_program() } else { generator.program() };
         Program { source, reductions: generator.reductions }
     }
 }
