@@ -2,7 +2,7 @@
 //! have become empty, falls through where it can, and fills in the distances.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use plimsoll_runtime::bytecode::{Action, FunctionHeader, Instruction, Kind};
+use plimsoll_runtime::bytecode::{Action, FunctionHeader, Instruction, Kind, pair_up};
 use rustc_hash::FxHashMap;
 
 use super::code::{Code, End, Item, LINK, Label, Register, Source, instruction};
@@ -44,6 +44,7 @@ pub(super) fn emit(code: &Code, slots: &Slots, bytes: &mut Vec<u8>) -> FunctionH
         counters: order.iter().map(|&label| code.blocks[label].depth).max().unwrap_or(0),
     };
     encode(emitter.lines, &first_lines, &header, bytes);
+    pair_up(&mut bytes[header.start as usize..]);
     header
 }
 

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use plimsoll_ir::Scalar;
-use plimsoll_runtime::bytecode::{Action, Decoded, FunctionHeader, Instruction, Kind, Sections};
+use plimsoll_runtime::bytecode::{Action, Decoded, FunctionHeader, Instruction, Kind, Sections, pair_up};
 use plimsoll_runtime::vm::Trap;
 use plimsoll_runtime::{Flaw, LoadError};
 
@@ -69,6 +69,25 @@ fn each_rule_of_the_verifier_refuses_its_case() {
 }
 
 #[test]
+fn a_pair_must_keep_its_promise() {
+    use Action::*;
+    let moved = (Move(), &[2, 1][..]);
+    let paired = assemble(&[moved, moved, (Return(), &[0])]);
+    let sections = Sections::parse(&paired).unwrap();
+    let mut code = sections.code.to_vec();
+    pair_up(&mut code);
+    let verdict = |code: &[u8]| {
+        let mut file = Vec::new();
+        Sections { code, ..sections }.write(&mut file).unwrap();
+        verify(&file).err()
+    };
+    assert_eq!(verdict(&code), None);
+    let second = Decoded::new(&code).unwrap().bytes();
+    code.drain(second..2 * second);
+    assert_eq!(verdict(&code), Some(LoadError::Invalid { function: 0, offset: second as u32, flaw: Flaw::Pair }));
+}
+
+#[test]
 fn the_vm_enforces_caps_and_regions() {
     use Action::*;
     let trap = |lines: &[(Action, &[u64])]| run(&verify(&assemble(lines)).unwrap(), [0; 8]).0.err();
@@ -112,6 +131,9 @@ fn mutants_that_verify_stay_within_their_bounds() {
         let original = Sections::parse(&case.file).unwrap();
         let (mut code, mut functions) = (original.code.to_vec(), original.functions.to_vec());
         (0..random.u8(1..3)).for_each(|_| mutate_code(&mut code, &mut random));
+        if random.bool() {
+            pair_up(&mut code);
+        }
         if random.u8(..8) == 0 {
             let position = random.usize(..functions.len());
             functions[position] ^= 1 << random.u8(..8);

@@ -91,6 +91,39 @@ fn comparisons_as_values_checks_and_branches() {
 }
 
 #[test]
+fn operations_that_share_an_instruction() {
+    for ty in types().filter(|&ty| ty != Scalar::Bool) {
+        let mut sequences = vec![format!("vm: {ty} = mul va, vb\nvr: {ty} = sub vb, vm")];
+        for comparison in Comparison::ALL.iter().map(|it| it.name()) {
+            sequences.push(format!("vc: bool = {comparison} va, vb\nvr: {ty} = select vc, va, vb"));
+        }
+        if ty.is_integer() {
+            let all = literal(ty, ty.wrap(!0));
+            sequences.extend([
+                format!("vm: {ty} = shr va, 3:{ty}\nvr: {ty} = and vm, 23:{ty}"),
+                format!("vm: {ty} = shr va, 3:{ty}\nvr: {ty} = and vm, {all}"),
+                format!("vm: {ty} = shr va, 67:{ty}\nvr: {ty} = xor vm, vb"),
+                format!("vm: {ty} = shl va, 5:{ty}\nvr: {ty} = xor vb, vm"),
+                format!("vm: {ty} = max va, 2:{ty}\nvr: {ty} = min vm, 9:{ty}"),
+            ]);
+        }
+        sequences.iter().for_each(|code| agree(ty, ty, code, &edges(ty)));
+    }
+}
+
+#[test]
+fn branches_on_and_and_or() {
+    for [inner, outer] in [["and", "and"], ["and", "or"], ["or", "and"], ["or", "or"]] {
+        let code = format!(
+            "vc: bool = lt va, vb\nvd: bool = gt va, 0:i8\nve: bool = ne vb, 3:i8
+             vf: bool = {inner} vc, vd\nvg: bool = {outer} vf, ve
+             branch vg, block1(va), block1(7:i8)\nblock1(vr: i8):"
+        );
+        agree(Scalar::I8, Scalar::I8, &code, &edges(Scalar::I8));
+    }
+}
+
+#[test]
 fn unary_operators_and_conversions() {
     for ty in types() {
         for op in UnaryOp::ALL.iter().filter(|op| op.accepts(ty)) {

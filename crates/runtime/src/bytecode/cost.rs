@@ -21,6 +21,7 @@ impl Instruction {
             AnyBinary() | CallNative() => 12,
             AnyUnary() | AnyOverflows() | AnyCast() | Copy() | Fill() => 6,
             Call() | Return() | Table() | LoopEnter(_) | MultiplyAdd(_) => 2,
+            MultiplySubtract(_) | SelectIf(..) => 2,
             LoadPointer(_) | LoadIndexed(_) | LoadBounded(_) => 2,
             StorePointer(_) | StoreIndexed(_) | StoreBounded(_) => 2,
             _ => 1,

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Action, Kind, Opcode};
+use super::{Action, Kind, Opcode, pairs};
 
 const OPCODE_BYTES: usize = 2;
 const MOST_OPERANDS: usize = 7;
@@ -21,6 +21,10 @@ impl Instruction {
         let mut operands = [0; MOST_OPERANDS];
         operands[..values.len()].copy_from_slice(values);
         Some(Self { opcode, operands })
+    }
+
+    pub fn opcode(&self) -> Opcode {
+        self.opcode
     }
 
     pub fn action(&self) -> Action {
@@ -67,6 +71,8 @@ impl Instruction {
 #[derive(Clone, Copy, Debug)]
 pub struct Decoded<'a> {
     pub instruction: Instruction,
+    /// What the next instruction must be, if this is the first of a pair.
+    pub promise: Option<Opcode>,
     list: &'a [u8],
 }
 
@@ -78,13 +84,13 @@ impl<'a> Decoded<'a> {
     /// Reads the instruction at the start of `code`, unless it is unknown or cut short.
     pub fn new(code: &'a [u8]) -> Option<Self> {
         let (number, mut rest) = code.split_first_chunk()?;
-        let opcode = Opcode::from_number(u16::from_le_bytes(*number))?;
+        let (opcode, promise) = pairs::split(u16::from_le_bytes(*number))?;
         let mut instruction = Instruction { opcode, operands: [0; MOST_OPERANDS] };
         for (kind, operand) in instruction.operands_mut() {
             *operand = little_endian(rest.split_off(..kind.bytes())?);
         }
         let list_bytes = instruction.list().map_or(0, |(kind, count)| count * kind.bytes() as u64);
-        Some(Self { instruction, list: rest.get(..usize::try_from(list_bytes).ok()?)? })
+        Some(Self { instruction, promise, list: rest.get(..usize::try_from(list_bytes).ok()?)? })
     }
 
     pub fn bytes(&self) -> usize {

@@ -7,9 +7,11 @@ mod cost;
 mod file;
 mod instruction;
 pub(crate) mod operand;
+pub(crate) mod pairs;
 pub(crate) mod set;
 
 pub use file::{FunctionHeader, MAGIC, SIGNATURE_BYTES, Sections, VERSION};
 pub use instruction::{Decoded, Instruction};
 pub use operand::{Kind, NO_SITE};
+pub use pairs::pair_up;
 pub use set::{Action, Opcode};

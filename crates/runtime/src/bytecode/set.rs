@@ -9,7 +9,7 @@
 use super::operand::{self, Kind};
 use crate::Scalar;
 use crate::ops::{BinaryOp, Comparison, UnaryOp};
-use crate::vm::{Core, Flow};
+use crate::vm::{Core, Flow, Handler, alone};
 
 macro_rules! forms {
     ($($(#[$doc:meta])* $form:ident($($parameter:ty),*) { $($operand:ident: $kind:ident),* })*) => {
@@ -79,6 +79,16 @@ forms! {
     CheckedImmediate(BinaryOp, Scalar) { to: Out, a: In, b: Immediate, site: Site }
     /// `a * b + c`. Floats round twice.
     MultiplyAdd(Scalar) { to: Out, a: In, b: In, c: In }
+    /// `c - a * b`.
+    MultiplySubtract(Scalar) { to: Out, a: In, b: In, c: In }
+    /// `(a >> count) & mask`, with a logical shift.
+    Extract() { to: Out, a: In, count: Immediate, mask: Immediate }
+    /// `a.max(least).min(greatest)`, on signed numbers.
+    Clamp() { to: Out, a: In, least: Immediate, greatest: Immediate }
+    /// `(a op count) ^ b`, where `op` is a shift.
+    ShiftXor(BinaryOp, Scalar) { to: Out, a: In, count: Immediate, b: In }
+    /// `if a comparison b { then } else { otherwise }`.
+    SelectIf(Comparison, Scalar) { to: Out, a: In, b: In, then: In, otherwise: In }
     AnyUnary() { to: Out, a: In, op: UnaryOperator, ty: Integer }
     AnyBinary() { to: Out, a: In, b: In, op: BinaryOperator, ty: Integer }
     AnyOverflows() { to: Out, a: In, b: In, op: BinaryOperator, ty: Integer }
@@ -116,6 +126,14 @@ forms! {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Opcode(u16);
 
+/// An opcode as a type.
+pub(crate) struct Op<const NUMBER: u16>;
+
+pub(crate) trait Perform {
+    /// Runs the instruction, whose opcode has been fetched.
+    fn perform(core: &mut Core) -> Flow;
+}
+
 macro_rules! opcodes {
     ($($number:literal $form:ident($($argument:tt),*),)*) => {
         const ACTIONS: &[Action] = {
@@ -136,15 +154,16 @@ macro_rules! opcodes {
             }
         }
 
-        /// Runs one instruction.
-        #[cfg_attr(not(debug_assertions), inline(always))]
-        pub(crate) fn step(core: &mut Core) -> Flow {
-            use {BinaryOp::*, Comparison::*, Scalar::*, UnaryOp::*};
-            match u16::from_le_bytes(core.fetch()) {
-                $($number => form::$form::fetch(core).run(core, $($argument),*),)*
-                _ => core.unknown_opcode(),
+        $(impl Perform for Op<$number> {
+            #[inline]
+            #[allow(unused_imports, reason = "each opcode names few of these")]
+            fn perform(core: &mut Core) -> Flow {
+                use {BinaryOp::*, Comparison::*, Scalar::*, UnaryOp::*};
+                form::$form::fetch(core).run(core, $($argument),*)
             }
-        }
+        })*
+
+        pub(crate) const SINGLES: [Handler; ACTIONS.len()] = [$(alone::<Op<$number>>,)*];
     };
 }
 
@@ -249,6 +268,11 @@ opcodes! {
     290 StorePointer(U8), 291 StorePointer(U16), 292 StorePointer(U32), 293 StorePointer(U64),
     294 StoreIndexed(U8), 295 StoreIndexed(U16), 296 StoreIndexed(U32), 297 StoreIndexed(U64),
     298 StoreBounded(U8), 299 StoreBounded(U16), 300 StoreBounded(U32), 301 StoreBounded(U64),
+    // Two operations in one.
+    302 MultiplySubtract(F32), 303 MultiplySubtract(F64), 304 Extract(), 305 Clamp(),
+    306 ShiftXor(Shr, U64), 307 ShiftXor(Shl, I64), 308 ShiftXor(Shl, U32),
+    309 SelectIf(Eq, I64), 310 SelectIf(Lt, I64), 311 SelectIf(Lt, U64), 312 SelectIf(Lt, F32),
+    313 SelectIf(Lt, F64),
 }
 
 impl Opcode {

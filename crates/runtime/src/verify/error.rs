@@ -35,6 +35,8 @@ pub enum Flaw {
     Header,
     #[error("the instruction is unknown or cut short")]
     Encoding,
+    #[error("the instruction is not the one that the one before it promised")]
+    Pair,
     #[error("an operand of kind {0:?} is out of range")]
     Operand(Kind),
     #[error("a branch lands inside an instruction, inside another loop or past the end")]

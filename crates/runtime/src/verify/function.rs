@@ -1,6 +1,7 @@
 //! The checks on one function. The VM's unchecked code relies on exactly these:
 //!
 //! - Every instruction is known and whole, and every operand is in the range of its kind.
+//! - The first of a pair is followed by the instruction that it promises.
 //! - Control reaches only the start of an instruction of this function.
 //! - A loop is entered only by its `LoopEnter`, and only its own instructions touch its counter.
 //! - A callee comes earlier in the file, so there is no recursion.
@@ -49,10 +50,12 @@ pub(super) fn verify(
 
 impl<'a> Verifier<'a> {
     fn run(mut self, cost: &dyn Fn(&Instruction) -> u64) -> Result<Bound, LoadError> {
-        let mut falls_through = true;
+        let (mut falls_through, mut promise) = (true, None);
         while (self.offset as usize) < self.code.len() {
             self.paths.arrive(self.offset);
             let decoded = self.decode(self.offset)?;
+            self.require(promise.is_none_or(|it| it == decoded.instruction.opcode()), Flaw::Pair)?;
+            promise = decoded.promise;
             for (kind, value) in decoded.operands() {
                 self.require(self.allows(&decoded.instruction, kind, value), Flaw::Operand(kind))?;
             }

@@ -9,23 +9,41 @@
 
 use core::slice;
 
-use super::{Regions, Trap};
+use super::{Buffer, LONGEST_CHAIN, Regions, Trap, Vm};
+use crate::bytecode::pairs::{self, HANDLERS};
+use crate::bytecode::set::{Perform, SINGLES};
 use crate::bytecode::operand::{Arguments, Back, Base, Frame, Function, In, Length, Native, Out};
 use crate::bytecode::operand::{Stride, Target, Targets};
 use crate::bytecode::{FunctionHeader, Kind};
 use crate::host::{Natives, Status};
 use crate::{Module, Scalar};
 
-/// `Ok` to go on with the next instruction, or how the call ends.
-pub(crate) type Flow = Result<(), Result<Status, Trap>>;
+/// `Ok` to go on with the next instruction.
+pub(crate) type Flow = Result<(), Ended>;
 
-pub(crate) struct Core<'a, 'm> {
+/// The call has its outcome.
+pub(crate) struct Ended;
+
+/// Runs one instruction, whose opcode has been fetched. It takes the registers, then the length of
+/// the chain that is left.
+pub(crate) type Handler = fn(*const u8, *mut u64, &mut Call, *mut u8, u32);
+
+/// What one call of an entry keeps in memory.
+pub(crate) struct Call<'a> {
+    regions: Regions<'a>,
+    module: &'a Module<'a>,
+    natives: &'a mut dyn Natives,
+    /// Where the last chain stopped.
+    next: *const u8,
+    frame: *mut u64,
+    outcome: Option<Result<Status, Trap>>,
+}
+
+pub(crate) struct Core<'c, 'a> {
     next: *const u8,
     frame: *mut u64,
     instance: *mut u8,
-    pub(super) regions: &'a mut Regions<'m>,
-    module: &'a Module<'a>,
-    natives: &'a mut dyn Natives,
+    call: &'c mut Call<'a>,
 }
 
 /// Slot 0 of a frame holds the caller's place in the code, its frame's size and the slot for the
@@ -33,32 +51,98 @@ pub(crate) struct Core<'a, 'm> {
 const LINK_FRAME: u32 = 32;
 const LINK_RESULT: u32 = 48;
 
-impl<'a, 'm> Core<'a, 'm> {
-    /// `slots` and the instance have the sizes that `Vm::new` checked.
+impl<'a> Call<'a> {
+    /// Runs an entry. `between` sees the code offset and the first slot of the frame before each
+    /// chain of `chain` instructions.
     #[inline(always)]
-    pub(super) fn enter(
-        module: &'a Module<'a>,
-        entry: u32,
-        arguments: &[u64],
-        slots: &'a mut [u64],
-        regions: &'a mut Regions<'m>,
+    pub(super) fn run(
+        vm: &'a mut Vm,
+        (entry, arguments): (u32, &[u64]),
+        buffers: &'a mut [Buffer],
         natives: &'a mut dyn Natives,
-    ) -> Result<Self, Trap> {
-        let sections = module.sections();
+        chain: u32,
+        mut between: impl FnMut(usize, usize),
+    ) -> Result<Status, Trap> {
+        let (module, sections) = (vm.module, vm.module.sections());
         let header = sections.entry(entry).and_then(|function| sections.function(function));
         let header = header.filter(|header| header.parameters as usize == arguments.len());
-        let next =
-            sections.code.as_ptr().wrapping_add(header.ok_or(Trap::NoSuchEntry)?.start as usize);
-        slots[0] = 0;
-        slots[1..=arguments.len()].copy_from_slice(arguments);
-        let (frame, instance) = (slots.as_mut_ptr(), regions.instance());
-        Ok(Self { next, frame, instance, regions, module, natives })
+        let start = header.ok_or(Trap::NoSuchEntry)?.start as usize;
+        vm.slots[0] = 0;
+        vm.slots[1..=arguments.len()].copy_from_slice(arguments);
+        // `Vm::new` has checked the sizes of the slots and the instance.
+        let (code, slots) = (sections.code.as_ptr(), vm.slots.as_mut_ptr());
+        let (next, regions) = (code.wrapping_add(start), Regions::EMPTY);
+        let call = &mut Self { regions, module, natives, next, frame: slots, outcome: None };
+        let instance = call.regions.fill(vm.instance, sections.constants, buffers)?;
+        loop {
+            between(call.next.addr() - code.addr(), (call.frame.addr() - slots.addr()) / size_of::<u64>());
+            let core = Core { next: call.next, frame: call.frame, call, instance };
+            if chain == 1 { core.step() } else { core.dispatch(chain) }
+            if let Some(outcome) = call.outcome {
+                return outcome;
+            }
+        }
+    }
+}
+
+/// The [`Handler`] of an instruction.
+pub(crate) fn alone<A: Perform>(next: *const u8, frame: *mut u64, call: &mut Call, instance: *mut u8, chain: u32) {
+    let mut core = Core { next, frame, call, instance };
+    if A::perform(&mut core).is_ok() {
+        core.go_on(chain);
+    }
+}
+
+/// The [`Handler`] of a pair. `A` does not branch, so `B` is next.
+pub(crate) fn both<A: Perform, B: Perform>(next: *const u8, frame: *mut u64, call: &mut Call, instance: *mut u8, chain: u32) {
+    let mut core = Core { next, frame, call, instance };
+    if A::perform(&mut core).is_ok() {
+        core.fetch::<{ size_of::<u16>() }>();
+        if B::perform(&mut core).is_ok() {
+            core.go_on(chain);
+        }
+    }
+}
+
+impl<'a> Core<'_, 'a> {
+    #[inline(always)]
+    fn dispatch(mut self, chain: u32) {
+        let number = u16::from_le_bytes(self.fetch());
+        // SAFETY: every instruction that control reaches has been decoded.
+        let handler = unsafe { HANDLERS.get_unchecked(usize::from(number)) };
+        handler(self.next, self.frame, self.call, self.instance, chain);
     }
 
-    /// The offset of the next instruction, and the address of the frame.
+    /// Runs one instruction, even if it is the first of a pair.
     #[inline(always)]
-    pub(super) fn position(&self) -> (usize, usize) {
-        (self.next.addr() - self.module.sections().code.as_ptr().addr(), self.frame.addr())
+    fn step(mut self) {
+        // SAFETY: as in `dispatch`.
+        let (opcode, _) = unsafe { pairs::split(u16::from_le_bytes(self.fetch())).unwrap_unchecked() };
+        let singles: &'static [Handler] = &SINGLES;
+        singles[usize::from(opcode.number())](self.next, self.frame, self.call, self.instance, 1);
+    }
+
+    /// Calls the next handler, or at the end of the chain returns to [`Call::run`].
+    #[inline(always)]
+    fn go_on(self, chain: u32) {
+        let left = chain.wrapping_sub(1);
+        if LONGEST_CHAIN > 1 && left != 0 {
+            return self.dispatch(left);
+        }
+        core::hint::cold_path();
+        (self.call.next, self.call.frame) = (self.next, self.frame);
+    }
+
+    #[inline(always)]
+    pub(super) fn end<T>(&mut self, outcome: Result<Status, Trap>) -> Result<T, Ended> {
+        core::hint::cold_path();
+        self.call.outcome = Some(outcome);
+        Err(Ended)
+    }
+
+    #[inline(always)]
+    pub(super) fn regions(&mut self) -> &mut Regions<'a> {
+        &mut self.call.regions
     }
 
     /// Takes the opcode, an operand or an element of the list.
@@ -70,12 +154,6 @@ impl<'a, 'm> Core<'a, 'm> {
             self.next = self.next.add(BYTES);
             bytes
         }
-    }
-
-    #[inline(always)]
-    pub(crate) fn unknown_opcode(&self) -> ! {
-        // SAFETY: every instruction that control reaches has been decoded.
-        unsafe { core::hint::unreachable_unchecked() }
     }
 
     #[inline(always)]
@@ -153,10 +231,10 @@ impl<'a, 'm> Core<'a, 'm> {
     #[inline(always)]
     pub(super) fn call(&mut self, to: Out, function: Function, frame: Frame, arguments: Arguments) {
         self.pass(arguments, usize::from(frame.0) + 1);
-        let link = self.position().0 as u64
+        let sections = self.call.module.sections();
+        let link = (self.next.addr() - sections.code.as_ptr().addr()) as u64
             | u64::from(frame.0) << LINK_FRAME
             | u64::from(to.0) << LINK_RESULT;
-        let sections = self.module.sections();
         // SAFETY: the callee is in the table, whose headers begin with `start`, and the bound
         // reserves its frame.
         unsafe {
@@ -174,9 +252,9 @@ impl<'a, 'm> Core<'a, 'm> {
     pub(super) fn leave(&mut self, value: u64) -> Flow {
         let link = self.read(0);
         if link == 0 {
-            return Err(Ok(if value == 0 { Status::OK } else { Status::DONE }));
+            return self.end(Ok(if value == 0 { Status::OK } else { Status::DONE }));
         }
-        self.next = self.module.sections().code.as_ptr().wrapping_add(link as u32 as usize);
+        self.next = self.call.module.sections().code.as_ptr().wrapping_add(link as u32 as usize);
         self.frame = self.frame.wrapping_sub(((link >> LINK_FRAME) as u16).into());
         self.set(Out((link >> LINK_RESULT) as u16), value)
     }
@@ -192,6 +270,6 @@ impl<'a, 'm> Core<'a, 'm> {
         // SAFETY: `pass` has just written these slots, and the native cannot reach them.
         let passed =
             unsafe { slice::from_raw_parts(self.frame.add(frame.0.into()), arguments.0.into()) };
-        self.natives.call(native.0, passed, self.regions)
+        self.call.natives.call(native.0, passed, &mut self.call.regions)
     }
 }

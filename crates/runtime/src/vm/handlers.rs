@@ -1,9 +1,9 @@
 //! What each form does. Operators and types arrive as constants, so an optimised build reduces a
 //! handler to the few operations that its opcode needs. Their meaning comes from [`crate::ops`].
 
-use core::hint::cold_path;
+use core::hint::{cold_path, select_unpredictable};
 
-use super::{Core, Flow, Trap};
+use super::{Core, Ended, Flow, Trap};
 use crate::Scalar;
 use crate::bytecode::NO_SITE;
 use crate::bytecode::operand::{Counter, In, InOut, Offset, Out, Site, Stride};
@@ -11,7 +11,7 @@ use crate::bytecode::set::form;
 use crate::host::{Memory, Status};
 use crate::ops::{self, BinaryOp, Comparison, UnaryOp};
 
-/// Gives each form its `run`. A debug build calls them, which keeps the dispatcher's frame small.
+/// Gives each form its `run`. A debug build calls them, and so compiles each form only once.
 macro_rules! handlers {
     ($($form:ident { $($operand:ident),* } |$core:ident $(, $name:ident: $ty:ty)*| $body:block)*) => {$(
         impl form::$form {
@@ -25,7 +25,7 @@ macro_rules! handlers {
 }
 
 handlers! {
-    Unreachable {} |_core| { trap(Trap::Unreachable) }
+    Unreachable {} |core| { core.end(Err(Trap::Unreachable)) }
     Return { value } |core| { core.leave(core.get(value)) }
     Call { to, function, frame, arguments } |core| {
         core.call(to, function, frame, arguments);
@@ -50,7 +50,7 @@ handlers! {
             cold_path();
             core.jump(exit);
         } else if end.wrapping_sub(index) > cap.0 {
-            return trap(Trap::CapPassed);
+            return core.end(Err(Trap::CapPassed));
         }
         core.write(counter.0, end.wrapping_sub(index));
         Ok(())
@@ -70,22 +70,25 @@ handlers! {
     }
     Branch { a, b, target } |core, comparison: Comparison, ty: Scalar, answer: bool| {
         if ops::compare(comparison, ty, core.get(a), core.get(b)) == answer {
+            // A real branch can be predicted, where a conditional move would hold up the next fetch.
+            cold_path();
             core.jump(target);
         }
         Ok(())
     }
     BranchImmediate { a, b, target } |core, comparison: Comparison, ty: Scalar, answer: bool| {
         if ops::compare(comparison, ty, core.get(a), b.0) == answer {
+            cold_path();
             core.jump(target);
         }
         Ok(())
     }
 
     Check { a, b, site } |core, comparison: Comparison, ty: Scalar| {
-        check(ops::compare(comparison, ty, core.get(a), core.get(b)), site)
+        core.check(ops::compare(comparison, ty, core.get(a), core.get(b)), site)
     }
     CheckImmediate { a, b, site } |core, comparison: Comparison, ty: Scalar| {
-        check(ops::compare(comparison, ty, core.get(a), b.0), site)
+        core.check(ops::compare(comparison, ty, core.get(a), b.0), site)
     }
     Compare { to, a, b } |core, comparison: Comparison, ty: Scalar| {
         core.set(to, ops::compare(comparison, ty, core.get(a), core.get(b)).into())
@@ -98,7 +101,7 @@ handlers! {
     Move { to, value } |core| { core.set(to, core.get(value)) }
     Select { to, condition, then, otherwise } |core| {
         let (then, otherwise) = (core.get(then), core.get(otherwise));
-        core.set(to, core::hint::select_unpredictable(core.get(condition) != 0, then, otherwise))
+        core.set(to, select_unpredictable(core.get(condition) != 0, then, otherwise))
     }
     Cast { to, a } |core, from: Scalar, ty: Scalar| { core.set(to, ops::cast(from, ty, core.get(a))) }
     Unary { to, a } |core, op: UnaryOp, ty: Scalar| { core.set(to, ops::unary(op, ty, core.get(a))) }
@@ -109,14 +112,34 @@ handlers! {
         core.set(to, ops::binary(op, ty, core.get(a), b.0))
     }
     Checked { to, a, b, site } |core, op: BinaryOp, ty: Scalar| {
-        core.set(to, checked(op, ty, core.get(a), core.get(b), site)?)
+        let result = core.checked(op, ty, (core.get(a), core.get(b)), site)?;
+        core.set(to, result)
     }
     CheckedImmediate { to, a, b, site } |core, op: BinaryOp, ty: Scalar| {
-        core.set(to, checked(op, ty, core.get(a), b.0, site)?)
+        let result = core.checked(op, ty, (core.get(a), b.0), site)?;
+        core.set(to, result)
     }
     MultiplyAdd { to, a, b, c } |core, ty: Scalar| {
         let product = ops::binary(BinaryOp::Mul, ty, core.get(a), core.get(b));
         core.set(to, ops::binary(BinaryOp::Add, ty, product, core.get(c)))
+    }
+    MultiplySubtract { to, a, b, c } |core, ty: Scalar| {
+        let product = ops::binary(BinaryOp::Mul, ty, core.get(a), core.get(b));
+        core.set(to, ops::binary(BinaryOp::Sub, ty, core.get(c), product))
+    }
+    Extract { to, a, count, mask } |core| {
+        core.set(to, ops::binary(BinaryOp::Shr, Scalar::U64, core.get(a), count.0) & mask.0)
+    }
+    Clamp { to, a, least, greatest } |core| {
+        let raised = ops::binary(BinaryOp::Max, Scalar::I64, core.get(a), least.0);
+        core.set(to, ops::binary(BinaryOp::Min, Scalar::I64, raised, greatest.0))
+    }
+    ShiftXor { to, a, count, b } |core, op: BinaryOp, ty: Scalar| {
+        core.set(to, ops::binary(op, ty, core.get(a), count.0) ^ core.get(b))
+    }
+    SelectIf { to, a, b, then, otherwise } |core, comparison: Comparison, ty: Scalar| {
+        let holds = ops::compare(comparison, ty, core.get(a), core.get(b));
+        core.set(to, select_unpredictable(holds, core.get(then), core.get(otherwise)))
     }
     AnyUnary { to, a, op, ty } |core| { core.set(to, any_unary(op.0, ty.0, core.get(a))) }
     AnyBinary { to, a, b, op, ty } |core| {
@@ -132,12 +155,12 @@ handlers! {
     }
     Copy { to, from, bytes } |core| {
         let (to, from) = (core.get(to), core.get(from));
-        core.regions.copy(to, from, bytes.0).map_or_else(outside_memory, Ok)
+        core.regions().copy(to, from, bytes.0).map_or_else(|| core.outside_memory(), Ok)
     }
     Fill { to, byte, bytes } |core| {
         let to = core.get(to);
-        let Some(memory) = core.regions.bytes_mut(to, bytes.0 as usize) else {
-            return outside_memory();
+        let Some(memory) = core.regions().bytes_mut(to, bytes.0 as usize) else {
+            return core.outside_memory();
         };
         memory.fill(byte.0 as u8);
         Ok(())
@@ -148,7 +171,7 @@ handlers! {
     }
     LoadElement { to, index, stride, base, length, site } |core, ty: Scalar| {
         let Some(memory) = core.element((base, stride, length), core.get(index), ty) else {
-            return check(false, site);
+            return core.check(false, site);
         };
         let value = ty.read(memory);
         core.set(to, value)
@@ -160,7 +183,7 @@ handlers! {
         load(core, ty, to, address(core, pointer, index, stride, offset))
     }
     LoadBounded { to, pointer, index, stride, offset, length, site } |core, ty: Scalar| {
-        check(core.get(index) < core.get(length), site)?;
+        core.check(core.get(index) < core.get(length), site)?;
         load(core, ty, to, address(core, pointer, index, stride, offset))
     }
     StoreField { value, base } |core, ty: Scalar| {
@@ -174,7 +197,7 @@ handlers! {
     StoreElement { value, index, stride, base, length, site } |core, ty: Scalar| {
         let value = core.get(value);
         let Some(memory) = core.element((base, stride, length), core.get(index), ty) else {
-            return check(false, site);
+            return core.check(false, site);
         };
         ty.write(value, memory);
         Ok(())
@@ -186,42 +209,33 @@ handlers! {
         store(core, ty, value, address(core, pointer, index, stride, offset))
     }
     StoreBounded { value, pointer, index, stride, offset, length, site } |core, ty: Scalar| {
-        check(core.get(index) < core.get(length), site)?;
+        core.check(core.get(index) < core.get(length), site)?;
         store(core, ty, value, address(core, pointer, index, stride, offset))
     }
 }
 
-#[inline(always)]
-fn trap(trap: Trap) -> Flow {
-    cold_path();
-    Err(Err(trap))
-}
-
-#[inline(always)]
-fn outside_memory() -> Flow {
-    trap(Trap::OutsideMemory)
-}
-
-#[inline(always)]
-fn check(holds: bool, site: Site) -> Flow {
-    if holds {
-        return Ok(());
+impl Core<'_, '_> {
+    #[inline(always)]
+    fn outside_memory(&mut self) -> Flow {
+        self.end(Err(Trap::OutsideMemory))
     }
-    cold_path();
-    if site.0 == NO_SITE { outside_memory() } else { Err(Ok(Status::fault(site.0))) }
-}
 
-#[inline(always)]
-fn checked(
-    op: BinaryOp,
-    ty: Scalar,
-    a: u64,
-    b: u64,
-    site: Site,
-) -> Result<u64, Result<Status, Trap>> {
-    check(!ops::overflows(op, ty, a, b), site)?;
-    // A result that fits needs no wrapping.
-    Ok(ops::binary(op, Scalar::I64, a, b))
+    #[inline(always)]
+    fn check(&mut self, holds: bool, site: Site) -> Flow {
+        match site.0 {
+            _ if holds => Ok(()),
+            NO_SITE => self.outside_memory(),
+            site => self.end(Ok(Status::fault(site))),
+        }
+    }
+
+    #[inline(always)]
+    fn checked(&mut self, op: BinaryOp, ty: Scalar, (a, b): (u64, u64), site: Site) -> Result<u64, Ended> {
+        // Narrow operands cannot overflow 64 bits, so their result need only survive wrapping.
+        let exact = ops::binary(op, Scalar::I64, a, b);
+        let fits = if ty.bits() < 64 { ty.wrap(exact) == exact } else { !ops::overflows(op, ty, a, b) };
+        self.check(fits, site).map(|()| exact)
+    }
 }
 
 /// The counter is at least 1: `LoopEnter` set it so, and only this function lowers it.
@@ -241,23 +255,24 @@ fn address(core: &Core, pointer: In, index: In, stride: Stride, offset: Offset) 
 
 #[inline(always)]
 fn load(core: &mut Core, ty: Scalar, to: Out, pointer: u64) -> Flow {
-    let Some(memory) = core.regions.bytes(pointer, ty.bytes() as usize) else {
-        return outside_memory();
+    let Some(memory) = core.regions().bytes(pointer, ty.bytes() as usize) else {
+        return core.outside_memory();
     };
-    core.set(to, ty.read(memory))
+    let value = ty.read(memory);
+    core.set(to, value)
 }
 
 #[inline(always)]
 fn store(core: &mut Core, ty: Scalar, value: In, pointer: u64) -> Flow {
     let value = core.get(value);
-    let Some(memory) = core.regions.bytes_mut(pointer, ty.bytes() as usize) else {
-        return outside_memory();
+    let Some(memory) = core.regions().bytes_mut(pointer, ty.bytes() as usize) else {
+        return core.outside_memory();
     };
     ty.write(value, memory);
     Ok(())
 }
 
-// The general forms stay out of line, so that they take no registers from the dispatch loop.
+// The general forms stay out of line, as they hold every operator for every type.
 
 fn scalar(index: u16) -> Scalar {
     Scalar::ALL[usize::from(index)]

@@ -89,28 +89,22 @@ pub(super) struct Regions<'a> {
 }
 
 impl<'a> Regions<'a> {
-    #[inline]
-    pub(super) fn new(
-        instance: &'a mut [u8],
-        constants: &'a [u8],
-        buffers: &'a mut [Buffer],
-    ) -> Result<Self, Trap> {
-        let mut spans = [Span::EMPTY; REGIONS];
-        spans[Region::Instance.number()] = Span::writable(instance);
-        spans[Region::Constants.number()] = Span::read_only(constants);
-        let lent = spans[FIRST_BUFFER..].get_mut(..buffers.len()).ok_or(Trap::TooManyBuffers)?;
+    pub(super) const EMPTY: Self = Self { spans: [Span::EMPTY; REGIONS], borrow: PhantomData };
+
+    /// Gives the address of the instance.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, instance: &'a mut [u8], constants: &'a [u8], buffers: &'a mut [Buffer]) -> Result<*mut u8, Trap> {
+        let instance = Span::writable(instance);
+        self.spans[Region::Instance.number()] = instance;
+        self.spans[Region::Constants.number()] = Span::read_only(constants);
+        let lent = self.spans[FIRST_BUFFER..].get_mut(..buffers.len()).ok_or(Trap::TooManyBuffers)?;
         for (span, buffer) in lent.iter_mut().zip(buffers) {
             *span = match buffer {
                 Buffer::ReadOnly(bytes) => Span::read_only(bytes),
                 Buffer::Writable(bytes) => Span::writable(bytes),
             };
         }
-        Ok(Self { spans, borrow: PhantomData })
-    }
-
-    #[inline(always)]
-    pub(super) fn instance(&self) -> *mut u8 {
-        self.spans[Region::Instance.number()].start
+        Ok(instance.start)
     }
 
     #[inline(always)]

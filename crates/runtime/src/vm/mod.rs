@@ -1,19 +1,29 @@
 //! The virtual machine: typed instructions over untagged 64-bit slots.
 //!
-//! It runs in memory that the host gives it and never recurses, so its own stack is fixed. On any
+//! It runs in memory that the host gives it and its own stack has a fixed bound. On any
 //! verified module it touches only that memory and stays within the module's bounds.
 
 mod core;
 mod handlers;
 mod memory;
 
-pub(crate) use self::core::{Core, Flow};
+pub(crate) use self::core::{Core, Flow, Handler, alone, both};
 pub use memory::{Buffer, MOST_BUFFERS, Region};
 
+use self::core::{Call, Ended};
 use self::memory::Regions;
 use crate::Module;
-use crate::bytecode::{Decoded, Kind, set};
+use crate::bytecode::{Decoded, Kind};
 use crate::host::{Natives, Status};
+
+/// A handler ends by calling the next, which an optimiser turns into a jump. Nothing relies on
+/// that: after this many, they all return to a loop, so the stack has a fixed bound either way.
+/// On bare metal, where stack and flash are scarce, each instruction runs alone.
+const LONGEST_CHAIN: u32 = match (cfg!(target_os = "none"), cfg!(debug_assertions)) {
+    (true, _) => 1,
+    (false, true) => 8,
+    (false, false) => 512,
+};
 
 /// Why a call did not run to a [`Status`]. Compiled code that is called rightly never traps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -70,14 +80,7 @@ impl<'a> Vm<'a> {
         buffers: &mut [Buffer],
         natives: &mut dyn Natives,
     ) -> Result<Status, Trap> {
-        let mut regions = Regions::new(self.instance, self.module.sections().constants, buffers)?;
-        let mut core =
-            Core::enter(self.module, entry, arguments, self.slots, &mut regions, natives)?;
-        loop {
-            if let Err(outcome) = set::step(&mut core) {
-                return outcome;
-            }
-        }
+        Call::run(self, (entry, arguments), buffers, natives, LONGEST_CHAIN, |_, _| {})
     }
 
     /// As [`Self::call`], and much slower, adding up what each instruction takes.
@@ -89,18 +92,10 @@ impl<'a> Vm<'a> {
         natives: &mut dyn Natives,
         usage: &mut Usage,
     ) -> Result<Status, Trap> {
-        let (sections, slots) = (self.module.sections(), self.slots.as_ptr().addr());
-        let mut regions = Regions::new(self.instance, sections.constants, buffers)?;
-        let mut core =
-            Core::enter(self.module, entry, arguments, self.slots, &mut regions, natives)?;
-        loop {
-            let (offset, frame) = core.position();
-            let decoded = Decoded::new(&sections.code[offset..]).ok_or(Trap::Unreachable)?;
-            usage.charge(&decoded, ((frame - slots) / size_of::<u64>()) as u64);
-            if let Err(outcome) = set::step(&mut core) {
-                return outcome;
-            }
-        }
+        let code = self.module.sections().code;
+        Call::run(self, (entry, arguments), buffers, natives, 1, |offset, frame| {
+            Decoded::new(&code[offset..]).iter().for_each(|decoded| usage.charge(decoded, frame as u64));
+        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! Selection of operators and conversions: an immediate form where there is one, else a typed
 //! one, else the general one.
 
-use plimsoll_ir::{BinaryOp, Op, Overflow, Scalar, UnaryOp, Value};
-use plimsoll_runtime::bytecode::{Action, Opcode};
+use plimsoll_ir::{BinaryOp, Overflow, Scalar, UnaryOp, Value};
+use plimsoll_runtime::bytecode::Action;
 
 use super::Selector;
 use crate::bytecode::code::Source;
@@ -13,7 +13,7 @@ pub(super) fn widened(ty: Scalar) -> Scalar {
 }
 
 /// The type whose opcode gives the same canonical bits as `op` on `ty`.
-fn serving_type(op: BinaryOp, ty: Scalar, overflow: Overflow) -> Scalar {
+pub(super) fn serving_type(op: BinaryOp, ty: Scalar, overflow: Overflow) -> Scalar {
     use BinaryOp::*;
     let never_wraps = overflow == Overflow::Never || ty.bits() == 64;
     match op {
@@ -44,7 +44,7 @@ impl Selector<'_> {
             return self.checked(to, op, a, b, site.as_u32().into());
         }
         let serving = serving_type(op, ty, overflow);
-        if op == BinaryOp::Add && self.multiply_add(to, serving, a, b) {
+        if self.pair(to, op, serving, a, b).is_some() {
             return;
         }
         let a = self.input(a);
@@ -73,27 +73,6 @@ impl Selector<'_> {
         }
         let b = self.input(b);
         self.choose(Action::Checked(op, ty), &[to, a, b, site]);
-    }
-
-    /// Absorbs a product into the sum of `left` and `right`, and says whether it did.
-    fn multiply_add(&mut self, to: u64, ty: Scalar, left: Value, right: Value) -> bool {
-        let action = Action::MultiplyAdd(ty);
-        let factors = |product| match *self.absorbable(product)? {
-            Op::Binary {
-                op: op @ BinaryOp::Mul,
-                a,
-                b,
-                overflow: overflow @ (Overflow::Wrap | Overflow::Never),
-            } => (serving_type(op, self.function.ty(a), overflow) == ty).then_some((a, b)),
-            _ => None,
-        };
-        let found = factors(right).map(|it| (it, left)).or_else(|| Some((factors(left)?, right)));
-        let Some(((a, b), c)) = found.filter(|_| Opcode::of(action).is_some()) else {
-            return false;
-        };
-        let [a, b, c] = [a, b, c].map(|operand| self.input(operand));
-        self.choose(action, &[to, a, b, c]);
-        true
     }
 
     pub(super) fn cast(&mut self, to: u64, a: Value, ty: Scalar) {

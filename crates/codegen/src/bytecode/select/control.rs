@@ -5,7 +5,7 @@
 //! `Continue` leads to, and its exit edge.
 
 use cranelift_entity::EntityRef;
-use plimsoll_ir::{self as ir, Comparison, Edge, Scalar, Terminator, Value};
+use plimsoll_ir::{self as ir, BinaryOp, Comparison, Edge, Op, Scalar, Terminator, Value};
 use plimsoll_runtime::bytecode::Action;
 
 use super::Selector;
@@ -60,8 +60,11 @@ impl Selector<'_> {
                 End::Jump(self.loops[&edge.block].next)
             }
             Terminator::Branch { condition, then, otherwise } => {
-                let (then, otherwise) = (self.edge(then, labels), self.edge(otherwise, labels));
-                self.branch(self.test(*condition), then, otherwise)
+                let mut edges = Vec::new();
+                let (then, otherwise) = (self.edge(then, &mut edges), self.edge(otherwise, &mut edges));
+                let end = self.short_circuit(*condition, then, otherwise, labels);
+                labels.extend(edges);
+                end
             }
             Terminator::Switch { value, cases, default } => {
                 self.switch(*value, cases, default, labels)
@@ -84,6 +87,21 @@ impl Selector<'_> {
             Terminator::Unreachable => End::Stop(instruction(Action::Unreachable(), &[])),
             Terminator::Forever { .. } => unreachable!("a placed program has no stream"),
         }
+    }
+
+    /// Branches on each side of an `and` or an `or` in turn. Both sides have been computed but for
+    /// their comparisons, which have no effect.
+    fn short_circuit(&mut self, mut condition: Value, mut then: Label, mut otherwise: Label, labels: &mut Vec<Label>) -> End {
+        let mut later = Vec::new();
+        while let Some(&Op::Binary { op: op @ (BinaryOp::And | BinaryOp::Or), a, b, .. }) = self.absorbable(condition) {
+            let (label, end) = (self.new_label(), self.branch(self.test(b), then, otherwise));
+            self.end(label, end);
+            later.push(label);
+            *if op == BinaryOp::And { &mut then } else { &mut otherwise } = label;
+            condition = a;
+        }
+        labels.extend(later.into_iter().rev());
+        self.branch(self.test(condition), then, otherwise)
     }
 
     fn enter_loop(

@@ -8,6 +8,7 @@ mod arithmetic;
 mod conditions;
 mod control;
 mod memory;
+mod pairs;
 
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap};
 use plimsoll_ir::{self as ir, Cfg, FuncId, Function, Op, Program, Value};
@@ -112,11 +113,7 @@ impl Selector<'_> {
             Op::Compare { comparison, a, b } => self.compare(to, comparison, a, b),
             Op::Cast { a, .. } => self.cast(to, a, self.function.ty(value)),
             Op::Bitcast { a } => self.bitcast_32(to, a, self.function.ty(value)),
-            Op::Select { condition, then, otherwise } => {
-                let [condition, then, otherwise] =
-                    [condition, then, otherwise].map(|it| self.input(it));
-                self.choose(Action::Select(), &[to, condition, then, otherwise]);
-            }
+            Op::Select { condition, then, otherwise } => self.select(to, condition, then, otherwise),
             Op::Offset { .. } | Op::Index { .. } => self.pointer(to, value),
             Op::Load { address } => self.load(to, self.function.ty(value), address),
             Op::Store { address, value } => self.store(address, value),
@@ -204,8 +201,8 @@ impl Selector<'_> {
     /// The instruction that defines a value, if only the current one uses it and both are in one
     /// block, so that merging them saves work.
     fn absorbable(&self, value: Value) -> Option<&Op> {
-        (self.uses[value] == 1 && self.homes[value] == Some(self.current))
-            .then(|| self.function.op(value))
+        let op = self.function.op(value);
+        (self.uses[value] == 1 && self.homes[value] == Some(self.current)).then_some(op)
     }
 }
 
