@@ -15,8 +15,9 @@ use plimsoll_runtime::vm::Usage;
 use crate::Emulator;
 use crate::trace::{Trace, trace};
 
-/// The generator does not rule out a text that grows without bound.
-const UNBOUNDED_TEXT: &str = "E0607";
+/// The generator does not rule out a text that grows without bound, or a literal that breaks a
+/// refinement.
+const RIGHT_REFUSALS: [&str; 2] = ["E0607", "E0315"];
 
 /// How far a program is taken. Each level includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -78,7 +79,7 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
             Err(refusal) => {
                 let code =
                     refusal.diagnostics.iter().find(|it| it.is_error()).map_or("", |it| it.code);
-                return if code == UNBOUNDED_TEXT {
+                return if RIGHT_REFUSALS.contains(&code) {
                     Ok(Verdict::Declined)
                 } else {
                     Err(failure(format!("refused with {code}"))(refusal))

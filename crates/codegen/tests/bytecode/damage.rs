@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use plimsoll_ir::Scalar;
-use plimsoll_runtime::bytecode::{Action, Decoded, FunctionHeader, Instruction, Kind, Sections, pair_up};
+use plimsoll_runtime::bytecode::{
+    Action, Decoded, FunctionHeader, Instruction, Kind, Sections, pair_up,
+};
 use plimsoll_runtime::vm::Trap;
 use plimsoll_runtime::{Flaw, LoadError};
 
@@ -73,18 +75,20 @@ fn a_pair_must_keep_its_promise() {
     use Action::*;
     let moved = (Move(), &[2, 1][..]);
     let paired = assemble(&[moved, moved, (Return(), &[0])]);
-    let sections = Sections::parse(&paired).unwrap();
-    let mut code = sections.code.to_vec();
+    let mut code = Sections::parse(&paired).unwrap().code.to_vec();
     pair_up(&mut code);
     let verdict = |code: &[u8]| {
         let mut file = Vec::new();
-        Sections { code, ..sections }.write(&mut file).unwrap();
+        Sections { code, ..Sections::parse(&paired).unwrap() }.write(&mut file).unwrap();
         verify(&file).err()
     };
     assert_eq!(verdict(&code), None);
     let second = Decoded::new(&code).unwrap().bytes();
     code.drain(second..2 * second);
-    assert_eq!(verdict(&code), Some(LoadError::Invalid { function: 0, offset: second as u32, flaw: Flaw::Pair }));
+    assert_eq!(
+        verdict(&code),
+        Some(LoadError::Invalid { function: 0, offset: second as u32, flaw: Flaw::Pair })
+    );
 }
 
 #[test]

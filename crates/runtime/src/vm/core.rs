@@ -10,10 +10,10 @@
 use core::slice;
 
 use super::{Buffer, LONGEST_CHAIN, Regions, Trap, Vm};
-use crate::bytecode::pairs::{self, HANDLERS};
-use crate::bytecode::set::{Perform, SINGLES};
 use crate::bytecode::operand::{Arguments, Back, Base, Frame, Function, In, Length, Native, Out};
 use crate::bytecode::operand::{Stride, Target, Targets};
+use crate::bytecode::pairs::{self, HANDLERS};
+use crate::bytecode::set::{Perform, SINGLES};
 use crate::bytecode::{FunctionHeader, Kind};
 use crate::host::{Natives, Status};
 use crate::{Module, Scalar};
@@ -75,9 +75,16 @@ impl<'a> Call<'a> {
         let call = &mut Self { regions, module, natives, next, frame: slots, outcome: None };
         let instance = call.regions.fill(vm.instance, sections.constants, buffers)?;
         loop {
-            between(call.next.addr() - code.addr(), (call.frame.addr() - slots.addr()) / size_of::<u64>());
+            between(
+                call.next.addr() - code.addr(),
+                (call.frame.addr() - slots.addr()) / size_of::<u64>(),
+            );
             let core = Core { next: call.next, frame: call.frame, call, instance };
-            if chain == 1 { core.step() } else { core.dispatch(chain) }
+            if chain == 1 {
+                core.step()
+            } else {
+                core.dispatch(chain)
+            }
             if let Some(outcome) = call.outcome {
                 return outcome;
             }
@@ -86,7 +93,13 @@ impl<'a> Call<'a> {
 }
 
 /// The [`Handler`] of an instruction.
-pub(crate) fn alone<A: Perform>(next: *const u8, frame: *mut u64, call: &mut Call, instance: *mut u8, chain: u32) {
+pub(crate) fn alone<A: Perform>(
+    next: *const u8,
+    frame: *mut u64,
+    call: &mut Call,
+    instance: *mut u8,
+    chain: u32,
+) {
     let mut core = Core { next, frame, call, instance };
     if A::perform(&mut core).is_ok() {
         core.go_on(chain);
@@ -94,7 +107,13 @@ pub(crate) fn alone<A: Perform>(next: *const u8, frame: *mut u64, call: &mut Cal
 }
 
 /// The [`Handler`] of a pair. `A` does not branch, so `B` is next.
-pub(crate) fn both<A: Perform, B: Perform>(next: *const u8, frame: *mut u64, call: &mut Call, instance: *mut u8, chain: u32) {
+pub(crate) fn both<A: Perform, B: Perform>(
+    next: *const u8,
+    frame: *mut u64,
+    call: &mut Call,
+    instance: *mut u8,
+    chain: u32,
+) {
     let mut core = Core { next, frame, call, instance };
     if A::perform(&mut core).is_ok() {
         core.fetch::<{ size_of::<u16>() }>();
@@ -117,7 +136,8 @@ impl<'a> Core<'_, 'a> {
     #[inline(always)]
     fn step(mut self) {
         // SAFETY: as in `dispatch`.
-        let (opcode, _) = unsafe { pairs::split(u16::from_le_bytes(self.fetch())).unwrap_unchecked() };
+        let (opcode, _) =
+            unsafe { pairs::split(u16::from_le_bytes(self.fetch())).unwrap_unchecked() };
         let singles: &'static [Handler] = &SINGLES;
         singles[usize::from(opcode.number())](self.next, self.frame, self.call, self.instance, 1);
     }

@@ -230,10 +230,17 @@ impl Core<'_, '_> {
     }
 
     #[inline(always)]
-    fn checked(&mut self, op: BinaryOp, ty: Scalar, (a, b): (u64, u64), site: Site) -> Result<u64, Ended> {
+    fn checked(
+        &mut self,
+        op: BinaryOp,
+        ty: Scalar,
+        (a, b): (u64, u64),
+        site: Site,
+    ) -> Result<u64, Ended> {
         // Narrow operands cannot overflow 64 bits, so their result need only survive wrapping.
         let exact = ops::binary(op, Scalar::I64, a, b);
-        let fits = if ty.bits() < 64 { ty.wrap(exact) == exact } else { !ops::overflows(op, ty, a, b) };
+        let fits =
+            if ty.bits() < 64 { ty.wrap(exact) == exact } else { !ops::overflows(op, ty, a, b) };
         self.check(fits, site).map(|()| exact)
     }
 }

@@ -93,11 +93,17 @@ impl<'a> Regions<'a> {
 
     /// Gives the address of the instance.
     #[inline(always)]
-    pub(super) fn fill(&mut self, instance: &'a mut [u8], constants: &'a [u8], buffers: &'a mut [Buffer]) -> Result<*mut u8, Trap> {
+    pub(super) fn fill(
+        &mut self,
+        instance: &'a mut [u8],
+        constants: &'a [u8],
+        buffers: &'a mut [Buffer],
+    ) -> Result<*mut u8, Trap> {
         let instance = Span::writable(instance);
         self.spans[Region::Instance.number()] = instance;
         self.spans[Region::Constants.number()] = Span::read_only(constants);
-        let lent = self.spans[FIRST_BUFFER..].get_mut(..buffers.len()).ok_or(Trap::TooManyBuffers)?;
+        let lent =
+            self.spans[FIRST_BUFFER..].get_mut(..buffers.len()).ok_or(Trap::TooManyBuffers)?;
         for (span, buffer) in lent.iter_mut().zip(buffers) {
             *span = match buffer {
                 Buffer::ReadOnly(bytes) => Span::read_only(bytes),

@@ -94,7 +94,9 @@ impl<'a> Vm<'a> {
     ) -> Result<Status, Trap> {
         let code = self.module.sections().code;
         Call::run(self, (entry, arguments), buffers, natives, 1, |offset, frame| {
-            Decoded::new(&code[offset..]).iter().for_each(|decoded| usage.charge(decoded, frame as u64));
+            Decoded::new(&code[offset..])
+                .iter()
+                .for_each(|decoded| usage.charge(decoded, frame as u64));
         })
     }
 }

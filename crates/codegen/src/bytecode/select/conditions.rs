@@ -83,11 +83,13 @@ impl Selector<'_> {
         let [then, otherwise] = [then, otherwise].map(|operand| self.input(operand));
         let test = self.test(condition);
         let opposite = !test.ty.is_float() && matches!(test.comparison, Ne | Le | Ge);
-        let (test, exchanged) = if opposite { (test.negated(), true) } else { (test, !test.answer) };
+        let (test, exchanged) =
+            if opposite { (test.negated(), true) } else { (test, !test.answer) };
         let action = |comparison| Action::SelectIf(comparison, test.ty);
         let compares = matches!(self.absorbable(condition), Some(Op::Compare { .. }));
         if compares && Opcode::of(action(ascending(test.comparison, 0, 0).0)).is_some() {
-            let (comparison, a, b) = ascending(test.comparison, self.in_register(test.a), self.in_register(test.b));
+            let (comparison, a, b) =
+                ascending(test.comparison, self.in_register(test.a), self.in_register(test.b));
             let [first, second] = if exchanged { [otherwise, then] } else { [then, otherwise] };
             self.choose(action(comparison), &[to, a, b, first, second]);
         } else {

@@ -61,7 +61,8 @@ impl Selector<'_> {
             }
             Terminator::Branch { condition, then, otherwise } => {
                 let mut edges = Vec::new();
-                let (then, otherwise) = (self.edge(then, &mut edges), self.edge(otherwise, &mut edges));
+                let (then, otherwise) =
+                    (self.edge(then, &mut edges), self.edge(otherwise, &mut edges));
                 let end = self.short_circuit(*condition, then, otherwise, labels);
                 labels.extend(edges);
                 end
@@ -91,9 +92,17 @@ impl Selector<'_> {
 
     /// Branches on each side of an `and` or an `or` in turn. Both sides have been computed but for
     /// their comparisons, which have no effect.
-    fn short_circuit(&mut self, mut condition: Value, mut then: Label, mut otherwise: Label, labels: &mut Vec<Label>) -> End {
+    fn short_circuit(
+        &mut self,
+        mut condition: Value,
+        mut then: Label,
+        mut otherwise: Label,
+        labels: &mut Vec<Label>,
+    ) -> End {
         let mut later = Vec::new();
-        while let Some(&Op::Binary { op: op @ (BinaryOp::And | BinaryOp::Or), a, b, .. }) = self.absorbable(condition) {
+        while let Some(&Op::Binary { op: op @ (BinaryOp::And | BinaryOp::Or), a, b, .. }) =
+            self.absorbable(condition)
+        {
             let (label, end) = (self.new_label(), self.branch(self.test(b), then, otherwise));
             self.end(label, end);
             later.push(label);

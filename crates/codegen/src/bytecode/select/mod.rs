@@ -113,7 +113,9 @@ impl Selector<'_> {
             Op::Compare { comparison, a, b } => self.compare(to, comparison, a, b),
             Op::Cast { a, .. } => self.cast(to, a, self.function.ty(value)),
             Op::Bitcast { a } => self.bitcast_32(to, a, self.function.ty(value)),
-            Op::Select { condition, then, otherwise } => self.select(to, condition, then, otherwise),
+            Op::Select { condition, then, otherwise } => {
+                self.select(to, condition, then, otherwise)
+            }
             Op::Offset { .. } | Op::Index { .. } => self.pointer(to, value),
             Op::Load { address } => self.load(to, self.function.ty(value), address),
             Op::Store { address, value } => self.store(address, value),

@@ -10,7 +10,14 @@ use crate::bytecode::code::Source;
 impl Selector<'_> {
     /// Absorbs the operation behind an operand, if there is an instruction for both. `ty` is the
     /// type that serves `op`, and a constant operand of a commutative one is `b`.
-    pub(super) fn pair(&mut self, to: u64, op: BinaryOp, ty: Scalar, a: Value, b: Value) -> Option<()> {
+    pub(super) fn pair(
+        &mut self,
+        to: u64,
+        op: BinaryOp,
+        ty: Scalar,
+        a: Value,
+        b: Value,
+    ) -> Option<()> {
         match op {
             BinaryOp::Add => {
                 let action = Action::MultiplyAdd(ty);
@@ -44,7 +51,9 @@ impl Selector<'_> {
     /// The serving type and the operands of an absorbable, unchecked `wanted`.
     fn inner(&self, wanted: BinaryOp, value: Value) -> Option<(Scalar, Value, Value)> {
         match *self.absorbable(value)? {
-            Op::Binary { op, a, b, overflow } if op == wanted && !matches!(overflow, Overflow::Check(_)) => {
+            Op::Binary { op, a, b, overflow }
+                if op == wanted && !matches!(overflow, Overflow::Check(_)) =>
+            {
                 Some((serving_type(op, self.function.ty(a), overflow), a, b))
             }
             _ => None,
@@ -57,7 +66,14 @@ impl Selector<'_> {
         Some((ty, a, self.constant(count)? % u64::from(self.function.ty(a).bits())))
     }
 
-    fn product(&mut self, action: Action, to: u64, ty: Scalar, product: Value, other: Value) -> Option<()> {
+    fn product(
+        &mut self,
+        action: Action,
+        to: u64,
+        ty: Scalar,
+        product: Value,
+        other: Value,
+    ) -> Option<()> {
         let (_, a, b) = self.inner(BinaryOp::Mul, product).filter(|inner| inner.0 == ty)?;
         Opcode::of(action)?;
         let [a, b, other] = [a, b, other].map(|operand| self.input(operand));
@@ -69,7 +85,9 @@ impl Selector<'_> {
         let right = self.shift(BinaryOp::Shr, shifted).filter(|(ty, ..)| !ty.is_signed());
         let (action, a, count) = match right {
             Some((_, a, count)) => (Action::ShiftXor(BinaryOp::Shr, Scalar::U64), a, count),
-            None => self.shift(BinaryOp::Shl, shifted).map(|(ty, a, count)| (Action::ShiftXor(BinaryOp::Shl, ty), a, count))?,
+            None => self
+                .shift(BinaryOp::Shl, shifted)
+                .map(|(ty, a, count)| (Action::ShiftXor(BinaryOp::Shl, ty), a, count))?,
         };
         Opcode::of(action)?;
         let [a, other] = [a, other].map(|operand| self.input(operand));
