@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -73,18 +74,28 @@ impl Guest {
         workshop.clang("guest", &flags, &[&[start.as_path()], inputs].concat())
     }
 
-    /// Runs a program to its end, which must be a success.
-    pub fn trace(&self, executable: &Path, mut visit: impl FnMut(Snapshot)) {
+    /// Runs a program to its end, which must be a success, and shows all or some of its addresses.
+    pub fn trace(
+        &self,
+        executable: &Path,
+        only: Option<Range<u64>>,
+        mut visit: impl FnMut(Snapshot),
+    ) {
         let (qemu, last_field) = match self.family {
             Family::Aarch64 => ("qemu-aarch64", "PSTATE"),
             Family::Thumb => ("qemu-arm", "PSR"),
             Family::Riscv32 => ("qemu-riscv32", "x31/t6"),
         };
-        let mut command = Command::new(qemu);
+        // A program that never ends would fill the disk with its log.
+        let mut command = Command::new("prlimit");
+        command.args(["--fsize=400000000", qemu]);
         command
             .env("QEMU_SINGLESTEP", "1")
             .env("QEMU_ONE_INSN_PER_TB", "1")
             .args(["-d", "cpu,nochain"]);
+        if let Some(only) = only {
+            command.args(["-dfilter", &format!("{:#x}..{:#x}", only.start, only.end - 1)]);
+        }
         let log = executable.with_extension("log");
         run(command.arg("-D").arg(&log).arg(executable));
         let mut snapshot = Snapshot::default();
@@ -118,7 +129,7 @@ impl Guest {
             Family::Riscv32 => (1, 0),
         };
         let mut recorder = Recorder::new(executable, entries, outside);
-        self.trace(executable, |Snapshot { pc, registers }| {
+        self.trace(executable, None, |Snapshot { pc, registers }| {
             let stack = registers[stack];
             recorder.see(Sample { pc, stack, cycles: 0 }, || (stack, registers[link] & !1));
         });

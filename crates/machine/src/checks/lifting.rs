@@ -17,20 +17,20 @@ fn source() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/code/operations.c")
 }
 
-struct Shadow {
-    image: Image,
-    lifter: Box<dyn Lifter>,
+pub struct Shadow {
+    pub image: Image,
+    pub lifter: Box<dyn Lifter>,
     registers: Vec<Option<u64>>,
     memory: BTreeMap<u64, u8>,
     /// Of the next instruction.
     expected: Option<Position>,
     last_address: u64,
-    /// How many values were claimed, and how many of all there were.
+    /// How many instructions left every register known, and how many ran.
     known: (u64, u64),
 }
 
 impl Shadow {
-    fn new(executable: &Path) -> Shadow {
+    pub fn new(executable: &Path) -> Shadow {
         let image = Image::load(&std::fs::read(executable).unwrap()).unwrap();
         let lifter = lifter(image.architecture, None).unwrap();
         Shadow {
@@ -55,8 +55,10 @@ impl Shadow {
         let Some(address) = address else { return self.memory.clear() };
         for index in 0..u64::from(bytes) {
             match value {
-                Some(value) => self.memory.insert(address + index, (value >> (8 * index)) as u8),
-                None => self.memory.remove(&(address + index)),
+                Some(value) => {
+                    self.memory.insert(address.wrapping_add(index), (value >> (8 * index)) as u8)
+                }
+                None => self.memory.remove(&(address.wrapping_add(index))),
             };
         }
     }
@@ -76,8 +78,9 @@ impl Shadow {
             }
             Op::Load { address, bytes: bytes @ ..=8, .. } => {
                 let address = self.get(address)?;
-                let mut stored =
-                    (address..address + u64::from(bytes)).rev().map(|at| self.memory.get(&at));
+                let mut stored = (address..address.checked_add(bytes.into())?)
+                    .rev()
+                    .map(|at| self.memory.get(&at));
                 stored
                     .try_fold(0, |value, byte| Some(value << 8 | u64::from(*byte?)))
                     .or(self.image.constant(address, bytes))
@@ -128,20 +131,33 @@ impl Shadow {
         }
     }
 
-    fn see(&mut self, Snapshot { pc, registers }: Snapshot) {
-        let place = || self.image.place(self.last_address);
-        assert!(
-            self.expected.is_none_or(|expected| expected.address == pc),
-            "wrong target after {}",
-            place()
-        );
-        for (index, (claimed, real)) in self.registers.iter().zip(&registers).enumerate() {
-            assert!(
-                claimed.is_none_or(|claimed| claimed == *real),
-                "register {index} is {real:#x}, not {claimed:x?}, after {}",
-                place()
-            );
+    fn disagreement(&self, real: &Snapshot) -> Result<(), String> {
+        if self.expected.is_some_and(|expected| expected.address != real.pc) {
+            return Err("control went elsewhere".into());
         }
+        let mut pairs = self.registers.iter().zip(&real.registers).enumerate();
+        match pairs.find(|(_, (claimed, real))| claimed.is_some_and(|claimed| claimed != **real)) {
+            Some((index, (claimed, real))) => {
+                Err(format!("register {index} is {real:#x}, not {claimed:x?}"))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Checks one instruction on its own.
+    #[cfg(feature = "sleigh")]
+    pub fn compare_one(&mut self, before: Snapshot, after: &Snapshot) -> Result<(), String> {
+        self.memory.clear();
+        self.registers = before.registers.into_iter().map(Some).collect();
+        self.expected = self.run(before.pc.into());
+        self.disagreement(after)
+    }
+
+    fn see(&mut self, snapshot: Snapshot) {
+        if let Err(disagreement) = self.disagreement(&snapshot) {
+            panic!("after {}, {disagreement}", self.image.place(self.last_address));
+        }
+        let Snapshot { pc, registers } = snapshot;
         let all_known = self.registers.iter().take(registers.len()).all(Option::is_some);
         self.known = (self.known.0 + u64::from(all_known), self.known.1 + 1);
         (self.registers, self.last_address) = (registers.into_iter().map(Some).collect(), pc);
@@ -185,7 +201,7 @@ fn the_others_agree_with_qemu() {
         let workshop = Workshop::default();
         let program = guest.link(&workshop, options, &[&source()]);
         let mut shadow = Shadow::new(&program);
-        guest.trace(&program, |snapshot| shadow.see(snapshot));
+        guest.trace(&program, None, |snapshot| shadow.see(snapshot));
         shadow.finish(guest.flags);
     }
 }

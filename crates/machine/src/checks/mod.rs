@@ -1,5 +1,7 @@
 //! Tests of the inner layers against independent answers: plain arithmetic and running code.
 
+#[cfg(feature = "sleigh")]
+mod encodings;
 mod lifting;
 mod symbols;
 

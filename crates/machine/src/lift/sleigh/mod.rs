@@ -8,6 +8,8 @@ mod pcode;
 mod processors;
 mod thumb;
 
+use std::sync::Mutex;
+
 use libsla::{
     Address, AddressSpace, GhidraSleigh, InstructionLoader, IntOp, OpCode, PcodeInstruction,
     PseudoOp, Sleigh, VarnodeData,
@@ -32,6 +34,9 @@ const RISCV_TRAPS: [&[u8]; 2] = [&[0, 0], &[0x73, 0x10, 0, 0xc0]];
 /// An instruction is also decoded this far away, to see which of its constants move with it.
 const ELSEWHERE: u64 = 1 << 30;
 
+/// SLEIGH's XML parser keeps its state in globals.
+static LOADING: Mutex<()> = Mutex::new(());
+
 pub struct SleighLifter {
     architecture: Architecture,
     machine: &'static Machine,
@@ -54,11 +59,13 @@ impl InstructionLoader for Bytes<'_> {
 impl SleighLifter {
     pub fn new(architecture: Architecture, model: Option<Model>) -> Option<Self> {
         let processor = processors::processor(architecture)?;
+        let one_at_a_time = LOADING.lock();
         let sleigh = GhidraSleigh::builder()
             .processor_spec(processor.settings)
             .ok()?
             .build(processor.description)
             .ok()?;
+        drop(one_at_a_time);
         let storage = Storage::new(&sleigh, processor.register_names)?;
         let (machine, code_space) = (&processor.machine, sleigh.default_code_space());
         Some(SleighLifter { architecture, machine, sleigh, code_space, storage, model })
@@ -248,6 +255,9 @@ impl Lifter for SleighLifter {
                 if RISCV_TRAPS.iter().any(|trap| bytes.starts_with(trap)) =>
             {
                 Ok(self.simple(at, Control::Stop, after_short))
+            }
+            _ if !corrections::is_safe_to_decode(self.architecture, bytes) => {
+                Err(Reason::UnknownInstruction)
             }
             _ => self.decode(image, at, bytes).ok_or(Reason::UnknownInstruction),
         }

@@ -25,6 +25,7 @@ pub struct Storage {
     /// By first byte, with its size.
     registers: BTreeMap<u64, (Reg, u64)>,
     scratch: Vec<Range<u64>>,
+    program_counter: Option<VarnodeData>,
 }
 
 impl Storage {
@@ -36,7 +37,11 @@ impl Storage {
         let scratch = SCRATCH
             .split(' ')
             .filter_map(|name| Some(sleigh.register_from_name(name).ok()?.range()));
-        Some(Storage { registers: registers.collect::<Option<_>>()?, scratch: scratch.collect() })
+        Some(Storage {
+            registers: registers.collect::<Option<_>>()?,
+            scratch: scratch.collect(),
+            program_counter: sleigh.register_from_name("pc").ok(),
+        })
     }
 
     /// The last followed register that a varnode touches, and the bytes of it that it covers if it
@@ -161,7 +166,12 @@ impl<'a> Translation<'a> {
                 _ => self.operate(op, twin)?,
             }
         }
-        Some(Control::Next)
+        // Some descriptions write the program counter and forget to jump.
+        let jumps = self
+            .variables
+            .iter()
+            .any(|written| Some(&written.varnode) == self.storage.program_counter.as_ref());
+        (!jumps).then_some(Control::Next)
     }
 
     fn guarded(&mut self, condition: Operand) -> Operand {

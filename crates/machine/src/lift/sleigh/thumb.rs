@@ -8,7 +8,7 @@ use crate::ir::{Binary, Builder, Operand, Reg};
 
 const NEGATIVE: Reg = Reg(15);
 const ZERO: Reg = Reg(16);
-const CARRY: Reg = Reg(17);
+pub const CARRY: Reg = Reg(17);
 const OVERFLOW: Reg = Reg(18);
 
 /// The state that an `it` instruction sets up, if these bytes are one.
