@@ -1,9 +1,12 @@
-//! Adds bounds to a finished object as absolute symbols. No byte of code or data changes.
+//! Adds bounds to a finished object, as absolute symbols and a certificate. No byte of code or
+//! data changes.
 
 use object::build::elf::{Builder, SectionData};
 use object::elf;
 
 use crate::SymbolClash;
+
+pub const CERTIFICATE_SECTION: &str = ".plimsoll.certificate";
 
 #[derive(Debug, thiserror::Error)]
 pub enum BoundSymbolError {
@@ -17,6 +20,7 @@ pub enum BoundSymbolError {
 pub fn add_bound_symbols(
     object: &[u8],
     bounds: &[(String, u64)],
+    certificate: &[u8],
 ) -> Result<Vec<u8>, BoundSymbolError> {
     let mut builder = Builder::read(object)?;
     let widest = if builder.is_64 { u64::MAX } else { u32::MAX.into() };
@@ -32,6 +36,9 @@ pub fn add_bound_symbols(
         symbol.st_shndx = elf::SHN_ABS;
         symbol.st_value = *value;
     }
+    let section = builder.sections.add();
+    (section.name, section.sh_type) = (CERTIFICATE_SECTION.into(), elf::SHT_PROGBITS);
+    (section.sh_addralign, section.data) = (1, SectionData::Data(certificate.into()));
     // LLVM keeps the names of sections and of symbols in one table, and the writer wants two.
     if !builder.sections.iter().any(|it| matches!(it.data, SectionData::SectionString)) {
         let names = builder.sections.add();

@@ -10,7 +10,7 @@ mod target;
 mod text;
 
 pub use bindings::{c_header, rust_bindings};
-pub use bound_symbols::{BoundSymbolError, add_bound_symbols};
+pub use bound_symbols::{BoundSymbolError, CERTIFICATE_SECTION, add_bound_symbols};
 #[cfg(feature = "llvm")]
 pub use llvm::{Object, ObjectError, ObjectOptions, Prelude, compile_object};
 pub use symbols::{SymbolClash, Symbols};

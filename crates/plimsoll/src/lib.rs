@@ -12,6 +12,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod audit;
 pub mod bounds;
 mod builtins;
 pub mod cargo;
@@ -27,6 +28,7 @@ mod vectors;
 mod verdicts;
 mod witness;
 
+pub use audit::{Audit, AuditError, AuditOptions, Rejection, audit};
 pub use builtins::Builtins;
 pub use compile::{Analysis, Compiled, Options, analyse, compile, with_large_stack};
 pub use engine::{Engine, EngineError, EngineKind};

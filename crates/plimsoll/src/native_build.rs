@@ -41,6 +41,10 @@ pub enum BuildError {
     Object(#[from] crate::engine::native::BuildError),
     #[error(transparent)]
     BoundSymbols(#[from] BoundSymbolError),
+    #[error(transparent)]
+    Analysis(#[from] plimsoll_machine::Error),
+    #[error(transparent)]
+    Certificate(#[from] crate::bounds::CertificateError),
 }
 
 pub struct NativeBuild<'a> {
@@ -103,10 +107,26 @@ impl Compiled {
         let memory = crate::bounds::Memory { state_bytes, arena_bytes };
         let mut report = Report::new(target.name(), Some(memory), analysed);
         report.plain = object.plain.into_iter().collect();
-        let elf = plimsoll_codegen::add_bound_symbols(
+
+        // The certificate speaks for the object's own code, whatever the facts say of natives.
+        let own = match request.outside.is_empty() {
+            true => report.clone(),
+            false => {
+                let request = Request { outside: BTreeMap::new(), ..request.clone() };
+                Report::new(target.name(), None, plimsoll_machine::analyse(&object.elf, &request)?)
+            }
+        };
+        let natives = self.interface().natives.keys().map(|it| symbols.native(it).into()).collect();
+        let certificate = crate::bounds::Certificate::issue(
             &object.elf,
-            &report.named_figures(symbols.prefix()),
-        )?;
+            &own,
+            memory,
+            natives,
+            request.wait_states,
+        )?
+        .to_line();
+        let figures = report.named_figures(symbols.prefix());
+        let elf = plimsoll_codegen::add_bound_symbols(&object.elf, &figures, &certificate)?;
         Ok(NativeBuild {
             compiled: self,
             target,

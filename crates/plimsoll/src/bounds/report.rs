@@ -17,7 +17,7 @@ pub struct Report {
     pub plain: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Memory {
     pub state_bytes: u32,
     pub arena_bytes: u32,

@@ -1,22 +1,19 @@
-//! `plimsoll audit`: the bounds of an ELF file, from its bytes alone.
+//! `plimsoll audit`: the bounds of an ELF file, and whether its certificates hold.
 
 use std::path::PathBuf;
 
-use plimsoll::ReadError;
-use plimsoll::bounds::Report;
-use plimsoll_codegen::Target;
-use plimsoll_machine::Request;
+use plimsoll::{AuditOptions, ReadError, Target};
 
-use super::Failure;
+use super::failure::{Failure, say};
 use super::figures::FigureOptions;
 
 #[derive(clap::Args)]
 pub struct Audit {
     elf: PathBuf,
-    /// A function to bound. [default: every global function]
+    /// A function to bound. [default: the certified entries, or else every global function]
     #[arg(long, value_name = "SYMBOL")]
     entry: Vec<String>,
-    /// The processor to count cycles for.
+    /// The processor to count cycles for. [default: the certificate's]
     #[arg(long, value_name = "T")]
     target: Option<Target>,
     #[command(flatten)]
@@ -26,17 +23,27 @@ pub struct Audit {
 impl Audit {
     pub fn execute(self) -> Result<(), Failure> {
         let elf = std::fs::read(&self.elf).map_err(ReadError::of(&self.elf))?;
-        let request = Request {
+        let options = AuditOptions {
             entries: self.entry,
-            core: self.target.and_then(plimsoll::timing_model),
-            wait_states: self.figures.wait_states.unwrap_or(0),
+            target: self.target,
+            wait_states: self.figures.wait_states,
             outside: self.figures.outside_costs()?,
-            ..Request::default()
         };
-        let analysed = plimsoll_machine::analyse(&elf, &request);
-        let analysed =
-            analysed.map_err(|error| Failure::usage(format!("{}: {error}", self.elf.display())))?;
-        let report = Report::new(self.target.unwrap_or(Target::baseline()).name(), None, analysed);
-        self.figures.enforce(&report, || Ok(()))
+        let audit = plimsoll::audit(&elf, &options)
+            .map_err(|error| Failure::usage(format!("{}: {error}", self.elf.display())))?;
+        let enforced = self.figures.enforce(&audit.report, || Ok(()));
+        if !audit.rejections.is_empty() {
+            let breaches =
+                if let Err(Failure::Refused(text)) = enforced { text } else { String::new() };
+            let rejections =
+                audit.rejections.iter().map(|rejection| format!("error: {rejection}\n"));
+            return Err(Failure::Refused(rejections.chain([breaches]).collect()));
+        }
+        match audit.certificates {
+            0 => {}
+            1 => say("the certificate holds\n"),
+            count => say(&format!("all {count} certificates hold\n")),
+        }
+        enforced
     }
 }

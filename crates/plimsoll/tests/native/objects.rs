@@ -120,7 +120,7 @@ fn bound_symbols_change_no_code_and_are_never_truncated() {
     let bounds = [("narrow".to_owned(), 48), ("wide".to_owned(), 1 << 40)];
     for target in runnable_targets() {
         let mut built = object(&compiled, &ObjectOptions::new(target));
-        let stamped = add_bound_symbols(&built.elf, &bounds).unwrap();
+        let stamped = add_bound_symbols(&built.elf, &bounds, &[]).unwrap();
         let [before, after] = [&built.elf, &stamped].map(|it| object::File::parse(&**it).unwrap());
         let code = |file: &object::File<'_>| {
             file.section_by_name(".text").unwrap().data().unwrap().to_vec()

@@ -1,0 +1,57 @@
+use crate::{Folder, json};
+
+const PICK: (&str, &str) =
+    ("pick.plim", "fn main(i: u8, a: [i32; 4]) -> i32 {\n    a[i band 3] band a[i]\n}\n");
+const WRONG: (&str, &str) =
+    ("wrong.plim", "fn main() -> Word { true }\nfn other() -> Word { nothing }\n");
+
+#[test]
+fn each_check_has_a_verdict_and_deny_faults_refuses_the_open_ones() {
+    let folder = Folder::with(&[PICK]);
+    let report = json(&folder.plimsoll("check pick.plim --json").succeeds());
+    assert_eq!(
+        (&report["format"], &report["file"], &report["accepted"]),
+        (&1.into(), &"pick.plim".into(), &true.into())
+    );
+    let checks = report["checks"].as_array().unwrap();
+    let verdicts: Vec<_> = checks
+        .iter()
+        .map(|it| format!("{} {} {}", it["kind"], it["line"], it["verdict"]))
+        .collect();
+    assert_eq!(verdicts, [r#""index" 2 "proved""#, r#""index" 2 "fails""#]);
+    assert!(checks[1]["witness"].as_str().unwrap().starts_with("main(i = "));
+
+    folder.plimsoll("check pick.plim --deny-faults").fails(1, &["E0703", "pick.plim:2:"]);
+    folder.plimsoll("build pick.plim --deny-faults").fails(1, &["E0703"]);
+    assert!(!folder.path("pick.o").exists());
+}
+
+#[test]
+fn every_file_and_every_mistake_is_reported() {
+    let folder = Folder::with(&[PICK, WRONG]);
+    let printed = folder
+        .plimsoll("check wrong.plim pick.plim --json")
+        .fails(1, &["wrong.plim:1:21", "wrong.plim:2:22"]);
+    let reports: Vec<_> = printed.lines().map(json).collect();
+    assert_eq!((&reports[0]["accepted"], &reports[1]["accepted"]), (&false.into(), &true.into()));
+    assert_eq!(reports[0]["diagnostics"].as_array().unwrap().len(), 2);
+    assert_eq!(reports[0]["diagnostics"][1]["line"], 2);
+    folder
+        .plimsoll("check absent.plim wrong.plim")
+        .fails(2, &["cannot read absent.plim", "wrong.plim:1:21"]);
+}
+
+#[test]
+fn a_loop_with_no_bound_is_offered_a_limit() {
+    let folder = Folder::with(&[("open.plim", "fn main(n: Word) {\n    for _ in 0..n {}\n}")]);
+    folder.plimsoll("check open.plim").fails(1, &["E0701", "open.plim:2:", "`limit`"]);
+}
+
+#[test]
+fn an_import_is_found_beside_its_file_and_a_fault_names_it() {
+    let folder = Folder::with(&[]);
+    std::fs::create_dir(folder.path("src")).unwrap();
+    folder.write("src/top.plim", "import part;\nfn main(x: Word) -> Word { part::inverse(x) }");
+    folder.write("src/part.kel", "pub fn inverse(x: Word) -> Word { 1 / x }");
+    folder.plimsoll("run src/top.plim 0 --engine vm").fails(3, &["division at src/part.kel:1:35"]);
+}
