@@ -96,7 +96,8 @@ fn collect(tokens: TokenStream, owner: &mut String, literals: &mut Vec<(String, 
 }
 
 fn is_program(text: &str) -> bool {
-    const OPENERS: &str = "use fn yield loop pure signed ephemeral struct enum newtype trait impl data shared private const";
+    const OPENERS: &str = "use fn yield loop pure signed ephemeral struct enum newtype \
+                           trait impl data shared private const";
     let mut lines = text.lines().map(str::trim);
     let first =
         lines.find(|line| !line.is_empty() && !line.starts_with("//") && !line.starts_with("#!"));

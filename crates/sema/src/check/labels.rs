@@ -429,7 +429,7 @@ impl<'a> Flow<'_, 'a> {
         if let Some(pat) = pat {
             self.bind(pat, &bound);
         }
-        // What decides a `break` decides whether all of the body runs again, so the body is followed
+        // What decides a `break` decides whether the body runs again, so the body is followed
         // until that is known.
         self.loops.push(repeat.body);
         let passes = loop {

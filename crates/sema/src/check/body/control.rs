@@ -277,7 +277,9 @@ impl<'a> Builder<'_, 'a> {
                 (LoopHeader::Range { pat: self.pattern(pattern, ty), start, end }, ty)
             }
             // No type has the length zero, so an empty array exists only as this loop.
-            ast::LoopHeader::Each { pattern, items } if matches!(&self.ast[items].kind, ast::ExprKind::Array(all) if all.is_empty()) =>
+            ast::LoopHeader::Each { pattern, items }
+                if let ast::ExprKind::Array(all) = &self.ast[items].kind
+                    && all.is_empty() =>
             {
                 let [start, end] =
                     [0, 0].map(|end| self.integer(end, Ty::WORD, self.ast[items].span));

@@ -166,9 +166,13 @@ impl Builder<'_, '_> {
         let message =
             format!("`{}` needs operands of one type, not {first} and {second}", spelling(op));
         let error = Diagnostic::error(codes::MISMATCH, span, message);
+        let left_is_narrower = match (self.head(left), self.head(right)) {
+            (Head::Int(left), Head::Int(right)) => left.bits < right.bits,
+            _ => false,
+        };
         let left_should_change = matches!(self.head(left), Head::Ref { .. } | Head::Adt(_))
             || (self.head(left).is_integer() && self.head(right).is_float())
-            || matches!((self.head(left), self.head(right)), (Head::Int(a), Head::Int(b)) if a.bits < b.bits);
+            || left_is_narrower;
         let (wanted, found) = if left_should_change { (b, a) } else { (a, b) };
         self.c.report(self.c.advise(error, wanted, found));
         false

@@ -293,7 +293,8 @@ impl<'a> Builder<'_, 'a> {
             ) = (arm.outcome, &arm.patterns[..])
             else {
                 let message = "a cast to an enum cannot have this arm";
-                let remedy = "write `ok(Variant)`, `payload_discriminant(Variant)` or `invalid_discriminant(raw)`";
+                let remedy = "write `ok(Variant)`, `payload_discriminant(Variant)` or \
+                              `invalid_discriminant(raw)`";
                 self.c.error_with_remedy(codes::OUTCOME_ARM, arm.span, message, remedy);
                 uncovered.clear();
                 continue;
