@@ -71,6 +71,7 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
             optimise,
             keep_reference: !optimise,
             verify: true,
+            narrow: seed.is_multiple_of(3),
             replaceable: seed.is_multiple_of(7),
             ..Options::default()
         };

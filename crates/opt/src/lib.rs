@@ -10,6 +10,7 @@ mod facts;
 mod inline;
 mod loads;
 mod loops;
+mod narrow;
 #[cfg(test)]
 mod proofs;
 mod ranges;
@@ -30,6 +31,7 @@ pub use crate::facts::{apply_loop_bounds, remove_proved_checks};
 pub use crate::inline::inline_small_functions;
 pub use crate::loads::reuse_loads;
 use crate::loops::{hoist, test_before_loops, unroll_inner_loops};
+pub use crate::narrow::narrow_small_values;
 pub use crate::remarks::Remarks;
 pub use crate::simplify::simplify;
 pub use crate::vectorise::{Attempt, Obstacle, VectorUnit, vectorise};

@@ -19,6 +19,10 @@ const STACK_BYTES: usize = 1 << 30;
 pub struct Options {
     /// Without it, every check stays and LLVM does not optimise.
     pub optimise: bool,
+    /// Without it, the prover only bounds loops and decides overlap, which shows what the rest is worth.
+    pub use_proofs: bool,
+    /// Computes 64-bit values that are proved small in 32 bits, as suits a 32-bit target.
+    pub narrow: bool,
     /// Refuses a program that has a check which is not proved.
     pub deny_faults: bool,
     /// Searches for inputs that make unproved checks fail, also where the program is accepted.
@@ -37,6 +41,8 @@ impl Default for Options {
         let debug = cfg!(debug_assertions);
         Self {
             optimise: true,
+            use_proofs: true,
+            narrow: false,
             deny_faults: false,
             find_witnesses: false,
             keep_reference: false,
@@ -170,6 +176,12 @@ fn finish(
     facts: &Facts,
     options: &Options,
 ) -> Result<(Program, plimsoll_opt::Remarks), Box<dyn std::error::Error>> {
+    let loops_alone = (!options.use_proofs).then(|| facts.loops_alone());
+    let facts = loops_alone.as_ref().unwrap_or(facts);
+    if options.optimise && options.narrow {
+        plimsoll_opt::narrow_small_values(&mut module, facts);
+        verify("narrow_small_values", &module, options);
+    }
     let remarks =
         plimsoll_opt::run_passes(&mut module, facts, options.optimise, |pass, module| {
             verify(pass, module, options)

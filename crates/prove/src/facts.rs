@@ -15,6 +15,17 @@ pub struct Facts {
     pub functions: SecondaryMap<FuncId, FunctionFacts>,
 }
 
+impl Facts {
+    /// The bounds of loops, without which nothing compiles, and no other fact.
+    pub fn loops_alone(&self) -> Self {
+        let mut alone = Self::default();
+        for (id, facts) in self.functions.iter() {
+            alone.functions[id].loops.clone_from(&facts.loops);
+        }
+        alone
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct FunctionFacts {
     /// One for each instruction that has a site, but for those that guard against the host.

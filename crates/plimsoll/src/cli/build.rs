@@ -66,6 +66,7 @@ impl Build {
         }
         let key = self.sign.as_deref().map(read_key).transpose()?;
         let options = Options {
+            narrow: self.target.pointer_bytes() == 4,
             deny_faults: self.deny_faults,
             replaceable: self.replaceable,
             ..Options::default()
