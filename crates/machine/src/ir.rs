@@ -157,7 +157,7 @@ pub struct Position {
     /// Zero at the start of an instruction. Other values mean something only to the lifter.
     pub part: u8,
     /// State that changes what the instruction means, known only to the lifter. Normally zero.
-    pub mode: u8,
+    pub mode: u16,
 }
 
 impl From<u64> for Position {

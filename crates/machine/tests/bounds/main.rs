@@ -5,3 +5,5 @@ mod build;
 mod counters;
 mod files;
 mod shapes;
+#[cfg(feature = "sleigh")]
+mod thumb;

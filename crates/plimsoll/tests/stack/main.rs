@@ -131,8 +131,11 @@ fn kernel(name: &str) -> Built {
     Built::new(kernels().iter().find(|path| path.file_stem().unwrap() == name).unwrap(), "x86-64")
 }
 
-/// Analyses an entry again, after changing the byte that follows each of some patterns in its code.
-fn patched(built: &Built, patterns: &[&[u8]], change: fn(u8) -> u8) -> Entry {
+const SUB_RSP: [u8; 3] = [0x48, 0x83, 0xec];
+const ADD_RSP: [u8; 3] = [0x48, 0x83, 0xc4];
+
+/// The stack bound after adding 16 to the size of a frame, in some of the instructions that name it.
+fn enlarged(built: &Built, opcodes: &[[u8; 3]]) -> Option<u64> {
     let mut bytes = std::fs::read(&built.object).unwrap();
     let text = object::File::parse(&*bytes)
         .unwrap()
@@ -141,33 +144,22 @@ fn patched(built: &Built, patterns: &[&[u8]], change: fn(u8) -> u8) -> Entry {
         .file_range()
         .unwrap();
     let code = &mut bytes[text.0 as usize..][..text.1 as usize];
-    for pattern in patterns {
-        let places: Vec<usize> =
-            (0..code.len()).filter(|&at| code[at..].starts_with(pattern)).collect();
-        assert!(!places.is_empty(), "the code has no {pattern:x?}");
-        places
-            .into_iter()
-            .for_each(|at| code[at + pattern.len()] = change(code[at + pattern.len()]));
+    let size = code.windows(4).find(|it| it[..3] == SUB_RSP).expect("the kernel has a frame")[3];
+    for at in 3..code.len() {
+        if code[at] == size && opcodes.iter().any(|opcode| code[..at].ends_with(opcode)) {
+            code[at] += 16;
+        }
     }
     let request = Request { entries: vec![built.entries[0].symbol.clone()], ..Request::default() };
-    analyse(&bytes, &request).unwrap().entries.remove(0)
+    analyse(&bytes, &request).unwrap().entries[0].stack_bytes.bound()
 }
 
 #[test]
 fn enlarging_a_frame_in_the_objects_bytes_grows_the_bound() {
-    const SUB_RSP: &[u8] = &[0x48, 0x83, 0xec];
-    const ADD_RSP: &[u8] = &[0x48, 0x83, 0xc4];
     let built = kernel("fir_words");
     let before = built.entries[0].stack_bytes.bound().unwrap();
-    assert_eq!(
-        patched(&built, &[SUB_RSP, ADD_RSP], |bytes| bytes + 16).stack_bytes.bound(),
-        Some(before + 16)
-    );
-    assert_eq!(
-        patched(&built, &[SUB_RSP], |bytes| bytes + 16).stack_bytes.bound(),
-        None,
-        "it no longer returns"
-    );
+    assert_eq!(enlarged(&built, &[SUB_RSP, ADD_RSP]), Some(before + 16));
+    assert_eq!(enlarged(&built, &[SUB_RSP]), None, "it no longer returns to its caller");
 }
 
 #[test]

@@ -102,7 +102,8 @@ impl SleighLifter {
 
     fn decode(&self, image: &Image, at: Position, bytes: &[u8]) -> Option<Instruction> {
         let (pcode, size) = self.pcode(bytes, at.address)?;
-        let next = Position { address: at.address + size, part: 0, mode: thumb::advanced(at.mode) };
+        let mut next =
+            Position { address: at.address + size, part: 0, mode: thumb::advanced(at.mode) };
         if !image.is_settled(at.address..next.address) {
             return None;
         }
@@ -132,17 +133,26 @@ impl SleighLifter {
         }
         let mut code = Builder::new(self.machine);
         let mut guard = None;
-        if at.mode != 0 && at.part == 0 {
+        let outcome = thumb::outcome(at.mode);
+        if outcome == Some(false) {
+            return Some(self.simple(at, Control::Next, next));
+        }
+        if at.mode != 0 && outcome.is_none() {
             let condition = thumb::condition(at.mode, &mut code);
             // What only sets registers becomes a selection. Anything else needs a path of its own.
             let is_pure =
                 !leaves && !has(|op| matches!(op, OpCode::Load | OpCode::Store | OpCode::Branch));
             let outputs = pcode.iter().filter_map(|op| self.storage.register(op.output.as_ref()?));
             if !is_pure || outputs.into_iter().any(|(reg, _)| reg == self.machine.stack_pointer) {
+                next.mode = thumb::advanced(thumb::decided(at.mode, false));
                 let skipped = Control::Branch(code.not(condition), next);
                 return Some(Instruction {
                     ops: code.ops,
-                    ..self.simple(at, skipped, Position { part: 1, ..at })
+                    ..self.simple(
+                        at,
+                        skipped,
+                        Position { part: 1, mode: thumb::decided(at.mode, true), ..at },
+                    )
                 });
             }
             guard = Some(condition);
@@ -185,6 +195,10 @@ impl SleighLifter {
             });
         }
         let control = self.as_jump(image, at, control, &ops).unwrap_or(control);
+        let flags = self.machine.first_flag..self.machine.registers;
+        if ops.iter().filter_map(Op::written).any(|reg| flags.contains(&reg.0)) {
+            next.mode = thumb::undecided(next.mode);
+        }
         if control != Control::Next && next.mode != 0 {
             return None;
         }

@@ -3,6 +3,8 @@
 //! SLEIGH would keep their state by address, so that the meaning of an instruction depends on what
 //! was decoded before. It is never shown an `it`. The state travels in the position instead, in
 //! the processor's own form: the condition in the top four bits and what is left of the mask below.
+//! Once a path has branched on the condition, the bits above remember how. So the paths stay apart
+//! until the block ends, even if one of them moves the stack pointer in between.
 
 use crate::ir::{Binary, Builder, Operand, Reg};
 
@@ -11,22 +13,43 @@ const ZERO: Reg = Reg(16);
 pub const CARRY: Reg = Reg(17);
 const OVERFLOW: Reg = Reg(18);
 
+/// Set in the state of an instruction whose condition is the opposite of its block's.
+const NEGATED: u16 = 0x10;
+/// The block's condition, before any negation, is known to hold or known to fail.
+const HOLDS: u16 = 0x100;
+const FAILS: u16 = 0x200;
+
 /// The state that an `it` instruction sets up, if these bytes are one.
-pub fn block_state(bytes: &[u8]) -> Option<u8> {
+pub fn block_state(bytes: &[u8]) -> Option<u16> {
     match *bytes {
-        [state, 0xbf, ..] if state & 0xf != 0 => Some(state),
+        [state, 0xbf, ..] if state & 0xf != 0 => Some(state.into()),
         _ => None,
     }
 }
 
 /// The state for the instruction after this one.
-pub fn advanced(state: u8) -> u8 {
-    if state & 7 == 0 { 0 } else { state & 0xe0 | (state << 1) & 0x1f }
+pub fn advanced(state: u16) -> u16 {
+    if state & 7 == 0 { 0 } else { state & !0x1f | (state << 1) & 0x1f }
+}
+
+/// The state once it is known whether the instruction at hand takes effect.
+pub fn decided(state: u16, takes_effect: bool) -> u16 {
+    state | if takes_effect == (state & NEGATED == 0) { HOLDS } else { FAILS }
+}
+
+/// The state after the flags have changed.
+pub fn undecided(state: u16) -> u16 {
+    state & !(HOLDS | FAILS)
+}
+
+/// Whether the instruction at hand takes effect, if that is known.
+pub fn outcome(state: u16) -> Option<bool> {
+    (state != undecided(state)).then_some((state & HOLDS != 0) == (state & NEGATED == 0))
 }
 
 /// Whether the instruction at hand takes effect.
-pub fn condition(state: u8, code: &mut Builder) -> Operand {
-    let fails = match state >> 5 {
+pub fn condition(state: u16, code: &mut Builder) -> Operand {
+    let fails = match state >> 5 & 7 {
         0 => code.not(ZERO),
         1 => code.not(CARRY),
         2 => code.not(NEGATIVE),
@@ -42,5 +65,5 @@ pub fn condition(state: u8, code: &mut Builder) -> Operand {
         }
         _ => return 1.into(),
     };
-    if state & 0x10 == 0 { code.not(fails) } else { fails }
+    if state & NEGATED == 0 { code.not(fails) } else { fails }
 }
