@@ -69,7 +69,9 @@ pub(crate) fn load(
             let mut beside = if embedded { Ok(None) } else { loader(&name.name) };
             // So does a file that imports its own name.
             if matches!(&beside, Ok(Some(file)) if loading.by_file.get(&file.name) == Some(&next)) {
-                beside = Ok(None);
+                let in_library = library::find(&name.name).is_some();
+                beside =
+                    if in_library { Ok(None) } else { Err(io::Error::other("it is this file")) };
             }
             let target = loading.import(&name, beside);
             loading.loaded.modules[next].imports.insert(name.name, target);

@@ -136,7 +136,7 @@ impl Checker<'_> {
             Diagnostic::error(codes::RECURSION, site, format!("recursion is not allowed: {path}"))
                 .with_label(label)
                 .with_note("without recursion, every program has a stack bound and a time bound")
-                .with_remedy("use a `for` loop, with an array as a stack if you need one");
+                .with_remedy("break the cycle; to repeat work, use a `for` loop, with an array as a stack if you need one");
         self.report(calls.fold(error, |error, (site, label)| error.with_related(site, label)));
     }
 

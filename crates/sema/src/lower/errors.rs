@@ -51,9 +51,9 @@ pub fn held_across_yield(span: Span, borrow: Span) -> Diagnostic {
 }
 
 pub fn text_unbounded(span: Span) -> Diagnostic {
-    Diagnostic::error("E0607", span, "the length of this text has no bound")
+    Diagnostic::error("E0607", span, "this text may grow too long")
         .with_note(format!("a concatenation must provably stay within {MAX_TEXT_BYTES} bytes"))
-        .with_remedy("give the loop that extends it a `limit`, and do not extend text in `data`")
+        .with_remedy("extend it in fewer passes, with a `limit` on the loop, and never in `data`")
 }
 
 pub fn text_in_host_memory(span: Span) -> Diagnostic {

@@ -214,7 +214,11 @@ impl<'c, 'a> Builder<'c, 'a> {
     /// With `aliases` a plain name is the parameter itself, so in `loop main` it follows the input.
     fn parameter(&mut self, pattern: ast::PatternId, local: LocalId, aliases: bool) -> PatId {
         let (ty, ast::Pattern { kind, span }) = (self.d.local_types[local], &self.ast[pattern]);
-        if let (PatternKind::Binding { name, mutable: false }, true) = (kind, aliases) {
+        // Elsewhere a `mut` name is a copy, so that one head's writes never reach the next.
+        if let (&PatternKind::Binding { ref name, mutable }, true) = (kind, aliases)
+            && (!mutable || self.category() == Category::Loop)
+        {
+            self.d.body.locals[local].mutable = mutable;
             self.bind(name, local);
             return self.pat(hir::PatKind::Wildcard, ty, *span);
         }
