@@ -94,3 +94,38 @@ fn checked_changes_only_effort_and_loses_no_proof() {
             .ok_or("a proof is lost".into())
     });
 }
+
+/// Two walks may raise the ceiling of `cells` by different amounts. If the ranges of one are
+/// assumed in the other, the inner loop seems never to end.
+#[test]
+fn following_passes_leaves_a_ceiling_alone() {
+    let text = "
+        struct Pair { low: Word, cells: [Word; 4], high: Word }
+        const TABLE: [Word; 8] = [3, 0, 7, 1, 5, 2, 9, 4];
+        private data own { a: Word, b: Word = 2, cells: [Word; 8], pair: Pair }
+        shared data host { a: Word }
+        fn swap(x: &mut Word, y: &mut Word) -> () { let t = *x; *x = *y; *y = t; }
+        export fn e0(a: i8, b: i8, probe: u8) -> Word { let x = a as Word; let y = b as Word;
+            let mut p: Word = (-1);
+            let mut q: Word = (x band 7);
+            let mut r: Word = (x + x).clamp(0, 7);
+            let mut s: Word = 5;
+            let mut cells: [Word; 8] = [1; 8];
+            for i6 in x..x + 3 {
+                if probe == 6 { r = 100 / ((y bxor i6) - s); }
+                for i7 in i6..i6 + 3 {
+                    cells[((i6 % 3) band 7)] = ((if (i6 == x) { r } else { i6 }) * 3);
+                    if own.a < own.b { own.a += 1; }
+                    if ((q == ((i7 + x - x) as wrapping i8 as Word)) and ((r <= r) or (x >= r))) {
+                        if probe == 3 { swap(&mut cells[((i7 + y) band 7)], &mut cells[i7 band 7]); }
+                    }
+                }
+            }
+            p }
+        loop main(probe: u8) -> Word { let x = probe as Word; let y = host.a band 7;
+            let mut p: Word = ((y band 255) % 5);
+            own.b = TABLE[(((x band 3) * (8 band 3)) band 7)];
+            yield p }";
+    let module = crate::lower(text);
+    assert_eq!(Oracle::new(&module, &prove(&module)).sample(1, 10, 40), Ok(()));
+}
