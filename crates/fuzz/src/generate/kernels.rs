@@ -119,7 +119,7 @@ kernel(&mut d.a[0..n], &d.b[0..{LENGTH} - (noise lsr 8) % 5], &d.c, &mut d.out[0
                 1 => format!("({} as {ty})", it.pick(&["i", "2", "3", "5"])),
                 2 => format!("(c[i] as {ty})"),
                 3 if !locals.is_empty() => it.pick(locals),
-                ..9 => format!("{}[{}]", it.pick(&["a", "b"]), it.kernel_index()),
+                3..9 => format!("{}[{}]", it.pick(&["a", "b"]), it.kernel_index()),
                 9..13 => format!("({x} + {y})"),
                 13..16 => format!("({x} * {y})"),
                 16 => format!("({x} - {y})"),
