@@ -9,7 +9,7 @@ use crate::{Builder, FaultKind, Interface, Location, Op, Passing, Signature, Sit
 /// Memory that the host handed in, as `u64` values.
 struct Extent {
     start: Value,
-    bytes: Value,
+    end: Value,
     written: bool,
     location: Location,
 }
@@ -64,20 +64,15 @@ impl Builder {
     }
 
     fn extent(&mut self, pointer: Value, bytes: Value, written: bool, at: Location) -> Extent {
-        Extent { start: self.cast(pointer, Scalar::U64), bytes, written, location: at }
+        let start = self.cast(pointer, Scalar::U64);
+        Extent { start, end: self.binary(BinaryOp::Add, start, bytes), written, location: at }
     }
 
-    /// Two ranges meet when the start of one lies in the other, and neither is empty.
+    /// Two ranges share the bytes from the later start to the earlier end.
     fn apart(&mut self, a: &Extent, b: &Extent) -> Value {
-        let mut starts_outside = |inner: &Extent, outer: &Extent| {
-            let distance = self.binary(BinaryOp::Sub, inner.start, outer.start);
-            let outside = self.compare(Comparison::Ge, distance, outer.bytes);
-            let zero = self.int(Scalar::U64, 0);
-            let empty = self.compare(Comparison::Eq, inner.bytes, zero);
-            self.binary(BinaryOp::Or, outside, empty)
-        };
-        let (first, second) = (starts_outside(a, b), starts_outside(b, a));
-        self.binary(BinaryOp::And, first, second)
+        let start = self.binary(BinaryOp::Max, a.start, b.start);
+        let end = self.binary(BinaryOp::Min, a.end, b.end);
+        self.compare(Comparison::Ge, start, end)
     }
 
     fn check_host(&mut self, interface: &mut Interface, ok: Value, kind: FaultKind, at: Location) {
