@@ -1,7 +1,7 @@
 //! What each guard implies. Facts about bits are proved on the IR that the guard writes, and facts
 //! about sums and products on unbounded integers, with the constants that the optimiser chooses.
 
-use plimsoll_ir::{BinaryOp, Builder, FunctionKind, Scalar, Value};
+use plimsoll_ir::{BinaryOp, Builder, Comparison, FunctionKind, Scalar, Value};
 
 use super::smt::{self, in_range};
 use crate::ranges::Range;
@@ -72,6 +72,36 @@ fn windows_are_guarded_exactly() {
         windows.chain(from_zero.filter(move |_| ty.is_signed())).chain([offset]).map(move |range| {
             claim(ty, "=", |builder, a, _| {
                 (guards::within(builder, a, range), in_range(ty, a, range))
+            })
+        })
+    }));
+}
+
+#[test]
+fn floats_are_guarded_by_their_bits() {
+    smt::prove([Scalar::F32, Scalar::F64].into_iter().flat_map(|ty| {
+        [7, 15, 31, 63].map(|exponent| {
+            let limit = ty.float_bits(2f64.powi(exponent));
+            claim(ty, "=", |builder, a, _| {
+                let ceiling = smt::float(ty, &smt::number(ty, limit.into()));
+                (
+                    guards::nearer_zero(builder, a, limit),
+                    format!("(fp.lt (fp.neg {ceiling}) {a} {ceiling})"),
+                )
+            })
+        })
+    }));
+}
+
+#[test]
+fn a_narrow_index_is_guarded_at_its_own_width() {
+    smt::prove(integers().filter(|ty| ty.bytes() < 8).flat_map(|ty| {
+        [Comparison::Lt, Comparison::Le].map(|comparison| {
+            claim(Scalar::U64, "=>", |builder, any, length| {
+                let index = builder.cast(any, ty);
+                let wide = builder.cast(index, Scalar::U64);
+                let inside = builder.compare(comparison, wide, length);
+                (guards::below(builder, comparison, index, length), format!("(= {inside} #b1)"))
             })
         })
     }));

@@ -116,6 +116,10 @@ fn definition(function: &Function, value: Value) -> String {
             };
             format!("(ite ({relation} {a} {b}) #b1 #b0)")
         }
+        Op::Bitcast { a } => format!("{a}.bits"),
+        Op::Cast { a, .. } if ty.bits() < function.ty(a).bits() => {
+            format!("((_ extract {} 0) {a})", ty.bits() - 1)
+        }
         Op::Cast { a, .. } => {
             format!("({} {a})", extension(function.ty(a), ty.bits() - function.ty(a).bits()))
         }

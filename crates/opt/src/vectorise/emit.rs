@@ -115,21 +115,28 @@ impl Emitter<'_> {
         }
 
         let [size, one] = [plan.block, 1].map(|it| self.builder.int(Scalar::U64, it));
-        let (count, most) = match the_loop.max_passes.div_ceil(plan.block) {
-            _ if plan.lockstep => {
-                (self.builder.binary(BinaryOp::Div, passes, size), the_loop.max_passes / plan.block)
-            }
-            1 => (one, 1),
-            most => {
-                let but_one = self.builder.binary(BinaryOp::Sub, passes, one);
-                let whole = self.builder.binary(BinaryOp::Div, but_one, size);
-                (self.builder.binary(BinaryOp::Add, whole, one), most)
-            }
+        let most = match plan.lockstep && !plan.repeatable {
+            true => the_loop.max_passes / plan.block,
+            false => the_loop.max_passes.div_ceil(plan.block),
+        };
+        let count = if plan.lockstep && !plan.repeatable {
+            self.builder.binary(BinaryOp::Div, passes, size)
+        } else if most == 1 {
+            one
+        } else {
+            let but_one = self.builder.binary(BinaryOp::Sub, passes, one);
+            let whole = self.builder.binary(BinaryOp::Div, but_one, size);
+            self.builder.binary(BinaryOp::Add, whole, one)
         };
         let outer = self.open(count, most, &[&[start], &the_loop.initial[1..]].concat());
         let (start, carried) = (outer.carried[0], &outer.carried[1..]);
-        let mut length = size;
-        if !plan.lockstep {
+        let (reached, mut start, mut length) = (start, start, size);
+        if plan.repeatable {
+            // The last block ends where the loop does, and so runs some passes again.
+            let size = self.builder.cast(size, wide);
+            let latest = self.builder.arithmetic(BinaryOp::Sub, end, size, Overflow::Never);
+            start = self.builder.binary(BinaryOp::Min, start, latest);
+        } else if !plan.lockstep {
             let left = self.builder.binary(BinaryOp::Sub, end, start);
             let left = self.builder.cast(left, Scalar::U64);
             length = self.builder.binary(BinaryOp::Min, left, size);
@@ -154,7 +161,7 @@ impl Emitter<'_> {
             self.builder.terminate(Terminator::Jump(rest));
         }
         self.builder.switch_to(outer.exit);
-        let rest = self.scalar_from(start, carried);
+        let rest = self.scalar_from(reached, carried);
         self.builder.terminate(Terminator::Jump(rest));
     }
 
@@ -216,11 +223,18 @@ impl Emitter<'_> {
     /// Runs a block for its guards. Returns what it would hand to the next block.
     fn stage(&mut self, span: Span, carried: &[Value], number: usize, failed: Block) -> Vec<Value> {
         let guards = &self.plan.stages[number];
-        // Guards with one mask share an accumulator.
+        // Guards with one mask share an accumulator. In lock step each guard is masked first, so
+        // that all of one width do, and the block ends in a single test of a vector against zero.
         let (mut masks, mut outside): (Vec<Value>, _) = (Vec::new(), Copies::default());
         let mut accumulator_of = Vec::new();
         for guard in guards {
-            let mask = self.copy(guard.mask, &mut outside);
+            let mut mask = self.copy(guard.mask, &mut outside);
+            if self.plan.lockstep {
+                let ty = self.builder.ty(mask);
+                mask = self
+                    .builder
+                    .int(if ty.is_integer() { Scalar::integer(ty.bytes(), false) } else { ty }, -1);
+            }
             let values = &self.builder.function().values;
             let found = masks
                 .iter()
@@ -243,8 +257,13 @@ impl Emitter<'_> {
             }
         }
         for (guard, accumulator) in guards.iter().zip(accumulator_of) {
-            let (bits, so_far) =
-                (self.copy(guard.bits, &mut copies), &mut arguments[carried.len() + accumulator]);
+            let mut bits = self.copy(guard.bits, &mut copies);
+            let so_far = &mut arguments[carried.len() + accumulator];
+            if self.plan.lockstep {
+                let mask = self.copy(guard.mask, &mut copies);
+                let masked = self.builder.binary(BinaryOp::And, bits, mask);
+                bits = self.builder.cast(masked, self.builder.ty(*so_far));
+            }
             *so_far = self.builder.binary(BinaryOp::Or, *so_far, bits);
         }
         self.builder.terminate(Terminator::Continue(Edge { block: opened.header, arguments }));

@@ -55,6 +55,35 @@ pub(crate) fn within(builder: &mut Builder, value: Value, range: Range) -> Guard
     Guard { bits, mask: builder.int(ty, range.low - range.high - 1) }
 }
 
+/// Holds exactly where a float is nearer to zero than the positive float with the bits `limit`.
+/// The bits of magnitudes are in the order of their values, with NaN above them all.
+pub(crate) fn nearer_zero(builder: &mut Builder, value: Value, limit: u64) -> Guard {
+    let ty = Scalar::integer(builder.ty(value).bytes(), false);
+    let sign = 1i128 << (ty.bits() - 1);
+    let [mask, digits, bias] =
+        [sign, sign - 1, sign - i128::from(limit)].map(|it| builder.int(ty, it));
+    let bits = builder.emit(ty, plimsoll_ir::Op::Bitcast { a: value });
+    let magnitude = builder.binary(BinaryOp::And, bits, digits);
+    Guard { bits: builder.binary(BinaryOp::Add, magnitude, bias), mask }
+}
+
+/// Where it holds, a narrow `index` that is widened to `u64` is less than `length`, or at most that.
+/// The comparison stays as narrow as the index.
+pub(crate) fn below(
+    builder: &mut Builder,
+    comparison: Comparison,
+    index: Value,
+    length: Value,
+) -> Guard {
+    let ty = builder.ty(index);
+    let greatest = builder.int(Scalar::U64, ty.greatest());
+    let limit = builder.binary(BinaryOp::Min, length, greatest);
+    let [index, limit] =
+        [index, limit].map(|it| builder.cast(it, Scalar::integer(ty.bytes(), false)));
+    let inside = builder.compare(comparison, index, limit);
+    holds(builder, inside)
+}
+
 /// Holds exactly where the product of two narrow numbers fits their type.
 pub(crate) fn widened(builder: &mut Builder, a: Value, b: Value) -> Guard {
     let ty = builder.ty(a);

@@ -109,6 +109,14 @@ pub(super) fn accesses(function: &Function, the_loop: &Loop, flat: &Flat) -> Vec
     accesses
 }
 
+/// Whether the loop reads no object that it writes.
+pub(super) fn are_apart(function: &Function, accesses: &[Access]) -> bool {
+    let (stores, loads): (Vec<_>, Vec<_>) = accesses.iter().partition(|it| it.is_store);
+    stores.iter().all(|store| {
+        loads.iter().all(|load| alias::in_different_objects(function, load.address, store.address))
+    })
+}
+
 /// Shows that no load reads what the loop has stored. That holds provided that the indices
 /// which are returned do not wrap.
 pub(super) fn separate(

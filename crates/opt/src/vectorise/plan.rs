@@ -26,6 +26,8 @@ pub(super) struct Plan {
     /// Every block is full, and short enough to stay in registers between its guard and its
     /// stores. Otherwise the loop only reduces, and the last stage also gives its results.
     pub lockstep: bool,
+    /// Running a pass twice changes nothing, so blocks may overlap. Only in lock step.
+    pub repeatable: bool,
     /// What the test before the loop must cover.
     pub pretested: Vec<Value>,
     pub stages: Vec<Vec<Guard>>,
@@ -56,14 +58,27 @@ impl Plan {
         let accesses = memory::accesses(function, the_loop, flat);
         let pretested = memory::separate(function, flat, &accesses)?;
         let lockstep = accesses.iter().any(|it| it.is_store) || the_loop.has_side_exit(function);
+        let repeatable = lockstep
+            && flat.next.is_empty()
+            && memory::are_apart(function, &accesses)
+            && !the_loop.has_side_exit(function);
         let block = match lockstep {
             true => unit.lockstep_block(function, flat, the_loop.max_passes),
             false => cost::reduction_block(function, the_loop, &carried.sums),
         };
         let (stages, headroom, added) = (vec![Vec::new()], Vec::new(), FxHashSet::default());
         let stage_of = FxHashMap::default();
-        let plan =
-            Self { block, lockstep, pretested, stages, stage_of, headroom, cautious: false, added };
+        let plan = Self {
+            block,
+            lockstep,
+            repeatable,
+            pretested,
+            stages,
+            stage_of,
+            headroom,
+            cautious: false,
+            added,
+        };
 
         builder.switch_to(the_loop.header);
         let (narrowed, term_bits) = Default::default();
@@ -243,7 +258,9 @@ impl Planner<'_> {
             {
                 guards::within(self.builder, value, range)
             }
-            _ => guards::holds(self.builder, condition),
+            _ => self
+                .cheaper_guard(condition)
+                .unwrap_or_else(|| guards::holds(self.builder, condition)),
         };
         self.require(step, guard);
         let is_bounds_check = match self.builder.function().op(step.value).site() {
@@ -253,6 +270,38 @@ impl Planner<'_> {
         if is_bounds_check {
             self.loads_from = self.loads_from.max(self.plan.stage_of[&step.value] + 1);
         }
+    }
+
+    /// For a conversion from a float, and for a narrow index against a length that does not change.
+    fn cheaper_guard(&mut self, condition: Value) -> Option<Guard> {
+        let function = self.builder.function();
+        let guard = match *function.op(condition) {
+            Op::Binary { op: BinaryOp::And, a: lower, b: upper, .. } => {
+                let (
+                    &Op::Compare { comparison: Comparison::Gt | Comparison::Ge, a, b: floor },
+                    &Op::Compare { comparison: Comparison::Lt, a: same, b: ceiling },
+                ) = (function.op(lower), function.op(upper))
+                else {
+                    return None;
+                };
+                let (ty, floor, ceiling) =
+                    (function.ty(a), function.as_constant(floor)?, function.as_constant(ceiling)?);
+                let is_symmetric = ty.float(ceiling) > 0.0 && ty.float(floor) <= -ty.float(ceiling);
+                (a == same && ty.is_float() && is_symmetric).then_some(())?;
+                guards::nearer_zero(self.builder, a, ceiling)
+            }
+            Op::Compare { comparison: comparison @ (Comparison::Lt | Comparison::Le), a, b } => {
+                let Op::Cast { a: index, .. } = *function.op(a) else { return None };
+                let is_narrow = function.ty(index).is_integer() && function.ty(index).bytes() < 8;
+                let is_length =
+                    function.ty(b) == Scalar::U64 && self.flat.course(b) == Course::Invariant;
+                (is_narrow && is_length).then_some(())?;
+                guards::below(self.builder, comparison, index, b)
+            }
+            _ => return None,
+        };
+        self.plan.cautious = true;
+        Some(guard)
     }
 
     fn product(&mut self, step: &Step, a: Value, b: Value) -> Range {
