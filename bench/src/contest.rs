@@ -48,7 +48,7 @@ pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Resu
         |buffer: &mut [u8]| workload.arguments_at(buffer.as_mut_ptr().expose_provenance() as u64);
 
     let c_path = folder.join(format!("{}_c.o", kernel.name));
-    compile_c(&kernel.path("c"), target, &c_path)?;
+    compile_c(&kernel.path("c"), target, &[], &c_path)?;
     let c_code = Linked::new(&c_path, "run")?;
     let c: Contestant<'_> = Box::new(|buffer, times| {
         // SAFETY: the workload follows the signature that both versions of a kernel share.
@@ -163,13 +163,29 @@ pub fn race(
     buffer: &mut [u8],
     rounds: u32,
 ) -> Result<Vec<f64>> {
-    let mut best = vec![f64::INFINITY; contestants.len()];
+    best_times(contestants.len(), rounds, |number, times| {
+        timed(|| contestants[number].1(buffer, times))
+    })
+}
+
+/// The nanoseconds of processor time that `work` takes.
+pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+    let start = thread_nanoseconds();
+    work()?;
+    Ok(thread_nanoseconds() - start)
+}
+
+/// `batch` runs one of `count` contestants so many times, and gives the nanoseconds.
+pub fn best_times(
+    count: usize,
+    rounds: u32,
+    mut batch: impl FnMut(usize, u32) -> Result<f64>,
+) -> Result<Vec<f64>> {
+    let mut best = vec![f64::INFINITY; count];
     for _ in 0..rounds {
-        for ((_, run), best) in contestants.iter_mut().zip(&mut best) {
+        for (number, best) in best.iter_mut().enumerate() {
             let times = ((BATCH_NANOSECONDS / *best) as u32).max(1);
-            let start = thread_nanoseconds();
-            run(buffer, times)?;
-            *best = best.min((thread_nanoseconds() - start) / f64::from(times));
+            *best = best.min(batch(number, times)? / f64::from(times));
         }
     }
     Ok(best)

@@ -3,7 +3,7 @@
 
 #![allow(unsafe_code)]
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
@@ -28,21 +28,35 @@ pub fn clang(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<()>
 }
 
 /// Contraction is off, so that C rounds as Plimsoll does and the results can be compared.
-pub fn compile_c(source: &Path, target: Target, object: &Path) -> Result<()> {
+pub fn compile_c(source: &Path, target: Target, defines: &[&str], object: &Path) -> Result<()> {
     let flags =
         "-std=c99 -Wall -Wextra -Werror -pedantic -O3 -ffp-contract=off -fno-math-errno -fPIC -c";
     clang(|it| {
-        it.args(flags.split(' ')).arg(format!("-march={target}")).arg(source).arg("-o").arg(object)
+        it.args(flags.split(' '))
+            .args(defines)
+            .arg(format!("-march={target}"))
+            .arg(source)
+            .arg("-o")
+            .arg(object)
     })
+}
+
+/// Makes a shared library beside the object.
+pub fn link(object: &Path) -> Result<PathBuf> {
+    let path = object.with_extension("so");
+    clang(|it| it.arg("-shared").arg(object).arg("-o").arg(&path))?;
+    Ok(path)
 }
 
 impl Linked {
     pub fn new(object: &Path, symbol: &str) -> Result<Self> {
-        let path = object.with_extension("so");
-        clang(|it| it.arg("-shared").arg(object).arg("-o").arg(&path))?;
+        Self::open(&link(object)?, symbol)
+    }
+
+    pub fn open(path: &Path, symbol: &str) -> Result<Self> {
         // SAFETY: the library is a kernel of this repository, and the symbol is its function.
         unsafe {
-            let library = Library::new(&path)?;
+            let library = Library::new(path)?;
             Ok(Self { function: *library.get(symbol.as_bytes())?, _library: library })
         }
     }

@@ -1,5 +1,6 @@
 //! Times each kernel on native code and on the VM, beside C and Keleusma, and prints a table.
 
+mod checks;
 mod contest;
 mod kernels;
 mod linked;
@@ -31,20 +32,26 @@ struct Arguments {
     /// Leave the objects in this folder.
     #[arg(long)]
     keep: Option<PathBuf>,
+    /// Time the suite of checked kernels instead, beside peers that have checks.
+    #[arg(long)]
+    checks: bool,
 }
 
 fn main() -> Result<()> {
-    let Arguments { kernels: wanted, target, rounds, keep } = Arguments::parse();
+    let Arguments { kernels: wanted, target, rounds, keep, checks } = Arguments::parse();
     ensure!(
-        plimsoll::engine::native::runs_here(target),
+        plimsoll::engine::native::runs_here(target) || (checks && target == Target::PICORV32),
         "this processor cannot run code for `{target}`"
     );
-    let is_wanted =
-        |kernel: &&Kernel| wanted.is_empty() || wanted.iter().any(|it| kernel.name.contains(it));
-    ensure!(KERNELS.iter().any(|it| is_wanted(&it)), "no kernel has such a name");
     let temporary = tempfile::tempdir()?;
     let folder = keep.as_deref().unwrap_or(temporary.path());
     std::fs::create_dir_all(folder)?;
+    let is_named = |name: &str| wanted.is_empty() || wanted.iter().any(|it| name.contains(it));
+    if checks {
+        return checks::report(is_named, target, rounds, folder);
+    }
+    let is_wanted = |kernel: &&Kernel| is_named(kernel.name);
+    ensure!(KERNELS.iter().any(|it| is_wanted(&it)), "no kernel has such a name");
 
     println!("Target `{target}`, best of {rounds} rounds. Times are nanoseconds a call.\n");
     println!(
@@ -88,13 +95,15 @@ fn print_row(kernel: &Kernel, outcome: &Outcome) {
 }
 
 fn print_mean(label: &str, ratios: impl Iterator<Item = f64>) {
-    let logarithms: Vec<f64> = ratios.map(f64::ln).collect();
-    if let count @ 1.. = logarithms.len() {
-        println!(
-            "- {label}: {:.2} over {count} kernels",
-            (logarithms.iter().sum::<f64>() / count as f64).exp()
-        );
+    if let Some((mean, count)) = geometric_mean(ratios) {
+        println!("- {label}: {mean:.2} over {count} kernels");
     }
+}
+
+/// With the number of ratios, if there are any.
+fn geometric_mean(ratios: impl Iterator<Item = f64>) -> Option<(f64, usize)> {
+    let (sum, count) = ratios.fold((0.0, 0), |(sum, count), it| (sum + it.ln(), count + 1));
+    (count > 0).then(|| ((sum / count as f64).exp(), count))
 }
 
 #[cfg(test)]

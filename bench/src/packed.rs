@@ -2,9 +2,9 @@
 //!
 //! Moves, shuffles and bitwise operations are left out, as scalar code uses them too.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use iced_x86::{Decoder, DecoderOptions};
-use object::{Object, ObjectSection, SectionKind};
+use object::{Object, ObjectSection, ObjectSymbol, SectionKind};
 
 const OPERATIONS: &[&str] = &[
     "abs", "add", "avg", "cmp", "div", "dp", "madd", "max", "min", "mul", "sad", "sll", "sqrt",
@@ -15,10 +15,27 @@ pub fn count(elf: &[u8]) -> Result<usize> {
     let mut total = 0;
     for section in object::File::parse(elf)?.sections().filter(|it| it.kind() == SectionKind::Text)
     {
-        let instructions = Decoder::new(64, section.data()?, DecoderOptions::NONE).into_iter();
-        total += instructions.filter(|it| is_packed(&format!("{:?}", it.mnemonic()))).count();
+        total += count_bytes(section.data()?);
     }
     Ok(total)
+}
+
+/// Those of the functions that have a wanted name.
+pub fn count_in(elf: &[u8], is_wanted: impl Fn(&str) -> bool) -> Result<usize> {
+    let (file, mut total) = (object::File::parse(elf)?, 0);
+    for symbol in file.symbols().filter(|it| it.name().is_ok_and(&is_wanted)) {
+        let section =
+            file.section_by_index(symbol.section_index().context("it is not defined")?)?;
+        total += count_bytes(
+            section.data_range(symbol.address(), symbol.size())?.context("it has no code")?,
+        );
+    }
+    Ok(total)
+}
+
+fn count_bytes(code: &[u8]) -> usize {
+    let instructions = Decoder::new(64, code, DecoderOptions::NONE).into_iter();
+    instructions.filter(|it| is_packed(&format!("{:?}", it.mnemonic()))).count()
 }
 
 fn is_packed(mnemonic: &str) -> bool {

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::shell::{Error, cargo, run};
+use crate::shell::{Error, cargo, command, run};
 
 /// Each task first installs the system packages that it needs.
 #[derive(Parser)]
@@ -24,6 +24,8 @@ enum Task {
     Test(Forwarded),
     /// Time the kernels beside C and Keleusma; arguments go to the benchmark
     Bench(Forwarded),
+    /// Time checked kernels beside C, Rust, wasmtime and LuaJIT; arguments go to the benchmark
+    BenchChecks(Forwarded),
     /// Compare the engines on generated programs; arguments go to the generator
     Fuzz(Forwarded),
 }
@@ -55,6 +57,15 @@ impl Task {
             Task::Bench(Forwarded { args }) => {
                 packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
                 run_optimised("plimsoll-bench", &args)
+            }
+            Task::BenchChecks(Forwarded { args }) => {
+                let peers = ["luajit", "python3-pip"];
+                packages::install(&[packages::TO_BUILD, packages::TO_TEST, &peers].concat())?;
+                run(command("rustup").args(["target", "add", "wasm32-unknown-unknown"]))?;
+                let install =
+                    "-m pip install --quiet --upgrade --target target/python wasmtime==51.0.0";
+                run(command("python3").args(install.split(' ')))?;
+                run_optimised("plimsoll-bench", &[vec!["--checks".into()], args].concat())
             }
             Task::Fuzz(Forwarded { args }) => {
                 packages::install(packages::TO_BUILD)?;
