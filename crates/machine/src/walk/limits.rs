@@ -10,8 +10,10 @@ use crate::value::{Atom, Fact, Kind, Linear, Range, Terms, Test, Val};
 
 /// One branch adds no more facts than this that are worth matching against a limit.
 pub const FACTS_OF_AN_EXIT: usize = 4;
-/// Tests nearest the end of the pass come first.
-const MOST_LIMITS: usize = 6;
+/// How many limits are looked for, from the end of the pass backwards.
+const MOST_FOUND: usize = 64;
+/// How many are kept, those with the fewest cases first.
+const MOST_KEPT: usize = 10;
 
 type Clause = Vec<Vec<Linear>>;
 
@@ -51,10 +53,12 @@ pub fn derive(terms: &mut Terms, count: Atom, stays: &[Fact]) -> BTreeMap<Fact, 
             _ => continue,
         };
         clauses.extend(found.into_iter().flatten().filter_map(|clause| simplified(terms, clause)));
-        if clauses.len() >= MOST_LIMITS {
+        if clauses.len() >= MOST_FOUND {
             break;
         }
     }
+    clauses.sort_by_key(Vec::len);
+    clauses.truncate(MOST_KEPT);
     terms.pass_limits.insert(count, clauses);
     last_passes
 }

@@ -229,6 +229,14 @@ fn a_loop_without_a_visible_limit_spoils_only_the_time() {
 }
 
 #[test]
+fn a_limit_is_found_behind_many_other_tests() {
+    let tests = "inc rax; cmp rax, rdi; je 2f;".repeat(8);
+    let body = format!("xor eax, eax; 1: cmp rax, 56; je 2f; {tests} jmp 1b; 2: ret");
+    // It makes eight passes. The solver does not look back far enough to rule out a ninth.
+    assert!((8..=9).contains(&entry(&body, "").loops[0].passes));
+}
+
+#[test]
 fn a_slot_out_of_a_stores_reach_keeps_its_value() {
     let body = "push 5; and edi, 1; mov [rsp + 8 * rdi - 16], rsi; 1: dec qword ptr [rsp]; jnz 1b; pop rax; ret";
     assert_eq!(entry(body, "").instructions, Figure::Bound(15));
