@@ -260,7 +260,9 @@ struct VmEngine<'a, B> {
 
 impl<'a, B: Deref<Target = Bytecode>> VmEngine<'a, B> {
     fn new(bytecode: B, meter: Option<&'a Cell<Usage>>) -> Result<Self, EngineError> {
-        let instance = vec![0; bytecode.module().sections().instance_bytes as usize];
+        // A metered instance is for tests, where a byte that `init` misses should show.
+        let unwritten = if meter.is_some() { 0xA5 } else { 0 };
+        let instance = vec![unwritten; bytecode.module().sections().instance_bytes as usize];
         let slots = vec![0; bytecode.module().worst().slots as usize];
         let mut engine = Self { bytecode, instance, slots, meter };
         engine.call(engine.bytecode.init, &[], &mut [], &mut NoNatives)?;
