@@ -20,6 +20,7 @@ mod packing;
 mod promote;
 mod streams;
 pub mod text;
+mod uncountable;
 mod verify;
 
 pub use builder::{Builder, CountedLoop};

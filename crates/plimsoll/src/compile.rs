@@ -144,6 +144,10 @@ pub fn compile(source: Source, options: &Options) -> Result<Compiled, Analysis> 
             return Err(analysis);
         }
         match finish(module, &facts, options) {
+            Ok((program, _)) if let Some(at) = program.module.uncountable_loop() => {
+                analysis.diagnostics.push(verdicts::uncountable(&analysis.sources, at));
+                Err(analysis)
+            }
             Ok((program, remarks)) => {
                 Ok(Compiled { analysis, program, reference, options: *options, remarks })
             }

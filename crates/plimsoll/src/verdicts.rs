@@ -14,6 +14,7 @@ const UNBOUNDED_LOOP: &str = "E0701";
 const OVERLAP: &str = "E0702";
 const MAY_FAULT: &str = "E0703";
 const TOO_LARGE: &str = "E0704";
+const UNCOUNTABLE: &str = "E0705";
 
 /// One check as the source has it. Where it became several instructions, this is the worst.
 #[derive(Clone, Debug, PartialEq)]
@@ -130,4 +131,10 @@ fn refusal(sources: &Sources, check: &CheckReport) -> Option<Diagnostic> {
 pub(crate) fn too_large(span: Span, cause: &dyn Display) -> Diagnostic {
     Diagnostic::error(TOO_LARGE, span, cause.to_string())
         .with_remedy("make the program smaller, or split it")
+}
+
+pub(crate) fn uncountable(sources: &Sources, at: Location) -> Diagnostic {
+    Diagnostic::error(UNCOUNTABLE, span(sources, at), "the time bound passes 2^64")
+        .with_label("with the loops around it and inside it, this loop may make 2^64 passes")
+        .with_remedy("give one of the loops a lower `limit`")
 }

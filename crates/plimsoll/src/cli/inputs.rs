@@ -30,10 +30,12 @@ impl Inputs {
         values: &[String],
         path: Option<&Path>,
         shows_progress: bool,
+        counts_steps: bool,
         entry: &Entry,
         interface: &Interface,
     ) -> Result<Self, Failure> {
         let parameters = &entry.signature.parameters;
+        let is_unit = |parameter| interface.carrier(parameter) == Carrier::Nothing;
         let lines = |reader: Box<dyn Read>, name: String| {
             Ok(Self::Lines(Lines {
                 reader: BufReader::new(reader),
@@ -85,7 +87,7 @@ impl Inputs {
                 calls.reverse();
                 Ok(Self::Given(calls))
             }
-            None if parameters.iter().all(|it| interface.carrier(it) == Carrier::Nothing) => {
+            None if parameters.is_empty() || (counts_steps && parameters.iter().all(is_unit)) => {
                 Ok(Self::Endless)
             }
             _ => lines(Box::new(io::stdin()), "standard input".into()),

@@ -112,8 +112,14 @@ impl Run {
         let (id, entry) = (entry, &interface.entries[entry]);
         // Results on a terminal would be drawn over.
         let shows_progress = self.output.is_some() || !io::stdout().is_terminal();
-        let mut inputs =
-            Inputs::new(&self.values, self.input.as_deref(), shows_progress, entry, interface)?;
+        let mut inputs = Inputs::new(
+            &self.values,
+            self.input.as_deref(),
+            shows_progress,
+            self.steps.is_some(),
+            entry,
+            interface,
+        )?;
 
         let cannot_write = Failure::writing(self.output.as_deref());
         let pending =

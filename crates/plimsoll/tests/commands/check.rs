@@ -55,3 +55,21 @@ fn an_import_is_found_beside_its_file_and_a_fault_names_it() {
     folder.write("src/part.kel", "pub fn inverse(x: Word) -> Word { 1 / x }");
     folder.plimsoll("run src/top.plim 0 --engine vm").fails(3, &["division at src/part.kel:1:35"]);
 }
+
+#[test]
+fn loops_that_no_time_bound_can_cover_are_refused() {
+    let nest = |passes: u64| {
+        format!(
+            "fn inner() {{ for _ in 0..0x100000000 {{}} }}\nfn main() {{ for _ in 0..{passes} {{ inner(); }} }}"
+        )
+    };
+    let folder = Folder::with(&[("over.plim", &nest(1 << 32)), ("under.plim", &nest(1 << 20))]);
+    folder.plimsoll("check over.plim").fails(1, &["E0705", "over.plim:2:", "`limit`"]);
+    folder.plimsoll("check under.plim").succeeds();
+}
+
+#[test]
+fn a_file_that_imports_itself_is_told_so() {
+    let folder = Folder::with(&[("own.plim", "import own;\nfn main() {}")]);
+    folder.plimsoll("check own.plim").fails(1, &["it is this file"]);
+}

@@ -70,10 +70,13 @@ fn entries_are_chosen_by_name() {
 fn a_stream_without_input_runs_until_it_is_done_or_stopped() {
     let folder = Folder::with(&[
         ("finite.plim", "yield main() -> Word { yield 1; yield 2; 3 }"),
+        ("ticks.plim", "loop main(tick: ()) -> Word { yield 7 }"),
         ("endless.plim", "loop main() -> Word { yield 7 }"),
     ]);
     assert_eq!(folder.plimsoll("run finite.plim").succeeds(), "1\n2\n3\n");
     assert_eq!(folder.plimsoll("run endless.plim --engine vm --steps 2").succeeds(), "7\n7\n");
+    assert_eq!(folder.piped("run ticks.plim --engine vm", "()\n").succeeds(), "7\n");
+    assert_eq!(folder.plimsoll("run ticks.plim --engine vm --steps 2").succeeds(), "7\n7\n");
     let script = format!("set -o pipefail; '{PLIMSOLL}' run endless.plim --engine vm | head -n 1");
     let piped = folder.execute("bash", &["-c", &script], "");
     assert_eq!((piped.stderr.as_str(), piped.stdout.as_str(), piped.code), ("", "7\n", 0));
