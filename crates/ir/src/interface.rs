@@ -43,6 +43,9 @@ pub struct Type {
     pub bytes: u32,
     pub align: u32,
     pub kind: TypeKind,
+    /// What the source calls a scalar that has a name of its own, such as `Word`.
+    #[serde(default)]
+    pub alias: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

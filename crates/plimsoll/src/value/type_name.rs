@@ -22,7 +22,9 @@ fn nested_name(interface: &Interface, ty: TypeId, depth: u32) -> String {
         |ty| if depth < MAX_DEPTH { nested_name(interface, ty, depth + 1) } else { "…".into() };
     match &interface.types[ty].kind {
         TypeKind::Unit => "()".into(),
-        TypeKind::Scalar(scalar) => scalar.to_string(),
+        TypeKind::Scalar(scalar) => {
+            interface.types[ty].alias.as_deref().unwrap_or(scalar.name()).into()
+        }
         TypeKind::Fixed { fraction_bits, .. } => format!("Fixed<{fraction_bits}>"),
         TypeKind::Multiword { limbs, fraction_bits, .. } => {
             format!("Multiword<{limbs}, {fraction_bits}>")

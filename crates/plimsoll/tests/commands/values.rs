@@ -51,6 +51,8 @@ fn a_misfit_names_the_part_and_its_type() {
         ("Mode", "Mode::Walk", "its variants are Idle, Run, Move"),
         ("Point", "Point { x: 1 }", "member `y` is missing"),
         ("Text", "hello", "double quotes"),
+        ("(Word, Float)", "(1, x)", "`x` is not a value of type `Float`"),
+        ("Word", "1.5", "`Word`"),
         ("bool", "1", "`bool`"),
     ] {
         echo(ty, value).fails(2, &[saying, "line 1"]);

@@ -67,13 +67,11 @@ fn run_session(session: &str, folder: &Folder) -> Result<(), String> {
 }
 
 fn run_example(example: &Block, next: Option<&Block>, folder: &Folder) -> Result<(), String> {
-    let named = example
-        .text
-        .lines()
-        .next()
-        .and_then(|line| line.strip_prefix("// ")?.strip_suffix(".plim"));
-    let name = named.unwrap_or("example");
-    let file = format!("{name}.plim");
+    let named =
+        example.text.lines().next().and_then(|line| line.strip_prefix("// ")?.rsplit_once('.'));
+    let (name, extension) =
+        named.filter(|it| matches!(it.1, "plim" | "kel")).unwrap_or(("example", "plim"));
+    let file = format!("{name}.{extension}");
     fs::write(folder.path(&file), &example.text).unwrap();
 
     let crate::Ran { code, stderr: printed, .. } = folder.run(&format!("plimsoll check {file}"));

@@ -163,7 +163,12 @@ fn describe(cx: &Context, out: &mut Output, ty: TypeId) -> ir::TypeId {
         }
         Type::Ref { .. } | Type::Slice { .. } => unreachable!("a reference is no part of a type"),
     };
-    let described = ir::Type { bytes: shape.bytes, align: shape.align, kind };
+    let alias = match cx.ty(ty) {
+        Type::Int(int) if int.wraps => Some(if int.signed { "Word" } else { "Byte" }.into()),
+        Type::Float(crate::hir::FloatType::Float) => Some("Float".into()),
+        _ => None,
+    };
+    let described = ir::Type { bytes: shape.bytes, align: shape.align, kind, alias };
     let described = out.module.interface.types.push(described);
     out.described.insert(ty, described);
     described

@@ -34,7 +34,7 @@ impl Lowerer<'_> {
         let handlers = Handlers { arms, join: &join, span: expr.span };
         let result = match expr.kind {
             ExprKind::Index { base, index } => {
-                let (base, index) = (self.place(base, false), self.scalar(index));
+                let (base, index) = (self.indexed(base, index, false), self.scalar(index));
                 let (inside, seen) = (self.is_inside(&base, index), Operand::Scalar(index));
                 self.divert(inside, Outcome::InvalidIndex, seen, FaultKind::Index, &handlers);
                 let element = self.element(base, index, expr.ty);

@@ -6,10 +6,11 @@ use plimsoll_syntax::Span;
 
 use super::variable::Slot;
 use super::{Lowerer, Operand, Storage};
-use crate::hir::{BinaryOp, Category, DataId, ExprId, ExprKind, Type, TypeId};
+use crate::hir::{BinaryOp, Category, DataId, ExprId, ExprKind, LocalId, Type, TypeId};
 use crate::lower::exclusivity::{Access, Event};
 use crate::lower::path::{Holder, Path, Root, Step};
 use crate::lower::shape::Class;
+use crate::lower::survey::{children, is_mutable_reference, place_root};
 
 #[derive(Clone)]
 pub(super) struct Place {
@@ -78,7 +79,7 @@ impl Lowerer<'_> {
                 base.narrowed(Step::Field(index), address, expr.ty)
             }
             ExprKind::Index { base, index } => {
-                let (base, index) = (self.place(base, written), self.scalar(index));
+                let (base, index) = (self.indexed(base, index, written), self.scalar(index));
                 let inside = self.is_inside(&base, index);
                 self.code.at(expr.span).require(inside, FaultKind::Index);
                 self.element(base, index, expr.ty)
@@ -89,6 +90,36 @@ impl Lowerer<'_> {
                 self.subslice(base, start, end, id)
             }
             _ => self.temporary_place(id, written),
+        }
+    }
+
+    /// What `base[index]` indexes. Operands run left to right, so a variable that is only read is
+    /// copied first if the index may change it.
+    pub(super) fn indexed(&mut self, base: ExprId, index: ExprId, written: bool) -> Place {
+        match self.body.exprs[place_root(self.body, base)].kind {
+            ExprKind::Local(local)
+                if !written && self.facts.exprs[index].writes && self.may_change(index, local) =>
+            {
+                self.temporary_place(base, false)
+            }
+            _ => self.place(base, written),
+        }
+    }
+
+    fn may_change(&self, id: ExprId, local: LocalId) -> bool {
+        let (facts, expr) = (self.facts.exprs[id], &self.body.exprs[id]);
+        let is_input =
+            self.function.category == Category::Loop && self.function.params.contains(&local);
+        let is_in_local = |place| matches!(self.body.exprs[place_root(self.body, place)].kind, ExprKind::Local(it) if it == local);
+        match expr.kind {
+            _ if facts.yields && is_input => true,
+            ExprKind::Assign { place, .. } if is_in_local(place) => true,
+            ExprKind::Borrow(place)
+                if is_mutable_reference(self.cx.program, expr.ty) && is_in_local(place) =>
+            {
+                true
+            }
+            _ => children(&expr.kind).into_iter().any(|child| self.may_change(child, local)),
         }
     }
 
