@@ -26,7 +26,7 @@ impl Symbols {
         let entry_symbols = interface.entries.values().map(|entry| entry.symbol_suffix());
         let symbols = Self {
             entries: entry_symbols.map(|name| c_identifier(&format!("{prefix}_{name}"))).collect(),
-            natives: interface.natives.values().map(|it| c_identifier(&it.symbol)).collect(),
+            natives: interface.natives.values().map(|it| native_identifier(&it.symbol)).collect(),
             prefix,
         };
         let mut seen = BTreeSet::new();
@@ -84,6 +84,26 @@ const RESERVED: &str = "EOF NULL _Alignas _Alignof _Atomic _BitInt _Bool _Comple
     typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void volatile \
     wchar_t while xor xor_eq";
 
+/// Functions of the C library that are likely names for natives. Those of `<math.h>` also come with
+/// `f` or `l` after them.
+const MATH_FUNCTIONS: &str = "acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh \
+    erf exp exp2 expm1 fabs floor fma fmax fmin hypot ldexp log log10 log1p log2 lround modf nan \
+    pow remainder rint round sin sinh sqrt tan tanh trunc";
+const LIBRARY_FUNCTIONS: &str = "abort abs accept alarm atof atoi bind bsearch calloc clock close \
+    connect div exit free getc getchar getenv gets index kill labs link listen malloc memchr memcmp \
+    open pause poll printf putc putchar puts qsort raise rand random read realloc recv remove \
+    rename scanf select send signal sleep srand strcat strcmp strcpy strlen sync system time \
+    tolower toupper usleep wait write";
+
+/// A native named as a library function would link to that function, with the wrong signature and
+/// no error, wherever the host leaves it out.
+fn native_identifier(name: &str) -> String {
+    let stem = name.strip_suffix(['f', 'l']).unwrap_or(name);
+    let taken = MATH_FUNCTIONS.split(' ').any(|word| word == name || word == stem)
+        || LIBRARY_FUNCTIONS.split(' ').any(|word| word == name);
+    if taken { format!("{name}_") } else { c_identifier(name) }
+}
+
 /// The name itself where C and C++ allow it, and otherwise one with `_` added.
 pub(crate) fn c_identifier(name: &str) -> String {
     let name = ascii_identifier(name);
@@ -131,6 +151,12 @@ mod tests {
     fn file_names_become_identifiers() {
         let prefixes = ["pid", "my filter.v2", "3d", "café", "\"*/", "_a__b"].map(prefix);
         assert_eq!(prefixes, ["pid", "my_filter_v2", "plim_3d", "caf", "plim", "a_b"]);
+    }
+
+    #[test]
+    fn natives_keep_clear_of_the_c_library() {
+        let names = ["sin", "logf", "ceil", "rand", "math_sin", "sensor"].map(native_identifier);
+        assert_eq!(names, ["sin_", "logf_", "ceil_", "rand_", "math_sin", "sensor"]);
     }
 
     #[test]
