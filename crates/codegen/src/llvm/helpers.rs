@@ -9,7 +9,6 @@ use plimsoll_ir::{FuncId, Scalar};
 use super::ObjectError;
 use super::function::type_name;
 use super::module::{COMMON_ATTRIBUTES, Unit};
-use crate::Target;
 use crate::text::{commas, put};
 
 /// Prelude entries that differ in their element type, widest first.
@@ -101,10 +100,9 @@ const ARITHMETIC: &[Arithmetic] = arithmetic! {
 };
 
 /// Whether LLVM may call a function of this name of its own accord. Other helpers start with two
-/// underscores, and the symbol of a native never equals such a name.
-pub(super) fn is_reserved(symbol: &str, target: Target) -> bool {
+/// underscores or are square roots, and the symbol of a native never equals such a name.
+pub(super) fn is_reserved(symbol: &str) -> bool {
     matches!(symbol, "memcpy" | "memmove" | "memset" | "fmod" | "fmodf")
-        || (matches!(symbol, "sqrt" | "sqrtf") && target.pointer_bytes() == 4)
 }
 
 pub(super) fn routine_symbol(name: &str) -> String {

@@ -82,7 +82,7 @@ pub fn compile_object<'p>(
     prelude: &dyn Fn(Prelude) -> &'p Program,
 ) -> Result<Object, ObjectError> {
     let target = options.target;
-    if let Some(symbol) = symbols.all().find(|symbol| helpers::is_reserved(symbol, target)) {
+    if let Some(symbol) = symbols.all().find(|symbol| helpers::is_reserved(symbol)) {
         return Err(ObjectError::ReservedSymbol(symbol.into()));
     }
     let context = Context::create();
