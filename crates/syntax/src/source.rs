@@ -88,6 +88,11 @@ impl Sources {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
+        // A lone carriage return ends a line in an editor, so it must end a comment here.
+        if text.contains('\r') {
+            let lines = text.split("\r\n").map(|line| line.replace('\r', "\n"));
+            text = lines.collect::<Vec<_>>().join("\r\n");
+        }
         let mut line_starts = vec![0];
         line_starts.extend(text.match_indices('\n').map(|(at, _)| at + 1));
         let mut chars_before_stretch = vec![0];

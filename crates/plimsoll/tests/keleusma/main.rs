@@ -216,3 +216,18 @@ fn our_corner_cases_agree() {
     let failures: Vec<String> = corpus::corners().into_iter().filter_map(failure).collect();
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
+
+/// The analyser reads one of its jump tables past the end, and lands inside an instruction.
+#[test]
+fn a_script_whose_tables_mislead_the_analyser_gets_a_bound() {
+    let script = corpus::scripts().into_iter().find(|it| it.name.contains("piano_roll_8")).unwrap();
+    let compiled =
+        plimsoll::compile(Source::new("song.kel", script.text), &Options::default()).unwrap();
+    let built =
+        compiled.build_native(&plimsoll::NativeOptions::new(plimsoll::Target::CORTEX_M4)).unwrap();
+    assert!(
+        built.report.entries.iter().all(|entry| entry.machine.cycles.own().is_some()),
+        "{}",
+        built.report
+    );
+}

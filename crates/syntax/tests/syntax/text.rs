@@ -13,6 +13,7 @@ fn the_form_of_a_file_changes_no_comment_and_no_position() {
         PROGRAM.to_owned(),
         format!("\u{feff}{PROGRAM}"),
         PROGRAM.replace('\n', "\r\n"),
+        PROGRAM.replace('\n', "\r"),
         PROGRAM.replace("\n ", "\n\t"),
         PROGRAM.trim_end().to_owned(),
     ];

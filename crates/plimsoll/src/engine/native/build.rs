@@ -98,10 +98,9 @@ fn unbounded_figures(report: &Report) -> impl Iterator<Item = (&str, &[Obstacle]
 /// A loop with more than `believable` passes is bounded only by the width of its counter.
 fn blamed_functions(report: &Report, believable: u64) -> impl Iterator<Item = String> {
     let blame = |entry: &str, obstacle: &Obstacle| match (obstacle.reason, &obstacle.place) {
-        (Reason::UnboundedLoop | Reason::UnresolvedJump | Reason::NotCode, Some(place)) => {
-            Some(place.function.clone())
-        }
         (Reason::Overflow | Reason::TooComplex, _) => Some(entry.to_owned()),
+        // A jump table that is taken to be too long can lead to an obstacle of any kind.
+        (_, Some(place)) => Some(place.function.clone()),
         _ => None,
     };
     let loops = report.entries.iter().flat_map(|entry| &entry.loops);
