@@ -106,10 +106,17 @@ impl Walker<'_, '_> {
     /// An instruction whose result is an integer or a `bool`.
     fn compute(&mut self, frame: &Frame<'_>, value: Value, ty: Scalar) -> Live<Term> {
         let has_numbers = |operand| is_number(frame.function.ty(operand));
+        let is_address = |operand| matches!(*frame.function.op(operand), Op::Cast { a, .. } if frame.function.ty(a) == Scalar::Ptr);
         match *frame.function.op(value) {
             Op::Unary { op, a } => {
                 let a = self.number(frame, a);
                 self.state.unary(op, ty, a)
+            }
+            // Where the host's memory ends says nothing of its length, and would only crowd out
+            // the facts that do.
+            Op::Binary { a, overflow: Overflow::Wrap, .. } if is_address(a) => {
+                self.log.push(Event::MayWrap(frame.id, value));
+                Ok(self.state.unknown(Range::of(ty), Loss::HostValue))
             }
             Op::Binary { op, a, b, overflow } => {
                 let (a, b) = (self.number(frame, a), self.number(frame, b));
