@@ -6,28 +6,27 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use plimsoll::engine::{Bytecode, native};
+use plimsoll::engine::Bytecode;
 use plimsoll::{Compiled, EngineKind, Instance, Options, Source};
-use plimsoll_codegen::{Architecture, ObjectOptions, Symbols, Target};
 use plimsoll_opt::{VectorUnit, vectorise};
 use plimsoll_runtime::vm::Usage;
 
-use crate::Emulator;
+use crate::objects::Built;
 use crate::trace::{Trace, trace};
 
 /// The generator does not rule out a text that grows without bound, or a literal that breaks a
 /// refinement.
 const RIGHT_REFUSALS: [&str; 2] = ["E0607", "E0315"];
 
-/// How far a program is taken. Each level includes those before it.
+/// How far a program is taken. Each level includes the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 pub enum Reach {
     /// The evaluator and the VM
     Vm,
     /// Native code that this processor runs
     Native,
-    /// Native code for one of the other targets, under QEMU
-    Cross,
+    /// Native code for any target, traced and held against its bounds
+    Traced,
 }
 
 #[derive(Debug)]
@@ -40,7 +39,8 @@ pub struct Failure {
 pub enum Verdict {
     Agreed {
         faults: usize,
-        rebuilt: bool,
+        /// The optimised object, if the run got that far.
+        built: Option<Built>,
     },
     /// Rightly refused.
     Declined,
@@ -65,7 +65,7 @@ pub fn compare(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
 }
 
 fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure> {
-    let (mut reference, mut rebuilt) = (None, false);
+    let (mut reference, mut built) = (None, None);
     for (optimise, level) in [(false, "unoptimised"), (true, "optimised")] {
         let options = Options {
             optimise,
@@ -104,29 +104,28 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
             comparison.vectorised()?;
         }
         comparison.vm()?;
-        if reach >= Reach::Native {
-            rebuilt |= comparison.native(true)?;
-        }
-        if reach >= Reach::Cross && optimise {
-            rebuilt |= comparison.native(false)?;
+        if reach >= Reach::Traced && optimise {
+            built = Some(comparison.traced()?);
+        } else if reach >= Reach::Native {
+            built = Some(comparison.native()?);
         }
     }
-    Ok(Verdict::Agreed { faults: reference.map_or(0, |it| it.faults), rebuilt })
+    Ok(Verdict::Agreed { faults: reference.map_or(0, |it| it.faults), built })
 }
 
-struct Comparison<'a> {
-    compiled: &'a Compiled,
+pub struct Comparison<'a> {
+    pub compiled: &'a Compiled,
     reference: &'a Trace,
-    seed: u64,
+    pub seed: u64,
     level: &'a str,
 }
 
 impl Comparison<'_> {
-    fn failure<E: Display>(&self, what: &str) -> impl FnOnce(E) -> Failure + use<E> {
+    pub fn failure<E: Display>(&self, what: &str) -> impl FnOnce(E) -> Failure + use<E> {
         failure(format!("{} {what}", self.level))
     }
 
-    fn agrees(&self, engine: &str, found: &Trace) -> Result<(), Failure> {
+    pub fn agrees(&self, engine: &str, found: &Trace) -> Result<(), Failure> {
         if let Some(error) = &found.error {
             return Err(self.failure(&format!("{engine} stops"))(error));
         }
@@ -179,47 +178,5 @@ impl Comparison<'_> {
         });
         self.agrees("metered VM", &metered)?;
         excess.map_or(Ok(()), |excess| Err(self.failure("VM passes a bound")(excess)))
-    }
-
-    /// Builds for a target that this processor runs, or for one that it does not. Says whether the
-    /// optimised code needed a plainer shape.
-    fn native(&self, runs: bool) -> Result<bool, Failure> {
-        let targets: Vec<_> = Target::ALL
-            .iter()
-            .copied()
-            .filter(|&it| {
-                if runs { native::runs_here(it) } else { it.architecture() != Architecture::X86_64 }
-            })
-            .collect();
-        let (program, target) =
-            (&self.compiled.program, targets[self.seed as usize % targets.len()]);
-        let symbols = Symbols::new("generated", self.compiled.interface())
-            .map_err(self.failure("symbols clash"))?;
-        let options = ObjectOptions {
-            optimise: self.compiled.options.optimise,
-            ..ObjectOptions::new(target)
-        };
-        let (object, report) = native::build(program, &symbols, &options, &Default::default())
-            .map_err(self.failure(&format!("{target} does not build")))?;
-        if let Some(entry) = report.entries.iter().find(|entry| entry.stack_bytes.own().is_none()) {
-            return Err(self.failure(&format!("{target} has no stack bound"))(
-                entry.stack_bytes.reasons().join("\n"),
-            ));
-        }
-        let uncounted = report.entries.iter().find(|entry| entry.instructions.own().is_none());
-        if let Some(entry) = uncounted.filter(|_| options.optimise) {
-            return Err(self.failure(&format!("{target} has no instruction bound"))(
-                entry.instructions.reasons().join("\n"),
-            ));
-        }
-        let interface = self.compiled.interface();
-        let instance = if runs {
-            let engine = native::NativeEngine::load(program, &symbols, &object);
-            Instance::new(interface, engine.map_err(self.failure("object does not load"))?)
-        } else {
-            Instance::new(interface, Emulator::new(program, &symbols, target, &object.elf))
-        };
-        self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;
-        Ok(options.optimise && !object.plain.is_empty())
     }
 }

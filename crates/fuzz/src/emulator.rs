@@ -1,9 +1,12 @@
-//! An engine that runs an object for another processor under QEMU, inside `guest.c`.
+//! An engine that runs an object inside `guest.c`: under QEMU, on RTL or single-stepped.
 
 use std::fmt::Write as _;
 use std::fs;
-use std::io::{Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::io::{PipeReader, PipeWriter, Read, Write, pipe};
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::mpsc::{Receiver, channel};
+use std::thread::{self, JoinHandle};
 
 use object::{Object, ObjectSection, ObjectSymbol};
 use plimsoll::ir::eval::NoNatives;
@@ -12,14 +15,16 @@ use plimsoll::ir::{
     Status,
 };
 use plimsoll::{Engine, EngineError};
-use plimsoll_codegen::{Architecture, Symbols, Target};
+use plimsoll_codegen::{Symbols, Target};
+use plimsoll_trace::{Board, Calls, Guest, Workshop, run};
 
 /// Panics where a tool is missing or the code crashes.
 pub struct Emulator<'a> {
     program: &'a Program,
-    qemu: Child,
+    /// The guest's input, and the thread that waits for it.
+    running: Option<(PipeWriter, JoinHandle<()>)>,
+    answers: PipeReader,
     memory: GuestMemory,
-    _folder: tempfile::TempDir,
 }
 
 /// Copies of the guest's memory, each with its address: the instance, the buffer, then constants.
@@ -46,26 +51,51 @@ impl Memory for GuestMemory {
 }
 
 impl<'a> Emulator<'a> {
+    /// Runs at full speed, under QEMU.
     pub fn new(program: &'a Program, symbols: &Symbols, target: Target, object: &[u8]) -> Self {
-        let folder = tempfile::tempdir().unwrap();
-        let path = |name: &str| folder.path().join(name);
-        fs::write(path("program.o"), object).unwrap();
-        fs::write(path("guest.c"), include_str!("guest.c")).unwrap();
-        fs::write(path("calls.h"), calls(program, symbols)).unwrap();
-        let instance_bytes = program.layout.instance_bytes();
-        let (qemu, processor) = match target.architecture() {
-            Architecture::Aarch64 => ("qemu-aarch64", "-march=armv8-a".into()),
-            Architecture::Riscv32 => ("qemu-riscv32", "-march=rv32im".into()),
-            _ => ("qemu-arm", format!("-mcpu={}", target.cpu_and_features().unwrap().0)),
-        };
-        let built = Command::new("clang-22")
-            .current_dir(&folder)
-            .args("-std=c99 -Wall -Wextra -Werror -pedantic -ffreestanding -nostdlib -static".split(' '))
-            .args("-fuse-ld=lld -mno-relax -Wno-unused-command-line-argument guest.c program.o -o guest".split(' '))
-            .args([format!("--target={}", target.triple()), processor, format!("-DINSTANCE_BYTES={instance_bytes}")]).output().expect("clang-22 is installed");
-        assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+        let board = Board::Emulated(Guest::named(target.name()));
+        Self::start(program, symbols, &board, object, |board, executable, [input, output]| {
+            run(board.command(executable).stdin(input).stdout(output).stderr(Stdio::inherit()));
+        })
+    }
 
-        let linked = fs::read(path("guest")).unwrap();
+    /// Measures every call. The figures come once the emulator is dropped.
+    pub fn watched(
+        program: &'a Program,
+        symbols: &Symbols,
+        board: &Board,
+        object: &[u8],
+    ) -> (Self, Receiver<Calls>) {
+        let interface = &program.module.interface;
+        let entries: Vec<_> = interface.entries.keys().map(|it| symbols.entry(it).into()).collect();
+        let natives: Vec<_> =
+            interface.natives.keys().map(|it| symbols.native(it).into()).collect();
+        let (sender, receiver) = channel();
+        let watch = move |board: &Board, executable: &Path, streams| {
+            let [entries, natives]: [Vec<&str>; 2] =
+                [&entries, &natives].map(|names| names.iter().map(String::as_str).collect());
+            _ = sender.send(board.observe(executable, streams, &entries, &natives));
+        };
+        (Self::start(program, symbols, board, object, watch), receiver)
+    }
+
+    /// `host` runs the linked guest to its end, on a thread of its own.
+    fn start(
+        program: &'a Program,
+        symbols: &Symbols,
+        board: &Board,
+        object: &[u8],
+        host: impl FnOnce(&Board, &Path, [Stdio; 2]) + Send + 'static,
+    ) -> Self {
+        let workshop = Workshop::default();
+        workshop.write("calls.h", calls(program, symbols));
+        let guest = workshop.write("guest.c", include_str!("guest.c"));
+        let instance_bytes = program.layout.instance_bytes();
+        let flags = format!("-std=c99 -DINSTANCE_BYTES={instance_bytes}");
+        let executable =
+            board.link(&workshop, &flags, &[&guest, &workshop.write("program.o", object)]);
+
+        let linked = fs::read(&executable).unwrap();
         let file = object::File::parse(&*linked).unwrap();
         let address = |name| file.symbol_by_name(name).unwrap().address();
         let mut regions = vec![
@@ -76,10 +106,14 @@ impl<'a> Emulator<'a> {
             file.section_by_name(".rodata").map(|it| (it.address(), it.data().unwrap().to_vec())),
         );
 
-        let mut command = Command::new(qemu);
-        command.arg(path("guest")).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let qemu = command.spawn().expect("QEMU is installed");
-        let mut emulator = Self { program, qemu, memory: GuestMemory(regions), _folder: folder };
+        let ((input, questions), (answers, output)) = (pipe().unwrap(), pipe().unwrap());
+        let board = board.clone();
+        let host = thread::spawn(move || {
+            host(&board, &executable, [input.into(), output.into()]);
+            drop(workshop);
+        });
+        let (running, memory) = (Some((questions, host)), GuestMemory(regions));
+        let mut emulator = Self { program, running, answers, memory };
         emulator.call(program.init, &[], &mut [], &mut NoNatives).unwrap();
         emulator
     }
@@ -94,9 +128,9 @@ impl<'a> Emulator<'a> {
             &regions[INSTANCE].1[..],
             &regions[BUFFER].1,
         ];
-        self.qemu.stdin.as_mut().unwrap().write_all(&parts.concat()).unwrap();
+        self.running.as_mut().unwrap().0.write_all(&parts.concat()).unwrap();
 
-        let answer = self.qemu.stdout.as_mut().unwrap();
+        let answer = &mut self.answers;
         let mut read = |bytes: &mut [u8]| answer.read_exact(bytes).expect("the guest is alive");
         read(bytemuck::cast_slice_mut(&mut header));
         let mut arguments = vec![0; header[2] as usize];
@@ -108,8 +142,11 @@ impl<'a> Emulator<'a> {
 
 impl Drop for Emulator<'_> {
     fn drop(&mut self) {
-        // Waiting closes the guest's input, which ends it.
-        _ = self.qemu.wait();
+        if let Some((questions, host)) = self.running.take() {
+            // The guest ends with its input.
+            drop(questions);
+            _ = host.join();
+        }
     }
 }
 

@@ -8,7 +8,10 @@
 
 long system_call(long a, void *b, size_t c, long number);
 
-#if defined(__aarch64__)
+#if defined(__x86_64__)
+enum { READ = 0, WRITE = 1, EXIT = 60 };
+__asm__(".text\nsystem_call: mov %rcx, %rax\n syscall\n ret");
+#elif defined(__aarch64__)
 enum { READ = 63, WRITE = 64, EXIT = 93 };
 __asm__("system_call: mov x8, x3\n svc 0\n ret");
 #elif defined(__riscv)
@@ -17,6 +20,27 @@ __asm__("system_call: mv a7, a3\n ecall\n ret");
 #else
 enum { READ = 3, WRITE = 4, EXIT = 1 };
 __asm__(".thumb_func\nsystem_call: push {r7, lr}\n mov r7, r3\n svc 0\n pop {r7, pc}");
+#endif
+
+/* A simulated core has little memory, and a mailbox in place of an operating system. */
+#ifdef STACK_TOP
+enum { BUFFER_WORDS = 1 << 15 };
+
+static long transfer(long direction, void *start, size_t bytes) {
+    volatile long *mailbox = (volatile long *)16;
+    mailbox[1] = direction == WRITE;
+    mailbox[2] = (long)start;
+    mailbox[3] = (long)bytes;
+    for (mailbox[0] = 1; mailbox[0];) {
+    }
+    return mailbox[3];
+}
+#else
+enum { BUFFER_WORDS = 1 << 19 };
+
+static long transfer(long direction, void *start, size_t bytes) {
+    return system_call(direction == WRITE, start, bytes, direction);
+}
 #endif
 
 enum { RETURNED = -1 };
@@ -43,12 +67,12 @@ static union {
     void *ptr;
 } arguments[256];
 
-uint64_t instance[INSTANCE_BYTES / 8 + 1];
-uint64_t buffer[1 << 19];
+__attribute__((section(".instance"))) uint64_t instance[INSTANCE_BYTES / 8 + 1];
+uint64_t buffer[BUFFER_WORDS];
 
 static void move_bytes(long direction, void *start, size_t bytes) {
     for (char *at = start; bytes > 0;) {
-        long moved = system_call(direction == WRITE, at, bytes, direction);
+        long moved = transfer(direction, at, bytes);
         if (moved <= 0) {
             system_call(0, NULL, 0, EXIT);
         }
@@ -75,7 +99,7 @@ static int32_t exchange(int32_t callee, uint32_t argument_count) {
 
 #include "calls.h"
 
-void _start(void) {
+int main(void) {
     for (move_message(READ);; exchange(RETURNED, 0)) {
         header.status = call_entry(header.callee);
     }

@@ -6,9 +6,11 @@ mod edges;
 mod emulator;
 mod generate;
 mod inputs;
+mod objects;
 mod shrink;
 mod trace;
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 pub use compare::{Failure, Reach, Verdict, compare};
@@ -24,8 +26,11 @@ pub struct Tally {
     pub failed: usize,
     pub faults: usize,
     pub lines: usize,
-    /// Programs with an object that had to be built again in a plainer shape.
-    pub rebuilt: usize,
+    /// How many optimised objects ran, by target.
+    pub objects: BTreeMap<&'static str, usize>,
+    pub loops: usize,
+    /// Those that had to be built again in a plainer shape.
+    pub plain_loops: usize,
 }
 
 /// A failure with the smallest program found that has it.
@@ -42,10 +47,14 @@ impl Tally {
         let source = Plan::new(seed).generate().source;
         match compare(&source, seed, reach).inspect_err(|_| self.failed += 1)? {
             Verdict::Declined => self.declined += 1,
-            Verdict::Agreed { faults, rebuilt } => {
+            Verdict::Agreed { faults, built } => {
                 self.agreed += 1;
                 self.faults += faults;
-                self.rebuilt += usize::from(rebuilt);
+                if let Some(built) = built {
+                    *self.objects.entry(built.target.name()).or_default() += 1;
+                    self.loops += built.loops;
+                    self.plain_loops += built.plain_loops;
+                }
                 self.lines += source.lines().count();
             }
         }
@@ -72,10 +81,10 @@ impl Finding {
 
 impl Display for Tally {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Self { agreed, declined, failed, faults, lines, rebuilt } = self;
+        let Self { agreed, declined, failed, faults, lines, objects, loops, plain_loops } = self;
         write!(f, "{agreed} programs agreed, {failed} failed, {declined} were rightly refused; ")?;
         write!(f, "{lines} lines, {} calls, {faults} of them faults; ", self.calls())?;
-        write!(f, "{rebuilt} programs needed a plainer shape")
+        write!(f, "{plain_loops} of {loops} loops needed a plainer shape; objects: {objects:?}")
     }
 }
 

@@ -28,6 +28,14 @@ fn native_code_agrees_too() {
 }
 
 #[test]
+fn traced_code_stays_within_its_bounds_on_every_instruction_set() {
+    let tally = agree(2000..2060, Reach::Traced);
+    for target in ["aarch64", "cortex-m0plus", "cortex-m4f", "picorv32", "ibex"] {
+        assert!(tally.objects.contains_key(target), "{tally}");
+    }
+}
+
+#[test]
 fn shrinking_keeps_the_cause_and_drops_the_rest() {
     let has_cause = |source: &str| source.contains(".saturating_mul(");
     let large = |plan: &Plan| {

@@ -26,6 +26,8 @@ struct Table {
     landing: u32,
     /// How many words may be fetched in vain when control moves.
     wasted_fetches: u32,
+    /// Whether a backward branch may be predicted taken, so that going on costs as much as jumping.
+    predicts_loops: bool,
 }
 
 const PICORV32: Table = Table {
@@ -44,6 +46,7 @@ const PICORV32: Table = Table {
     straddling: 0,
     landing: 0,
     wasted_fetches: 1,
+    predicts_loops: false,
 };
 
 const IBEX: Table = Table {
@@ -62,30 +65,33 @@ const IBEX: Table = Table {
     straddling: 0,
     landing: 1,
     wasted_fetches: 2,
+    predicts_loops: false,
 };
 
 const HAZARD3: Table = Table {
     architecture: Architecture::Riscv32,
-    description: "Hazard3 as in the RP2350, with every branch mispredicted and every loaded value used at once (from published figures, not checked against hardware or RTL)",
+    description: "Hazard3 as in the RP2350, with every prediction wrong and every loaded value used at once (checked against its data sheet only)",
     simple: (1, &[2, 4]),
     rows: &[
-        ("beq bne blt bge bltu bgeu c.beqz c.bnez", 2, 2),
+        ("beq bne blt bge bltu bgeu c.beqz c.bnez", 1, 2),
         ("jal j jalr jr ret c.j c.jal c.jr c.jalr", 2, 2),
         ("lb lbu lh lhu lw c.lw c.lwsp", 2, 2),
         ("sb sh sw c.sw c.swsp mul mulh mulhu mulhsu", 1, 1),
-        ("div divu rem remu", 19, 19),
+        ("div rem", 19, 19),
+        ("divu remu", 18, 18),
     ],
     multiples: &[],
     straddling: 0,
     landing: 1,
     wasted_fetches: 2,
+    predicts_loops: true,
 };
 
 const THUMB_BRANCHES: &str = "b beq bne bcs bcc bmi bpl bvs bvc bhi bls bge blt bgt ble cbz cbnz";
 
 const CORTEX_M0PLUS: Table = Table {
     architecture: Architecture::Thumb,
-    description: "Cortex-M0+ with the 32-cycle multiplier (from published figures, not checked against hardware or RTL)",
+    description: "Cortex-M0+ with the 32-cycle multiplier (checked against its manual only)",
     simple: (1, &[2]),
     rows: &[
         (THUMB_BRANCHES, 1, 2),
@@ -99,11 +105,12 @@ const CORTEX_M0PLUS: Table = Table {
     straddling: 0,
     landing: 0,
     wasted_fetches: 1,
+    predicts_loops: false,
 };
 
 const CORTEX_M4: Table = Table {
     architecture: Architecture::Thumb,
-    description: "Cortex-M4 with aligned accesses, every refill and every dependency at its worst (from published figures, not checked against hardware or RTL)",
+    description: "Cortex-M4 with aligned accesses, every refill and every dependency at its worst (checked against its manual only)",
     simple: (1, &[2, 4]),
     rows: &[
         (THUMB_BRANCHES, 1, 4),
@@ -124,6 +131,9 @@ const CORTEX_M4: Table = Table {
         ),
         ("smlald smlaldx smlsld smlsldx ssat usat ssat16 usat16 qadd qsub qdadd qdsub", 1, 1),
         ("qadd8 qadd16 qsub8 qsub16 uqadd8 uqadd16 uqsub8 uqsub16 sel rev rev16 revsh", 1, 1),
+        ("qasx qsax uqasx uqsax sasx ssax uasx usax shasx shsax uhasx uhsax rbit clrex", 1, 1),
+        ("sadd8 sadd16 ssub8 ssub16 uadd8 uadd16 usub8 usub16 usad8 usada8", 1, 1),
+        ("shadd8 shadd16 shsub8 shsub16 uhadd8 uhadd16 uhsub8 uhsub16", 1, 1),
         ("mla mls mrs msr cpsid cpsie", 2, 2),
         ("sdiv udiv", 12, 12),
         ("vadd vsub vmul vnmul vneg vabs vcmp vcmpe vcvt vcvtr vcvtb vcvtt vmov vmrs vmsr", 2, 2),
@@ -137,15 +147,19 @@ const CORTEX_M4: Table = Table {
     straddling: 1,
     landing: 0,
     wasted_fetches: 3,
+    predicts_loops: false,
 };
 
 /// What a decoder tells of an instruction.
 pub struct Traits<'a> {
     pub mnemonic: &'a str,
     pub bytes: u64,
-    /// Whether it may straddle two words, and whether an instruction that it jumps to may.
+    /// Whether it may straddle two words, and whether the next and one that it jumps to may.
     pub straddles: bool,
+    pub next_straddles: bool,
     pub lands_astride: bool,
+    /// Whether it is a conditional branch that does not go forward.
+    pub loops: bool,
     /// How many words it loads and stores.
     pub words: u32,
     /// Whether it does only arithmetic that is not multiplication or division.
@@ -211,11 +225,13 @@ impl Model {
         let simple = (traits.is_simple && table.simple.1.contains(&traits.bytes))
             .then_some((table.simple.0, table.simple.0));
         let (onward, away) = find(table.rows).or(multiple).or(simple)?;
-        let away = away + if traits.lands_astride { table.landing } else { 0 };
+        let refill = |lands_astride: bool| {
+            let landing = if lands_astride { table.landing } else { 0 };
+            u64::from(away + landing) + self.waits(table.wasted_fetches)
+        };
+        let is_mispredicted = table.predicts_loops && traits.loops;
+        let onward = if is_mispredicted { refill(traits.next_straddles) } else { onward.into() };
         let extra = u64::from(if traits.straddles { table.straddling } else { 0 }) + self.waits(1);
-        Some(Cycles {
-            onward: u64::from(onward) + extra,
-            away: u64::from(away) + extra + self.waits(table.wasted_fetches),
-        })
+        Some(Cycles { onward: onward + extra, away: refill(traits.lands_astride) + extra })
     }
 }

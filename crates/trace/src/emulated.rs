@@ -1,12 +1,10 @@
 //! Traces a program for another processor under QEMU.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use crate::{Calls, Recorder, Sample, Workshop, run};
+use crate::{Calls, Recorder, Sample, Workshop, read_log};
 
 /// A processor that QEMU can stand in for.
 #[derive(Clone, Copy, Debug)]
@@ -64,6 +62,8 @@ pub struct Snapshot {
 
 impl Guest {
     pub fn named(name: &str) -> Guest {
+        // The two run the same instructions.
+        let name = if name == "hazard3" { "ibex" } else { name };
         *GUESTS.iter().find(|guest| guest.name == name).expect("a known guest")
     }
 
@@ -74,33 +74,37 @@ impl Guest {
         workshop.clang("guest", &flags, &[&[start.as_path()], inputs].concat())
     }
 
-    /// Runs a program to its end, which must be a success, and shows all or some of its addresses.
-    pub fn trace(
-        &self,
-        executable: &Path,
-        only: Option<Range<u64>>,
-        mut visit: impl FnMut(Snapshot),
-    ) {
-        let (qemu, last_field) = match self.family {
-            Family::Aarch64 => ("qemu-aarch64", "PSTATE"),
-            Family::Thumb => ("qemu-arm", "PSR"),
-            Family::Riscv32 => ("qemu-riscv32", "x31/t6"),
-        };
-        // A program that never ends would fill the disk with its log.
-        let mut command = Command::new("prlimit");
-        command.args(["--fsize=400000000", qemu]);
+    /// The command that runs a program at full speed.
+    pub fn command(&self, executable: &Path) -> Command {
+        let mut command = Command::new(match self.family {
+            Family::Aarch64 => "qemu-aarch64",
+            Family::Thumb => "qemu-arm",
+            Family::Riscv32 => "qemu-riscv32",
+        });
+        command.arg(executable).stdin(Stdio::null()).stdout(Stdio::null());
         command
-            .env("QEMU_SINGLESTEP", "1")
-            .env("QEMU_ONE_INSN_PER_TB", "1")
-            .args(["-d", "cpu,nochain"]);
+    }
+
+    /// Runs a program to its end, which must be a success, and shows all or some of its addresses.
+    pub fn trace(&self, executable: &Path, only: Option<Range<u64>>, visit: impl FnMut(Snapshot)) {
+        let mut command = self.command(executable);
         if let Some(only) = only {
-            command.args(["-dfilter", &format!("{:#x}..{:#x}", only.start, only.end - 1)]);
+            command.env("QEMU_DFILTER", format!("{:#x}..{:#x}", only.start, only.end - 1));
         }
-        let log = executable.with_extension("log");
-        run(command.arg("-D").arg(&log).arg(executable));
+        self.trace_command(command, visit);
+    }
+
+    fn trace_command(&self, mut command: Command, mut visit: impl FnMut(Snapshot)) {
+        let last_field = match self.family {
+            Family::Aarch64 => "PSTATE",
+            Family::Thumb => "PSR",
+            Family::Riscv32 => "x31/t6",
+        };
+        // The second is the newer name of the first.
+        command.env("QEMU_SINGLESTEP", "1").env("QEMU_ONE_INSN_PER_TB", "1");
+        command.env("QEMU_LOG", "cpu,nochain").env("QEMU_LOG_FILENAME", "/dev/stderr");
         let mut snapshot = Snapshot::default();
-        for line in BufReader::new(File::open(log).expect("QEMU wrote its log")).lines() {
-            let line = line.expect("the log is text");
+        read_log(command, |line| {
             let mut words = line.split([' ', '=']).filter(|word| !word.is_empty());
             while let (Some(name), Some(Ok(value))) =
                 (words.next(), words.next().map(|hex| u64::from_str_radix(hex, 16)))
@@ -118,18 +122,21 @@ impl Guest {
                     visit(std::mem::take(&mut snapshot));
                 }
             }
-        }
+        });
     }
 
     /// Measures each outermost call of some functions.
     pub fn observe(&self, executable: &Path, entries: &[&str], outside: &[&str]) -> Calls {
+        self.record(self.command(executable), Recorder::new(executable, entries, outside))
+    }
+
+    pub(crate) fn record(&self, command: Command, mut recorder: Recorder) -> Calls {
         let (stack, link) = match self.family {
             Family::Aarch64 => (31, 30),
             Family::Thumb => (13, 14),
             Family::Riscv32 => (1, 0),
         };
-        let mut recorder = Recorder::new(executable, entries, outside);
-        self.trace(executable, None, |Snapshot { pc, registers }| {
+        self.trace_command(command, |Snapshot { pc, registers }| {
             let stack = registers[stack];
             recorder.see(Sample { pc, stack, cycles: 0 }, || (stack, registers[link] & !1));
         });

@@ -2,15 +2,18 @@
 //!
 //! Only tests use this crate, and it panics where a tool fails. It knows nothing of the analyser.
 
+mod board;
 mod emulated;
 mod native;
 mod rtl;
 mod workshop;
 
 use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
+pub use board::Board;
 pub use emulated::{GUESTS, Guest, Snapshot};
 pub use native::{observe, runnable_levels, trace_main};
 use object::{Object, ObjectSymbol};
@@ -66,6 +69,25 @@ pub fn run(command: &mut Command) -> Vec<u8> {
         String::from_utf8_lossy(&output.stderr)
     );
     output.stdout
+}
+
+/// Runs a simulator that must succeed, and shows each line of its standard error as it comes.
+fn read_log(mut command: Command, mut visit: impl FnMut(&str)) {
+    /// A program that runs for longer is taken never to end.
+    const MOST_LINES: usize = 200_000_000;
+    let spawned = command.stderr(Stdio::piped()).spawn();
+    let mut child = spawned.unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    let mut log = BufReader::with_capacity(1 << 16, child.stderr.take().expect("it is piped"));
+    let (mut line, mut lines) = (String::new(), 0..MOST_LINES);
+    while lines.next().is_some() && log.read_line(&mut line).expect("the log is text") > 0 {
+        visit(line.trim_end());
+        line.clear();
+    }
+    if lines.is_empty() {
+        child.kill().expect("it is our child");
+    }
+    let status = child.wait().expect("it is our child");
+    assert!(status.success(), "{command:?}: {status}");
 }
 
 /// The addresses of some symbols of a linked file, each with its name.

@@ -30,9 +30,8 @@ pub fn runnable_levels() -> Vec<&'static str> {
 struct Tracee(Pid);
 
 impl Tracee {
-    /// Starts a program, stopped before its first instruction. Its output is discarded.
+    /// Starts a program, stopped before its first instruction.
     fn start(command: &mut Command) -> Tracee {
-        command.stdout(Stdio::null());
         #[allow(unsafe_code)]
         // SAFETY: between `fork` and `exec` the closure makes one system call and allocates nothing.
         unsafe {
@@ -103,7 +102,11 @@ impl Tracee {
 
 /// Measures each outermost call of some functions, in a program linked at a fixed address.
 pub fn observe(command: &mut Command, entries: &[&str], outside: &[&str]) -> Calls {
-    let mut recorder = Recorder::new(Path::new(command.get_program()), entries, outside);
+    let recorder = Recorder::new(Path::new(command.get_program()), entries, outside);
+    record(command.stdout(Stdio::null()), recorder)
+}
+
+pub(crate) fn record(command: &mut Command, mut recorder: Recorder) -> Calls {
     let addresses: Vec<u64> = recorder.entries.keys().copied().collect();
     let tracee = Tracee::start(command);
     while tracee.run_to(&addresses).is_some() {
@@ -123,7 +126,7 @@ pub fn observe(command: &mut Command, entries: &[&str], outside: &[&str]) -> Cal
 
 /// Shows the state before each instruction of `main`. The flags after the registers are C, Z, S and O.
 pub fn trace_main(executable: &Path, mut visit: impl FnMut(Snapshot)) {
-    let tracee = Tracee::start(&mut Command::new(executable));
+    let tracee = Tracee::start(Command::new(executable).stdout(Stdio::null()));
     tracee.run_to(&symbols(executable, &["main"]).into_keys().collect::<Vec<_>>());
     let (_, end) = tracee.caller();
     loop {

@@ -1,9 +1,12 @@
-/* Both cores start at 0x80. The stack has the last 64 KiB of the megabyte. */
+/* Both cores start at 0x80. The stack has the last 64 KiB of the megabyte, and the instance the
+ * 128 KiB before it. Neither has wait states. */
 SECTIONS {
     . = 0x80;
     .text : { *(.text.start) *(.text .text.*) }
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
     .data : { *(.data .data.* .sdata .sdata.* .got) }
     .bss : { *(.bss .bss.* .sbss .sbss.*) }
-    ASSERT(. <= 0xf0000, "the program does not fit")
+    ASSERT(. <= 0xd0000, "the program does not fit")
+    .instance 0xd0000 (NOLOAD) : { *(.instance) }
+    ASSERT(. <= 0xf0000, "the instance does not fit")
 }

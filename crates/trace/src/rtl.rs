@@ -5,12 +5,13 @@
 use std::fmt::Write;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use object::{Object, ObjectSegment};
 
-use crate::{Calls, Guest, Recorder, Sample, Workshop, run};
+use crate::{Calls, Guest, Recorder, Sample, Workshop, read_log, run};
 
+#[derive(Clone)]
 pub struct Simulator {
     guest: Guest,
     program: PathBuf,
@@ -43,7 +44,7 @@ impl Simulator {
         let ours = Path::new(env!("CARGO_MANIFEST_DIR")).join("rtl");
         // Ports that are left out are tied to zero.
         let options = "--cc --exe --build --top-module system -Wno-fatal -Wno-lint -Wno-style --timescale 1ns/1ns \
-                       -MAKEFLAGS OPT_FAST=-O1 -MAKEFLAGS OPT_GLOBAL=-O0 --Mdir ../built";
+                       -MAKEFLAGS OPT_FAST=-O2 -MAKEFLAGS OPT_GLOBAL=-O0 --Mdir ../built";
         run(Command::new("verilator")
             .current_dir(&package)
             .args(options.split(' ').chain(sources.split(' ')))
@@ -66,22 +67,30 @@ impl Simulator {
         entries: &[&str],
         outside: &[&str],
     ) -> Calls {
+        let recorder = Recorder::new(executable, entries, outside);
+        Self::record(self.command(executable, wait_states), recorder)
+    }
+
+    pub(crate) fn command(&self, executable: &Path, wait_states: u32) -> Command {
         let image = executable.with_extension("hex");
         fs::write(&image, memory_image(executable)).expect("the folder is writable");
-        let settings =
-            [format!("+image={}", image.display()), format!("+wait_states={wait_states}")];
-        let output = String::from_utf8(run(Command::new(&self.program).args(settings)))
-            .expect("it prints text");
-        let mut recorder = Recorder::new(executable, entries, outside);
+        let mut command = Command::new(&self.program);
+        command.arg(format!("+image={}", image.display()));
+        command.arg(format!("+wait_states={wait_states}"));
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command
+    }
+
+    pub(crate) fn record(command: Command, mut recorder: Recorder) -> Calls {
         let mut earlier = 0;
-        for line in output.lines() {
+        read_log(command, |line| {
             let numbers: Vec<u64> =
                 line.split(' ').map_while(|number| number.parse().ok()).collect();
             if let [time, pc, stack, link] = numbers[..] {
                 let cycles = time - std::mem::replace(&mut earlier, time);
                 recorder.see(Sample { pc, stack, cycles }, || (stack, link));
             }
-        }
+        });
         recorder.calls
     }
 }
@@ -91,7 +100,7 @@ fn memory_image(executable: &Path) -> String {
     let bytes = fs::read(executable).expect("the executable was built");
     let file = object::File::parse(&*bytes).expect("the executable is an ELF file");
     let mut memory = Vec::new();
-    for segment in file.segments() {
+    for segment in file.segments().filter(|segment| segment.file_range().1 > 0) {
         let (start, data) = (segment.address() as usize, segment.data().expect("it is whole"));
         memory.resize(memory.len().max(start + data.len()).next_multiple_of(4), 0);
         memory[start..][..data.len()].copy_from_slice(data);

@@ -7,3 +7,5 @@ mod files;
 mod shapes;
 #[cfg(feature = "sleigh")]
 mod thumb;
+#[cfg(feature = "sleigh")]
+mod timing;

@@ -211,7 +211,9 @@ impl SleighLifter {
             let straddles = self.may_straddle(image, at.address);
             let cycles = model.cycles(&Traits {
                 straddles,
+                next_straddles: self.may_straddle(image, next.address),
                 lands_astride,
+                loops: matches!(control, Control::Branch(_, to) if to.address <= at.address),
                 ..traits(&mnemonic, &pcode, size)
             })?;
             Some(if at.part == 0 { cycles } else { model.once_begun(cycles) })
@@ -300,7 +302,9 @@ fn traits<'a>(mnemonic: &'a str, pcode: &[PcodeInstruction], bytes: u64) -> Trai
         mnemonic,
         bytes,
         straddles: true,
+        next_straddles: true,
         lands_astride: true,
+        loops: true,
         words,
         is_simple: words == 0 && pcode.iter().all(is_simple),
     }

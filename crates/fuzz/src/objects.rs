@@ -1,0 +1,148 @@
+//! Holds a program's native code against the reference, and against its own bounds.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use fastrand::Rng;
+use plimsoll::engine::native;
+use plimsoll::ir::Terminator;
+use plimsoll::{Instance, timing_model};
+use plimsoll_codegen::{Architecture, Object, ObjectOptions, Symbols, Target};
+use plimsoll_machine::{Entry, Report, Request};
+use plimsoll_trace::{Board, Guest, Observed, Simulator};
+
+use crate::Emulator;
+use crate::compare::{Comparison, Failure};
+use crate::trace::trace;
+
+const INSTRUCTION_SETS: [Architecture; 4] =
+    [Architecture::X86_64, Architecture::Aarch64, Architecture::Thumb, Architecture::Riscv32];
+
+/// What is counted of an object.
+pub struct Built {
+    pub target: Target,
+    pub loops: usize,
+    /// Those that had to be built again in a plainer shape.
+    pub plain_loops: usize,
+}
+
+fn can_run(target: Target) -> bool {
+    target.architecture() != Architecture::X86_64 || native::runs_here(target)
+}
+
+fn choose(random: &mut Rng, architecture: Architecture) -> Target {
+    let fits = |it: &Target| it.architecture() == architecture && can_run(*it);
+    let targets: Vec<_> = Target::ALL.iter().copied().filter(fits).collect();
+    random.choice(targets).expect("each instruction set has a target")
+}
+
+/// A core's own RTL where there is one.
+fn board(target: Target, wait_states: u32) -> Board {
+    static CORES: [(Target, OnceLock<Simulator>); 2] =
+        [(Target::PICORV32, OnceLock::new()), (Target::IBEX, OnceLock::new())];
+    let cache = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../target/tmp");
+    match CORES.iter().find(|(core, _)| *core == target) {
+        Some((_, built)) => {
+            let simulator = built.get_or_init(|| Simulator::build(target.name(), &cache));
+            Board::Simulated(simulator.clone(), wait_states)
+        }
+        None if target.architecture() == Architecture::X86_64 => Board::Host,
+        None => Board::Emulated(Guest::named(target.name())),
+    }
+}
+
+/// What a run used beyond an entry's bounds, if anything.
+fn excess(entry: &Entry, seen: &Observed) -> Option<&'static str> {
+    let is_within_native = |(name, used): (&String, &plimsoll_trace::OutsideUse)| {
+        entry.outside_calls.iter().any(|call| {
+            call.symbol == *name
+                && used.stack_depth <= call.stack_depth
+                && Some(used.calls) <= call.most_calls
+        })
+    };
+    let figures = [
+        ("stack", Some(seen.stack_bytes) <= entry.stack_bytes.own()),
+        ("instruction", Some(seen.instructions) <= entry.instructions.own()),
+        ("cycle", seen.cycles == 0 || Some(seen.cycles) <= entry.cycles.own()),
+        ("native", seen.outside.iter().all(is_within_native)),
+    ];
+    figures.into_iter().find(|(_, holds)| !holds).map(|(name, _)| name)
+}
+
+impl Comparison<'_> {
+    /// Runs an object for this processor in this process.
+    pub fn native(&self) -> Result<Built, Failure> {
+        let target = choose(&mut Rng::with_seed(self.seed), Architecture::X86_64);
+        let (symbols, object, _) = self.build(target, 0)?;
+        let engine = native::NativeEngine::load(&self.compiled.program, &symbols, &object);
+        let engine = engine.map_err(self.failure("object does not load"))?;
+        let instance = Instance::new(self.compiled.interface(), engine);
+        self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;
+        Ok(self.count(&object))
+    }
+
+    /// Runs an object one instruction at a time. Seeds take the instruction sets in turn.
+    pub fn traced(&self) -> Result<Built, Failure> {
+        let mut random = Rng::with_seed(self.seed);
+        let target = choose(&mut random, INSTRUCTION_SETS[self.seed as usize % 4]);
+        let wait_states = [0, 0, 1, 4][random.usize(..4)];
+        let (symbols, object, report) = self.build(target, wait_states)?;
+        let board = board(target, wait_states);
+        let (emulator, calls) =
+            Emulator::watched(&self.compiled.program, &symbols, &board, &object.elf);
+        let instance = Instance::new(self.compiled.interface(), emulator);
+        self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;
+
+        let calls = calls.recv().map_err(self.failure(&format!("{target} is not traced")))?;
+        let traced: usize = calls.values().map(Vec::len).sum();
+        assert_eq!(traced, crate::trace::CALLS + 1, "each call is traced, the first included");
+        for entry in &report.entries {
+            let seen = Observed::most(calls.get(&entry.symbol).map_or(&[], Vec::as_slice));
+            if let Some(figure) = excess(entry, &seen) {
+                let failure = self.failure(&format!("{target} passes its {figure} bound"));
+                return Err(failure(format!("{wait_states} wait states: {seen:?}\n{entry:#?}")));
+            }
+        }
+        Ok(self.count(&object))
+    }
+
+    /// Fails where a figure has no bound.
+    fn build(
+        &self,
+        target: Target,
+        wait_states: u32,
+    ) -> Result<(Symbols, Object, Report), Failure> {
+        let symbols = Symbols::new("generated", self.compiled.interface())
+            .map_err(self.failure("symbols clash"))?;
+        let optimise = self.compiled.options.optimise;
+        let options = ObjectOptions { optimise, ..ObjectOptions::new(target) };
+        let request = Request { core: timing_model(target), wait_states, ..Request::default() };
+        let (object, report) = native::build(&self.compiled.program, &symbols, &options, &request)
+            .map_err(self.failure(&format!("{target} does not build")))?;
+        for entry in &report.entries {
+            let figures = [
+                ("stack", &entry.stack_bytes, true),
+                ("instruction", &entry.instructions, optimise),
+                ("cycle", &entry.cycles, optimise && request.core.is_some()),
+            ];
+            for (name, figure, is_due) in figures {
+                if is_due && figure.own().is_none() {
+                    let failure = self.failure(&format!("{target} has no {name} bound"));
+                    return Err(failure(figure.reasons().join("\n")));
+                }
+            }
+        }
+        Ok((symbols, object, report))
+    }
+
+    fn count(&self, object: &Object) -> Built {
+        let functions = self.compiled.program.module.functions.values();
+        let blocks = functions.flat_map(|function| function.blocks.values());
+        let loops = blocks.filter(|it| matches!(it.terminator, Terminator::Loop { .. })).count();
+        Built {
+            target: object.target,
+            loops,
+            plain_loops: if object.plain.is_empty() { 0 } else { loops },
+        }
+    }
+}
