@@ -11,13 +11,15 @@ use plimsoll_runtime::Scalar;
 use plimsoll_runtime::ops::{BinaryOp, Comparison, UnaryOp};
 
 use crate::{
-    Block, BlockData, Edge, Function, FunctionKind, Location, Op, Overflow, SiteId, Terminator,
-    Value, fold,
+    Block, BlockData, Edge, Function, FunctionKind, Location, Op, Origin, Overflow, SiteId,
+    Terminator, Value, fold,
 };
 
 pub struct Builder {
     function: Function,
     current: Option<Block>,
+    /// Of the instructions that are made next.
+    pub origin: Origin,
 }
 
 /// A counted loop under construction.
@@ -37,8 +39,9 @@ impl Builder {
         result: Option<Scalar>,
     ) -> Self {
         let (values, blocks) = (PrimaryMap::new(), PrimaryMap::new());
-        let function = Function { name: name.into(), kind, result, values, blocks };
-        let mut builder = Self { function, current: None };
+        let function =
+            Function { name: name.into(), kind, result, values, blocks, scopes: Vec::new() };
+        let mut builder = Self { function, current: None, origin: Origin::default() };
         let entry = builder.current_block();
         for &ty in parameters {
             builder.block_parameter(entry, ty);
@@ -48,7 +51,7 @@ impl Builder {
 
     /// Reopens a function, for a pass that rewrites it block by block.
     pub fn reopen(function: &mut Function) -> Self {
-        Self { function: function.take(), current: None }
+        Self { function: function.take(), current: None, origin: Origin::default() }
     }
 
     /// Moves into a block and empties it, handing back what it held.
@@ -111,6 +114,7 @@ impl Builder {
         let floating = op.is_floating();
         let value = self.function.add(ty, op);
         if !floating {
+            self.function.values[value].origin = self.origin;
             self.append(value);
         }
         value
@@ -205,7 +209,8 @@ impl Builder {
 
     pub fn terminate(&mut self, terminator: Terminator) {
         let block = self.current_block();
-        self.function.blocks[block].terminator = terminator;
+        let data = &mut self.function.blocks[block];
+        (data.terminator, data.origin) = (terminator, data.origin.or(self.origin));
         self.current = None;
     }
 
@@ -229,6 +234,7 @@ impl Builder {
         let (header, body, exit) = (self.block(), self.block(), self.block());
         let index = self.block_parameter(header, self.ty(start));
         self.jump(header, &[start]);
+        self.function.blocks[header].origin = self.origin;
         self.function.blocks[header].terminator =
             Terminator::Loop { end, body: body.into(), exit: exit.into(), max_passes, location };
         self.switch_to(body);

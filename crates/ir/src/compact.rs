@@ -48,7 +48,7 @@ impl Renumbering {
     fn define(&mut self, value: Value) -> Value {
         let mut op = std::mem::replace(&mut self.old[value].op, Op::Parameter);
         op.map_operands(|operand| self.operand(operand));
-        let renumbered = self.new.push(Node { ty: self.old[value].ty, op });
+        let renumbered = self.new.push(Node { op, ..self.old[value] });
         self.new_value[value] = Some(renumbered);
         renumbered
     }

@@ -10,7 +10,7 @@ use plimsoll_runtime::Scalar;
 use plimsoll_runtime::ops::{BinaryOp, Comparison, UnaryOp};
 
 use crate::interface::ids;
-use crate::{FieldId, Interface, Location, NativeId, SiteId};
+use crate::{FieldId, Interface, Location, NativeId, Origin, Scope, SiteId};
 
 ids! { Value "v", Block "block", FuncId "fn", ConstId "const", }
 
@@ -39,6 +39,8 @@ pub struct Function {
     pub values: PrimaryMap<Value, Node>,
     /// The first block is the entry: its parameters are the function's, and no edge leads to it.
     pub blocks: PrimaryMap<Block, BlockData>,
+    /// The function itself, then those inlined into it. Empty for one that is in no source file.
+    pub scopes: Vec<Scope>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,8 @@ pub struct Node {
     /// Absent for an instruction that gives no value.
     pub ty: Option<Scalar>,
     pub op: Op,
+    /// A floating value has none.
+    pub origin: Origin,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -65,6 +69,8 @@ pub struct BlockData {
     pub parameters: Vec<Value>,
     pub body: Vec<Value>,
     pub terminator: Terminator,
+    /// Of the terminator.
+    pub origin: Origin,
 }
 
 /// What an integer operation does when its true result does not fit.
@@ -414,7 +420,7 @@ impl Function {
     pub fn take(&mut self) -> Self {
         use std::mem::take;
         let (values, blocks) = (take(&mut self.values), take(&mut self.blocks));
-        Self { name: take(&mut self.name), values, blocks, ..*self }
+        Self { name: take(&mut self.name), values, blocks, scopes: take(&mut self.scopes), ..*self }
     }
 
     pub fn parameters(&self) -> &[Value] {
@@ -439,7 +445,7 @@ impl Function {
 
     /// Makes a node that no block lists yet.
     pub fn add(&mut self, ty: impl Into<Option<Scalar>>, op: Op) -> Value {
-        self.values.push(Node { ty: ty.into(), op })
+        self.values.push(Node { ty: ty.into(), op, origin: Origin::default() })
     }
 
     /// The parameters that an edge's arguments bind, which for a `Continue` leave out the index.

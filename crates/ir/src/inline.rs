@@ -2,6 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 
+use crate::origin::Transplant;
 use crate::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
 
 /// Inlines each call for which `body_of`, given the caller, the callee and the arguments, gives
@@ -14,6 +15,7 @@ pub fn inline_calls<'a>(
     let mut builder = Builder::reopen(function);
     for block in blocks {
         let (body, terminator) = builder.rewrite(block);
+        let ending = std::mem::take(&mut builder.function_mut().blocks[block].origin);
         for value in body {
             match builder.function().op(value) {
                 Op::Call { callee, arguments }
@@ -25,6 +27,7 @@ pub fn inline_calls<'a>(
                 _ => builder.append(value),
             }
         }
+        builder.origin = ending;
         builder.terminate(terminator);
     }
     *function = builder.finish();
@@ -34,6 +37,8 @@ pub fn inline_calls<'a>(
 fn splice(builder: &mut Builder, callee: &Function, arguments: &[Value], call: Value) {
     let blocks: PrimaryMap<Block, Block> = callee.blocks.keys().map(|_| builder.block()).collect();
     let after = builder.block();
+    builder.origin = builder.function().values[call].origin;
+    let mut transplant = Transplant::new(callee, builder.origin);
     builder.jump(blocks[Function::ENTRY], &[]);
     builder.switch_to(after);
 
@@ -55,8 +60,11 @@ fn splice(builder: &mut Builder, callee: &Function, arguments: &[Value], call: V
         }
         for value in copy.parameters.iter_mut().chain(&mut copy.body) {
             *value = values[*value];
-            function.values[*value].op.map_operands(|operand| values[operand]);
+            let node = &mut function.values[*value];
+            node.op.map_operands(|operand| values[operand]);
+            node.origin = transplant.origin(node.origin, &mut function.scopes);
         }
+        copy.origin = transplant.origin(copy.origin, &mut function.scopes);
         copy.terminator.map_operands(|operand| values[operand]);
         copy.terminator.edges_mut().for_each(|edge| edge.block = blocks[edge.block]);
         if let Terminator::Return(result) = copy.terminator {

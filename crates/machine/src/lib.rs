@@ -13,6 +13,7 @@ mod flow;
 mod image;
 mod ir;
 mod lift;
+mod profile;
 mod program;
 mod references;
 mod report;
@@ -28,6 +29,9 @@ mod walk;
 use std::collections::BTreeSet;
 
 use self::image::Image;
+pub use self::image::{SourceFrame, demangle};
+use self::profile::Profiler;
+pub use self::profile::{Activation, Callsite, Listed, Profile, ProfiledLoop, Step, Unit};
 use self::program::{Failure, Program, Signature};
 pub use self::report::{
     Assumption, Entry, Error, Figure, Frame, LoopBound, Obstacle, OutsideCall, Place, Reason,
@@ -63,6 +67,7 @@ struct Analysis<'a> {
     program: Program<'a>,
     stacks: Stacks<'a>,
     timer: Timer<'a>,
+    profiler: Profiler,
 }
 
 impl<'a> Analysis<'a> {
@@ -70,7 +75,7 @@ impl<'a> Analysis<'a> {
         let (stacks, timer) = (Stacks::new(image, request), Timer::new(image, request));
         let mut program = Program::new(image, lift::lifter(image.architecture, model)?);
         program.assumptions.extend(model.iter().flat_map(Model::assumptions));
-        Ok(Analysis { request, program, stacks, timer })
+        Ok(Analysis { request, program, stacks, timer, profiler: Profiler::default() })
     }
 
     fn report(mut self) -> Result<Report, Error> {
@@ -138,7 +143,7 @@ impl<'a> Analysis<'a> {
                 Figure::Unbounded(obstacles.clone())
             }
         };
-        Entry {
+        let mut entry = Entry {
             symbol: name.into(),
             stack_bytes: figure(stack.bytes, |given| given.stack_bytes),
             instructions: time(cost.instructions, |given| given.instructions),
@@ -156,6 +161,15 @@ impl<'a> Analysis<'a> {
                 .map(|(&header, &passes)| LoopBound { place: image.place(header), passes })
                 .collect(),
             outside_calls,
-        }
+            profile: None,
+        };
+        entry.profile = self.request.profile.then(|| {
+            let counted = match entry.cycles.own() {
+                Some(_) => (Unit::Cycles, true),
+                None => (Unit::Instructions, entry.instructions.own().is_some()),
+            };
+            self.profiler.of(&self.program, (signature.address, &function), &timing, counted)
+        });
+        entry
     }
 }

@@ -100,6 +100,12 @@ impl<'image> Program<'image> {
         self.lifter.lift(self.image, at).map_err(blame)
     }
 
+    /// The text of an instruction that has been lifted.
+    pub fn assembly(&self, at: Position) -> String {
+        let bytes = self.image.code(at.address);
+        bytes.and_then(|bytes| self.lifter.assembly(bytes, at)).unwrap_or_else(|| "?".into())
+    }
+
     pub fn callee(&mut self, signature: Signature, from: u64) -> Result<Callee, Failure> {
         if self.image.outside(signature.address).is_some() {
             return Ok(Callee::Outside(signature.address));

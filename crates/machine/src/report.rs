@@ -32,6 +32,8 @@ pub struct Entry {
     pub deepest_path: Vec<Frame>,
     /// The loops that the entry can reach and that have a bound, in order of address.
     pub loops: Vec<LoopBound>,
+    /// Where it was asked for, and the code could be followed.
+    pub profile: Option<crate::Profile>,
 }
 
 impl Entry {
@@ -46,6 +48,7 @@ impl Entry {
             outside_calls: Vec::new(),
             deepest_path: Vec::new(),
             loops: Vec::new(),
+            profile: None,
         }
     }
 }

@@ -15,6 +15,8 @@ pub struct Request {
     pub outside: BTreeMap<String, OutsideCost>,
     /// Functions to treat as outside even where the file defines them.
     pub cut: BTreeSet<String>,
+    /// Also give each entry its [`crate::Profile`].
+    pub profile: bool,
 }
 
 impl Request {

@@ -70,6 +70,7 @@ fn merge_chains(function: &mut Function) {
             }
             function.blocks[block].body.extend(next.body);
             function.blocks[block].terminator = next.terminator;
+            function.blocks[block].origin = next.origin;
         }
     }
     function.map_operands(|operand| replaced[operand].unwrap_or(operand));

@@ -70,6 +70,7 @@ impl Simplifier<'_> {
             self.function.values[value].op.map_operands(|it| replaced[it].unwrap_or(it));
             let rewritten = with_builder(self.function, |builder| {
                 builder.switch_to(block);
+                builder.origin = builder.function().values[value].origin;
                 rules::rewrite(builder, value)
             });
             if let Some(replacement) = rewritten {

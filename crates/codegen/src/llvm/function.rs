@@ -5,10 +5,12 @@
 
 use cranelift_entity::SecondaryMap;
 use plimsoll_ir::{
-    Block, Cfg, Edge, FuncId, Function, NativeId, Op, Scalar, SiteId, Status, Terminator, Value,
+    Block, Cfg, Edge, FuncId, Function, NativeId, Op, Origin, Scalar, SiteId, Status, Terminator,
+    Value,
 };
 
 use super::facts::Inlining;
+use super::lines::Lines;
 use super::memory::Places;
 use super::module::{COLD_FIRST, Output, Role, Unit};
 use crate::text::{commas, put};
@@ -74,11 +76,16 @@ pub(super) struct FunctionWriter<'a> {
     faults: Vec<Arrival>,
     fault_label: String,
     names_made: u32,
+    lines: Option<Lines<'a>>,
+    /// Of the latest instruction.
+    origin: Origin,
 }
 
 impl<'a> FunctionWriter<'a> {
     pub(super) fn write(unit: &'a Unit<'a>, id: FuncId, output: &'a mut Output) {
         let function = &unit.program.module.functions[id];
+        let table = output.line_table.as_mut();
+        let lines = table.and_then(|table| table.function(&function.name, &function.scopes));
         let mut writer = Self {
             unit,
             id,
@@ -93,6 +100,8 @@ impl<'a> FunctionWriter<'a> {
             faults: Vec::new(),
             fault_label: "fault".into(),
             names_made: 0,
+            lines,
+            origin: Origin::default(),
         };
         let mut text = writer.signature();
         writer.place_memory();
@@ -107,9 +116,20 @@ impl<'a> FunctionWriter<'a> {
         for &block in &order {
             writer.close_loop(block);
         }
+        writer.locate(writer.lines.as_ref().map(Lines::heading).unwrap_or_default());
         writer.write_faults();
         put!(text, "{}{}}}", writer.take_code(), writer.appendix);
-        writer.output.text += &text;
+        writer.output.define(&text, writer.lines);
+    }
+
+    /// Gives the next instructions this origin. Where it is not known, they keep the last one.
+    pub(super) fn locate(&mut self, origin: Origin) {
+        if let Some((lines, table)) = self.lines.as_mut().zip(self.output.line_table.as_mut())
+            && origin.or(self.origin) != self.origin
+        {
+            self.code += &lines.mark(origin, table);
+            self.origin = origin;
+        }
     }
 
     fn take_code(&mut self) -> String {
@@ -173,6 +193,8 @@ impl<'a> FunctionWriter<'a> {
         if let Terminator::Loop { .. } = data.terminator {
             return self.open_loop(block);
         }
+        let origins = data.body.iter().map(|&value| self.function.values[value].origin);
+        self.locate(origins.chain([data.origin]).find(|it| it.is_known()).unwrap_or_default());
         self.begin(block.to_string());
         let names: Vec<_> =
             data.parameters.iter().map(|&it| (self.operand(it), self.function.ty(it))).collect();
@@ -185,10 +207,12 @@ impl<'a> FunctionWriter<'a> {
                 put!(self.code, "  br label %{next}");
                 self.begin(next);
             }
+            self.locate(self.function.values[value].origin);
             if let Some(instruction) = self.instruction(value) {
                 put!(self.code, "  %{value} = {instruction}");
             }
         }
+        self.locate(data.origin);
         self.terminator(&data.terminator);
     }
 

@@ -7,7 +7,7 @@
 //! For an IR header `b`, the label `b` is before the loop, `b.test` is the header, `b.pass` starts
 //! a pass and `b.next` ends one.
 
-use plimsoll_ir::{Block, Scalar, Terminator};
+use plimsoll_ir::{Block, Origin, Scalar, Terminator};
 
 use super::function::{FunctionWriter, literal, type_name, write_phis};
 use super::module::{LOOP_AS_WRITTEN, Role};
@@ -19,6 +19,14 @@ impl FunctionWriter<'_> {
         if max_passes <= i32::MAX as u64 { self.unit.size_type() } else { Scalar::U64 }
     }
 
+    /// Counting and testing belong to the line of the loop itself.
+    fn locate_loop(&mut self, header: Block) {
+        let data = &self.function.blocks[header];
+        if let Terminator::Loop { location, .. } = data.terminator {
+            self.locate(Origin { line: location.line, ..data.origin });
+        }
+    }
+
     pub(super) fn open_loop(&mut self, header: Block) {
         let data = &self.function.blocks[header];
         let Terminator::Loop { end, body, exit, max_passes, .. } = &data.terminator else { return };
@@ -28,6 +36,7 @@ impl FunctionWriter<'_> {
         let ty = self.function.ty(index);
         let (own, count) = (type_name(ty), type_name(counter));
 
+        self.locate_loop(header);
         self.begin(header.to_string());
         let first =
             data.parameters.iter().map(|&it| (format!("%{it}.first"), self.function.ty(it)));
@@ -80,6 +89,7 @@ impl FunctionWriter<'_> {
             data.parameters[1..].iter().map(|&it| (format!("%{it}.next"), self.function.ty(it)));
         let next: Vec<_> = next.collect();
 
+        self.locate_loop(header);
         self.begin(format!("{header}.next"));
         if self.continues[header].is_empty() {
             for (name, ty) in next {

@@ -4,12 +4,14 @@
 //! over (ranges, alias tags, loop properties), and its parser can.
 //!
 //! An object is position-independent, the same to the byte on every run, and has no undefined
-//! symbol but the program's natives.
+//! symbol but the program's natives. It always has a line table, so the code that is explained is
+//! the code that ships.
 
 mod arithmetic;
 mod facts;
 mod function;
 mod helpers;
+mod lines;
 mod loops;
 mod memory;
 mod module;
@@ -23,6 +25,7 @@ use object::{Object as _, ObjectSymbol};
 use plimsoll_ir::Program;
 
 use crate::{Symbols, Target};
+pub use lines::line_table_name;
 use toolchain::Toolchain;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -109,7 +112,7 @@ pub fn compile_object<'p>(
         wanted.extend(further);
     }
 
-    let llvm = options.listings.then(|| module.to_string());
+    let llvm = options.listings.then(|| toolchain::listing(&module));
     let assembly = options.listings.then(|| toolchain.assembly(&module)).transpose()?;
     Ok(Object { target, elf, plain: options.plain.clone(), llvm, assembly })
 }

@@ -10,6 +10,7 @@ use plimsoll_ir::{
 
 use super::facts::Facts;
 use super::function::{FunctionWriter, type_name};
+use super::lines::{LineTable, Lines};
 use super::regions::{Region, Regions};
 use super::{ObjectError, ObjectOptions, Prelude, helpers};
 use crate::symbols::ascii_identifier;
@@ -64,11 +65,25 @@ pub(super) struct Output {
     pub routines: BTreeSet<&'static str>,
     /// The number of the next loop's metadata. They count down, and alias tags count up.
     pub next_loop: u32,
+    pub line_table: Option<LineTable>,
 }
 
 impl Output {
     fn new() -> Self {
-        Self { text: METADATA.into(), routines: BTreeSet::new(), next_loop: i32::MAX as u32 }
+        Self {
+            text: METADATA.into(),
+            routines: BTreeSet::new(),
+            next_loop: i32::MAX as u32,
+            line_table: None,
+        }
+    }
+
+    /// Adds a function's definition, with its locations if it has any.
+    pub(super) fn define(&mut self, definition: &str, lines: Option<Lines<'_>>) {
+        match lines.zip(self.line_table.as_mut()) {
+            Some((lines, table)) => lines.attach(definition, table, &mut self.text),
+            None => self.text += definition,
+        }
     }
 }
 
@@ -87,6 +102,7 @@ pub(super) fn program<'p>(
     unit.plain.extend(module.callees_first_from(plain));
 
     let mut output = Output::new();
+    output.line_table = LineTable::new(&interface.files);
     unit.regions.write_metadata(&mut output.text);
     for (id, native) in &interface.natives {
         let parameters = commas(unit.native_parameters(&native.signature));
@@ -94,9 +110,14 @@ pub(super) fn program<'p>(
         put!(output.text, "declare i32 @{symbol}({parameters}) nounwind willreturn nobuiltin");
     }
     for (id, entry) in &interface.entries {
-        unit.write_entry(symbols.entry(id), entry, &mut output.text);
+        let (symbol, mut definition) = (symbols.entry(id), String::new());
+        unit.write_entry(symbol, entry, &mut definition);
+        let scopes = &module.functions[entry.function].scopes;
+        let lines = output.line_table.as_mut().and_then(|table| table.function(symbol, scopes));
+        output.define(&definition, lines);
     }
     unit.write_functions(module.functions.keys(), &mut output);
+    output.text.extend(output.line_table.take().map(|table| table.text));
 
     if !output.routines.is_empty() {
         let prelude = Unit::new(prelude(Prelude::Memory), Role::Prelude, options);

@@ -24,6 +24,13 @@ pub(super) fn refused(error: impl ToString) -> ObjectError {
     ObjectError::Llvm(error.to_string())
 }
 
+/// The module as text, without the locations that would double its length.
+pub(super) fn listing(module: &Module<'_>) -> String {
+    let bare = module.clone();
+    bare.strip_debug_info();
+    bare.to_string()
+}
+
 impl Toolchain {
     pub(super) fn new(target: Target, optimise: bool) -> Result<Self, ObjectError> {
         // LLVM's registry of targets must not change while another thread reads it.

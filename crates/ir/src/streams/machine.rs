@@ -29,6 +29,7 @@ pub(super) fn build(
 ) -> Result<(Function, Option<FieldId>), StreamTooLarge> {
     let mut builder =
         Builder::new(&stream.name, FunctionKind::Plain, arguments, Some(Scalar::Bool));
+    builder.function_mut().scopes.clone_from(&stream.scopes);
     let mut variables = SecondaryMap::new();
     for (value, ..) in distant_uses(stream) {
         let bytes = stream.ty(value).bytes();
@@ -189,11 +190,13 @@ impl Machine<'_> {
         let data = &self.stream.blocks[block];
         self.local = FxHashMap::default();
         self.builder.switch_to(copy);
+        self.builder.origin = data.origin;
         if let Terminator::Loop { .. } = data.terminator {
             return self.copy_header((block, interrupted), copy);
         }
         self.define_parameters(block, copy);
         for &value in &data.body {
+            self.builder.origin = self.stream.values[value].origin;
             let copy = match self.stream.op(value).clone() {
                 Op::Yield => return self.suspend(block),
                 Op::StepArgument(position) => self.builder.parameter(position as usize),
@@ -205,6 +208,7 @@ impl Machine<'_> {
             self.define(value, copy);
         }
 
+        self.builder.origin = data.origin;
         let mut terminator = data.terminator.clone();
         terminator.map_operands(|operand| self.operand(operand));
         let terminator = match terminator {

@@ -88,6 +88,7 @@ fn sink_addresses(stream: &mut Function) {
         for value in body {
             let mut op = builder.function().op(value).clone();
             if !is_derived(&op) {
+                builder.origin = builder.function().values[value].origin;
                 op.map_operands(|operand| derive_here(&mut builder, operand));
                 builder.function_mut().values[value].op = op;
                 builder.append(value);

@@ -120,6 +120,7 @@ impl<'a> Parser<'a> {
                     result: if result == "()" { None } else { Some(scalar(result)?) },
                     values: PrimaryMap::new(),
                     blocks: PrimaryMap::new(),
+                    scopes: Vec::new(),
                 };
                 self.module.functions.push(function).index()
             }
@@ -232,7 +233,7 @@ impl<'a> Parser<'a> {
         if let Some(op) = self.instruction(mnemonic) {
             let function = self.function()?;
             let value = value.unwrap_or_else(|| function.add(None, Op::Parameter));
-            function.values[value] = Node { ty, op };
+            function.values[value] = Node { ty, op, origin: Default::default() };
             function.blocks[block].body.push(value);
             return Some(());
         }

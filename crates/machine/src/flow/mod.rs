@@ -4,4 +4,4 @@ mod blocks;
 mod nest;
 
 pub use blocks::{Block, Exit, Hints, discover};
-pub use nest::{Item, LoopId, Nest, NodeId};
+pub use nest::{Item, LoopId, Nest, Node, NodeId};

@@ -65,6 +65,7 @@ impl Image {
             outside: BTreeMap::new(),
             pointers: Default::default(),
             unsettled: Default::default(),
+            debug: Default::default(),
         };
         let mut loader = Loader {
             file: &file,
@@ -78,6 +79,7 @@ impl Image {
         loader.place_sections(elf.len())?;
         loader.read_symbols()?;
         loader.relocate()?;
+        loader.read_debug_info();
         Ok(loader.image)
     }
 }

@@ -3,6 +3,7 @@
 //! An object's sections are given addresses here, and each undefined symbol an address that holds
 //! nothing. Bytes under a relocation that cannot be applied are unreadable.
 
+mod debug;
 mod fields;
 mod load;
 mod relocate;
@@ -10,6 +11,7 @@ mod relocate;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+pub use self::debug::{SourceFrame, demangle};
 use crate::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +64,7 @@ pub struct Image {
     pointers: BTreeSet<u64>,
     /// Bytes whose final value is not known.
     unsettled: BTreeSet<u64>,
+    debug: debug::DebugInfo,
 }
 
 impl Image {

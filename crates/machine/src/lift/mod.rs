@@ -13,6 +13,9 @@ pub trait Lifter {
     fn machine(&self) -> &'static Machine;
 
     fn lift(&mut self, image: &Image, at: Position) -> Result<Instruction, Reason>;
+
+    /// The text of the instruction that starts `bytes`, which must be one that lifts.
+    fn assembly(&self, bytes: &[u8], at: Position) -> Option<String>;
 }
 
 /// With a model, instructions come with their cycles.

@@ -6,18 +6,20 @@
 
 mod cost;
 mod passes;
+mod path;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use self::cost::Cost;
-use crate::flow::{Block, Exit, Item, LoopId, NodeId};
+use self::path::Charge;
+use crate::flow::{Block, Exit, Item, LoopId, Node, NodeId};
 use crate::image::Image;
-use crate::ir::Control;
+use crate::ir::{Control, Cycles};
 use crate::program::{Callee, Failure, Signature};
 use crate::solve::Solver;
 use crate::value::{Limits, Range};
-use crate::walk::{Call, Function};
+use crate::walk::{Call, Function, Visit};
 use crate::{Reason, Request};
 
 /// How many distinct ranges of its inputs a function is costed for, before they are rounded.
@@ -166,10 +168,9 @@ impl Pricing<'_, '_> {
         };
         self.timer.steps += 1;
         let block = node.block.map(|block| &function.blocks[block]);
-        let (mut cost, taken) = block.map_or_else(Default::default, |block| self.block(block));
-        cost.cycles += u128::from(visit.distant_words) * u128::from(self.timer.request.wait_states);
+        let (mut cost, taken) = block.map_or_else(Default::default, |it| self.block(it, visit));
         if let Some(call) = &visit.call {
-            let Some(callee) = self.call(call) else { return Vec::new() };
+            let Some(callee) = self.call(call, self.call_site(id)) else { return Vec::new() };
             cost = cost.then(&callee, 1);
         }
         let truth = visit.condition.map_or(Range::BOOLEAN, |condition| {
@@ -192,25 +193,46 @@ impl Pricing<'_, '_> {
     }
 
     /// What a block costs, and what more if it ends in a branch that is taken.
-    fn block(&mut self, block: &Block) -> (Cost, Cost) {
-        let (mut cost, mut taken) = (Cost::default(), Cost::default());
+    fn block(&mut self, block: &Block, visit: &Visit) -> (Cost, Cost) {
+        let Request { wait_states, profile, .. } = *self.timer.request;
+        let wait = |&(address, words): &(u64, u64)| Charge {
+            address,
+            instructions: 0,
+            cycles: u128::from(words) * u128::from(wait_states),
+        };
+        let mut charges: Vec<Charge> = visit.distant_loads.iter().map(wait).collect();
+        let mut taken = Vec::new();
         for instruction in &block.instructions {
-            cost.instructions += u128::from(instruction.at.part == 0);
-            let Some(cycles) = instruction.cycles else {
-                self.timing.untimed.get_or_insert(instruction.at.address);
-                continue;
-            };
+            let address = instruction.at.address;
+            let cycles = instruction.cycles.unwrap_or_else(|| {
+                self.timing.untimed.get_or_insert(address);
+                Cycles { onward: 0, away: 0 }
+            });
             let goes_on = matches!(instruction.control, Control::Next | Control::Branch(..));
-            cost.cycles += u128::from(if goes_on { cycles.onward } else { cycles.away });
+            charges.push(Charge {
+                address,
+                instructions: (instruction.at.part == 0).into(),
+                cycles: if goes_on { cycles.onward } else { cycles.away }.into(),
+            });
             if let Control::Branch(..) = instruction.control {
-                taken.cycles = cycles.away.saturating_sub(cycles.onward).into();
+                let cycles = cycles.away.saturating_sub(cycles.onward).into();
+                taken = vec![Charge { address, instructions: 0, cycles }];
             }
         }
-        (cost, taken)
+        (Cost::of(charges, profile), Cost::of(taken, profile))
+    }
+
+    /// The instruction that makes a node's call. A tail call has none, but a jump leads to it.
+    fn call_site(&self, id: NodeId) -> u64 {
+        let Function { nest, blocks, .. } = self.function;
+        let last = |node: &Node| Some(blocks[node.block?].instructions.last()?.at.address);
+        let searched = if self.timer.request.profile { &nest.nodes[..] } else { &[] };
+        let jump = || searched.iter().filter(|it| it.successors.contains(&id)).find_map(last);
+        last(&nest.nodes[id]).or_else(jump).unwrap_or_default()
     }
 
     /// Gives `None` if the call cannot happen.
-    fn call(&mut self, call: &Call) -> Option<Cost> {
+    fn call(&mut self, call: &Call, site: u64) -> Option<Cost> {
         let mut longest = None;
         for (callee, arguments) in call.callees.iter().zip(&call.arguments) {
             let cost = match callee {
@@ -218,7 +240,9 @@ impl Pricing<'_, '_> {
                     let given = self.timer.request.cost_of(&self.timer.image.name(address));
                     let (instructions, cycles) =
                         (given.instructions.unwrap_or(0).into(), given.cycles.unwrap_or(0).into());
-                    Some(Cost { instructions, cycles, calls: [(address, 1)].into() })
+                    let stated = vec![Charge { address, instructions, cycles }];
+                    let cost = Cost::of(stated, self.timer.request.profile);
+                    Some(Cost { calls: [(address, 1)].into(), ..cost }.called_from(site, address))
                 }
                 Callee::Inside(signature, function) => {
                     let mut limits = Limits::new();
@@ -239,7 +263,7 @@ impl Pricing<'_, '_> {
                         .loops
                         .iter()
                         .for_each(|(&header, &passes)| self.note_loop(header, passes));
-                    timing.cost.clone()
+                    timing.cost.clone().map(|cost| cost.called_from(site, signature.address))
                 }
             };
             cost.into_iter().for_each(|cost| Cost::cover(&mut longest, cost));

@@ -56,8 +56,8 @@ pub struct Visit {
     /// Of a branch.
     pub condition: Option<Val>,
     pub call: Option<Call>,
-    /// How many words it loads from memory that is not known to be the stack.
-    pub distant_words: u64,
+    /// Each load from memory that is not known to be the stack: its instruction, and its words.
+    pub distant_loads: Vec<(u64, u64)>,
 }
 
 /// A value that a loop changes by no fixed step.
@@ -105,7 +105,7 @@ struct Notes {
     /// The stack pointer at a call.
     call_stack: Option<Val>,
     lowest: i128,
-    distant_words: u64,
+    distant_loads: Vec<(u64, u64)>,
 }
 
 /// The guesses that outlast one walk.
@@ -279,7 +279,8 @@ impl<'a, 'image> Walker<'a, 'image> {
             }
             self.send(successor, state);
         }
-        self.visits[node] = Some(Visit { distant_words: self.notes[node].distant_words, ..visit });
+        let distant_loads = std::mem::take(&mut self.notes[node].distant_loads);
+        self.visits[node] = Some(Visit { distant_loads, ..visit });
         Ok(())
     }
 

@@ -141,8 +141,8 @@ impl Walker<'_, '_> {
         if in_frame && let Some(slot) = self.touch(address, bytes, Use::Load, state.known) {
             return self.read_slot(slot, state);
         }
-        self.notes[self.node].distant_words +=
-            u64::from(bytes.div_ceil(self.machine.pointer_bytes()));
+        let words = bytes.div_ceil(self.machine.pointer_bytes()).into();
+        self.notes[self.node].distant_loads.push((self.at.address, words));
         if in_frame {
             let is_own_address = |entry: &(_, Val)| self.terms.is_framed(entry.1);
             let framed = state.slots.iter().any(is_own_address);

@@ -224,12 +224,15 @@ impl Loop {
             for value in data.body {
                 let mut node = builder.function().values[value].clone();
                 node.op.map_operands(|it| copy.value(it));
+                builder.origin = node.origin;
                 if let Some(op) = edit(value, node.op) {
                     copy.values.insert(value, builder.emit(node.ty, op));
                 }
             }
+            builder.origin = data.origin;
             finish(builder, &copy, data.terminator);
         }
+        builder.origin = builder.function().blocks[self.header].origin;
         copy
     }
 }

@@ -33,6 +33,7 @@ pub(super) fn emit(
     ranges: &Ranges,
 ) -> Vec<Block> {
     builder.switch_to(the_loop.preheader);
+    builder.origin = builder.function().blocks[the_loop.header].origin;
     let mut pretest = Pretest::new(builder, the_loop, flat, ranges);
     plan.pretested.iter().for_each(|&subject| pretest.cover(subject));
     let (test, exact) = pretest.finish();
@@ -288,6 +289,8 @@ impl Emitter<'_> {
         let function = self.builder.function();
         let (ty, mut op, total) =
             (function.ty(value), function.op(value).clone(), is_total(function, value));
+        let (own, outer) = (function.values[value].origin, self.builder.origin);
+        self.builder.origin = own.or(outer);
         let copy = if let Op::Load { address } = op {
             self.load(value, address, copies)
         } else {
@@ -309,6 +312,7 @@ impl Emitter<'_> {
                 _ => self.builder.emit(ty, wrapping(op)),
             }
         };
+        self.builder.origin = outer;
         copies.insert(value, copy);
         copy
     }

@@ -84,7 +84,7 @@ fn pad_to(module: &mut Module, cells: u64) {
     let function = &mut module.functions[id];
     let zero = function.add(Scalar::I64, Op::Const(0));
     let BlockData { body, terminator, .. } = function.blocks[Function::ENTRY].clone();
-    let mut next = BlockData { parameters: Vec::new(), body, terminator };
+    let mut next = BlockData { parameters: Vec::new(), body, terminator, ..BlockData::default() };
     let mut left = cells - needed;
     if left % 2 == 1 {
         next.body.push(function.add(Scalar::I64, Op::Unary { op: UnaryOp::Not, a: zero }));

@@ -30,6 +30,8 @@ pub fn add(cx: &Context, out: &mut Output, id: FuncId) {
     let interface = &mut out.module.interface;
     let (scalars, done) = (interface.arguments(&signature), is_step.then_some(Scalar::Bool));
     let mut builder = Builder::new(&function.name, FunctionKind::Plain, &scalars, done);
+    builder.function_mut().define_at(cx.location(function.span));
+    builder.origin.line = cx.location(function.span).line;
     let locations: Vec<_> = locals.iter().map(|local| cx.location(local.span)).collect();
     builder.check_entry(interface, &signature, &locations, cx.location(function.span));
     let carriers: Vec<_> = signature.parameters.iter().map(|it| interface.carrier(it)).collect();

@@ -256,6 +256,20 @@ impl Lifter for SleighLifter {
         self.machine
     }
 
+    fn assembly(&self, bytes: &[u8], at: Position) -> Option<String> {
+        let block = thumb::block_state(bytes).filter(|_| self.architecture == Architecture::Thumb);
+        if let Some(state) = block {
+            return Some(thumb::block_text(state));
+        }
+        let (mut mnemonic, operands) = self.text(bytes, at.address)?;
+        if at.mode != 0 {
+            let end = mnemonic.find('.').unwrap_or(mnemonic.len());
+            mnemonic.insert_str(end, thumb::condition_name(at.mode));
+        }
+        let operands: Vec<&str> = operands.split(',').map(str::trim).collect();
+        Some(format!("{mnemonic} {}", operands.join(", ")).trim_end().into())
+    }
+
     fn lift(&mut self, image: &Image, at: Position) -> Result<Instruction, Reason> {
         let bytes = image
             .code(at.address)

@@ -27,6 +27,18 @@ pub fn block_state(bytes: &[u8]) -> Option<u16> {
     }
 }
 
+/// The `it` instruction that sets up a state, as an assembler writes it.
+pub fn block_text(state: u16) -> String {
+    let states = std::iter::successors(Some(state), |&it| Some(advanced(it)).filter(|&it| it != 0));
+    let arms: String =
+        states.map(|it| if (it ^ state) & NEGATED == 0 { 't' } else { 'e' }).collect();
+    format!("i{arms} {}", condition_name(state))
+}
+
+pub fn condition_name(state: u16) -> &'static str {
+    &"eqnecsccmiplvsvchilsgeltgtlealnv"[usize::from(state >> 4 & 15) * 2..][..2]
+}
+
 /// The state for the instruction after this one.
 pub fn advanced(state: u16) -> u16 {
     if state & 7 == 0 { 0 } else { state & !0x1f | (state << 1) & 0x1f }

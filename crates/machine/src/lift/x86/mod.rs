@@ -8,8 +8,8 @@ mod integer;
 mod operands;
 
 use iced_x86::{
-    Code, Decoder, DecoderOptions, FlowControl, InstructionInfo, InstructionInfoFactory, Mnemonic,
-    OpAccess, OpKind, RflagsBits,
+    Code, Decoder, DecoderOptions, FlowControl, Formatter, InstructionInfo, InstructionInfoFactory,
+    IntelFormatter, Mnemonic, OpAccess, OpKind, RflagsBits,
 };
 
 use self::operands::Lifting;
@@ -62,6 +62,21 @@ impl X86 {
 impl Lifter for X86 {
     fn machine(&self) -> &'static Machine {
         &MACHINE
+    }
+
+    fn assembly(&self, bytes: &[u8], at: Position) -> Option<String> {
+        let (mut formatter, mut text) = (IntelFormatter::new(), String::new());
+        let style = formatter.options_mut();
+        style.set_hex_prefix("0x");
+        style.set_hex_suffix("");
+        style.set_uppercase_hex(false);
+        style.set_branch_leading_zeros(false);
+        style.set_show_branch_size(false);
+        style.set_rip_relative_addresses(true);
+        style.set_space_after_operand_separator(true);
+        let mut decoder = Decoder::with_ip(64, bytes, at.address, DecoderOptions::NONE);
+        formatter.format(&decoder.decode(), &mut text);
+        Some(text)
     }
 
     fn lift(&mut self, image: &Image, at: Position) -> Result<Instruction, Reason> {

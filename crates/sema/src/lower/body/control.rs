@@ -129,7 +129,9 @@ impl Lowerer<'_> {
             }
             _ => {
                 let condition = self.scalar(id);
+                let outer = self.code.on_line_of(self.body.exprs[id].span);
                 self.code.branch(condition, yes, no);
+                self.code.origin = outer;
             }
         }
     }

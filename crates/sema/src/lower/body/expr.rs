@@ -69,6 +69,13 @@ impl Lowerer<'_> {
 
     /// With [`Want::Nothing`] the result means nothing.
     pub(super) fn lower(&mut self, id: ExprId, want: Want) -> Operand {
+        let outer = self.code.on_line_of(self.body.exprs[id].span);
+        let operand = self.evaluate(id, want);
+        self.code.origin = outer;
+        operand
+    }
+
+    fn evaluate(&mut self, id: ExprId, want: Want) -> Operand {
         let expr = &self.body.exprs[id];
         match expr.kind {
             ExprKind::Local(_) | ExprKind::Borrow(_) | ExprKind::Coerce(_)

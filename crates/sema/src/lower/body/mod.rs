@@ -153,6 +153,7 @@ impl<'a> Lowerer<'a> {
             input_holder: None,
             obligations,
         };
+        lowerer.code.at(function.span).function_mut().define_at(cx.location(function.span));
         if is_stream {
             lowerer.stream();
         } else {

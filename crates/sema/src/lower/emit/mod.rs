@@ -63,7 +63,14 @@ impl<'a> Emitter<'a> {
 
     pub fn at(&mut self, span: Span) -> &mut Self {
         self.span = span;
+        self.on_line_of(span);
         self
+    }
+
+    /// Puts the next instructions down to the first line of `span`, and gives their origin so far.
+    pub fn on_line_of(&mut self, span: Span) -> ir::Origin {
+        let origin = ir::Origin { line: self.cx.sources.position(span).line, scope: 0 };
+        std::mem::replace(&mut self.builder.origin, origin)
     }
 
     pub fn site(&mut self, kind: FaultKind) -> SiteId {

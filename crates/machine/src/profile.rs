@@ -1,0 +1,155 @@
+//! Where an entry's worst case goes: its code, and the path that its time bound was added up along.
+//!
+//! Addresses here are the analyser's own, which keep the sections of an object apart. They only
+//! link the parts of one profile; [`Place`] has the address to show.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::flow::Item;
+use crate::ir::{Control, Instruction, Operand};
+use crate::program::{Callee, Program};
+use crate::time::Timing;
+use crate::walk::Function;
+use crate::{Place, SourceFrame};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Profile {
+    /// Every instruction that the entry can reach.
+    pub code: BTreeMap<u64, Arc<Listed>>,
+    /// The loops among them that have a bound.
+    pub loops: Vec<ProfiledLoop>,
+    pub unit: Unit,
+    /// The runs of functions on the worst path, callees first, so that the entry's is the last.
+    /// Their costs add up to the entry's own figure exactly. Empty where that has no bound.
+    pub activations: Vec<Activation>,
+}
+
+/// What a profile counts: cycles where they have a bound, and otherwise instructions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Instructions,
+    Cycles,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listed {
+    pub place: Place,
+    pub assembly: String,
+    /// The innermost function first.
+    pub source: Vec<SourceFrame>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ProfiledLoop {
+    /// The instruction that goes back to its start.
+    pub latch: u64,
+    /// The most times that it starts a pass each time it is entered.
+    pub passes: u64,
+}
+
+/// One run of a function. All calls that give it the same ranges of inputs share one.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Activation {
+    pub function: String,
+    /// The stated cost of an outside function is a step at an address with no code.
+    pub steps: Vec<Step>,
+    pub calls: Vec<Callsite>,
+}
+
+/// What an instruction does in one run of its function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub address: u64,
+    pub runs: u64,
+    /// Of all those runs together.
+    pub cost: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Callsite {
+    pub address: u64,
+    /// An index into [`Profile::activations`].
+    pub callee: usize,
+    pub times: u64,
+}
+
+/// Keeps the instructions that have been listed, as entries share code.
+#[derive(Default)]
+pub(crate) struct Profiler {
+    listed: BTreeMap<u64, Arc<Listed>>,
+}
+
+impl Profiler {
+    /// The profile of the function at `address`. It has a path if its cost in `unit` is `bounded`.
+    pub fn of(
+        &mut self,
+        program: &Program<'_>,
+        (address, entry): (u64, &Function),
+        timing: &Timing,
+        (unit, bounded): (Unit, bool),
+    ) -> Profile {
+        let (mut code, mut loops) = (BTreeMap::new(), Vec::new());
+        let (mut seen, mut unlisted) = (BTreeSet::from([address]), vec![entry]);
+        while let Some(function) = unlisted.pop() {
+            for instruction in function.blocks.iter().flat_map(|block| &block.instructions) {
+                let listed = self.listed.entry(instruction.at.address);
+                let listed = listed.or_insert_with(|| Arc::new(list(program, instruction)));
+                code.insert(instruction.at.address, listed.clone());
+            }
+            loops.extend(bounded_loops(function, timing));
+            let calls = function.visits.iter().flatten().filter_map(|visit| visit.call.as_ref());
+            for callee in calls.flat_map(|call| &call.callees) {
+                if let Callee::Inside(signature, callee) = callee
+                    && seen.insert(signature.address)
+                {
+                    unlisted.push(callee);
+                }
+            }
+        }
+        loops.sort_by_key(|it| it.latch);
+        loops.dedup();
+        let path = timing.cost.as_ref().filter(|_| bounded).map(|it| &it.paths[unit as usize]);
+        let activations = path.map(|path| path.activations(address, unit, program.image));
+        Profile { code, loops, unit, activations: activations.unwrap_or_default() }
+    }
+}
+
+fn list(program: &Program<'_>, instruction: &Instruction) -> Listed {
+    let (image, address) = (program.image, instruction.at.address);
+    let mut assembly = program.assembly(instruction.at);
+    let target = match instruction.control {
+        Control::Jump(to) | Control::Branch(_, to) if to != instruction.next => Some(to.address),
+        Control::Call(Operand::Address(to)) => Some(to),
+        _ => None,
+    };
+    // A target is the last operand, and the decoder gives it as the analyser's address.
+    if let Some((to, start)) = target.zip(assembly.rfind("0x"))
+        && u64::from_str_radix(&assembly[start + 2..], 16) == Ok(to)
+    {
+        let shown = match image.starts_function(to) {
+            true => crate::demangle(&image.name(to)),
+            false => format!("{:#x}", image.place(to).address),
+        };
+        assembly.replace_range(start.., &shown);
+    }
+    Listed { place: image.place(address), assembly, source: image.source(address) }
+}
+
+fn bounded_loops(function: &Function, timing: &Timing) -> Vec<ProfiledLoop> {
+    let nest = &function.nest;
+    let bounded = nest.loops.iter().enumerate().filter_map(|(id, shape)| {
+        let header = function.blocks[nest.first_block(id)].start.address;
+        let latches = shape.body.iter().filter_map(|&item| {
+            let Item::Node(node) = item else { return None };
+            let node =
+                Some(&nest.nodes[node]).filter(|it| it.successors.contains(&shape.header))?;
+            // A block that falls into the header has no jump of its own to name.
+            let last = function.blocks[node.block?].instructions.last()?;
+            Some((last.control != Control::Next, last.at.address))
+        });
+        let latch = latches.max().map_or(header, |latch| latch.1);
+        Some(ProfiledLoop { latch, passes: *timing.loops.get(&header)? })
+    });
+    bounded.collect()
+}
