@@ -12,6 +12,8 @@ use crate::value::{Atom, Fact, Facts, Kind, Known, Limits, Linear, Range, Terms,
 const MOST_ATOMS: usize = 90;
 /// An atom this many hops from the objective gets only its range.
 const FURTHEST: u8 = 3;
+/// How many of the tests that led one way to a join may explain its choice.
+const MOST_REASONS: usize = 3;
 /// Marks the variable that counts how often an atom's operand wrapped.
 const WRAPS: u32 = 1 << 31;
 
@@ -234,11 +236,11 @@ impl<'a> Problem<'a> {
                 }
             }
             Kind::Choice { join, column } => match self.arms.get(&join) {
-                Some(&arm) => self.equate(
-                    terms,
-                    this.minus(&terms[terms.joins[join].columns[column].1[arm]]),
-                    hops,
-                ),
+                Some(&arm) => {
+                    let values = terms.joins[join].columns[column].1.clone();
+                    self.equate(terms, this.minus(&terms[values[arm]]), hops);
+                    self.assume_reasons(terms, terms.joins[join].arms[arm], &values, hops);
+                }
                 None if self.splits.iter().any(|split| split.1 == Split::Join(join)) => {}
                 None => self.splits.push((hops, Split::Join(join))),
             },
@@ -258,6 +260,19 @@ impl<'a> Problem<'a> {
                 self.equate(terms, whole.minus(&this).plus(&wraps.into(), -(1 << bits)), hops);
             }
             Kind::Apply(op, a, b) => self.define_applied(terms, atom, op, [a, b], hops + 1),
+        }
+    }
+
+    /// Takes in the last tests on one way to a join, where they concern the values chosen from.
+    /// A clamp takes its limit only because the other value passes it.
+    fn assume_reasons(&mut self, terms: &mut Terms, way: Known, values: &[Val], hops: u8) {
+        let leaves: Vec<Atom> = values.iter().flat_map(|&it| terms.leaves_of(&terms[it])).collect();
+        let facts = self.facts;
+        for fact in facts.since(way, Known::default()).take(MOST_REASONS) {
+            let is_about_values = terms.leaves(fact.atom).iter().all(|leaf| leaves.contains(leaf));
+            if is_about_values && !terms.is_join_marker(fact.atom) {
+                self.assume_fact(terms, fact, hops);
+            }
         }
     }
 

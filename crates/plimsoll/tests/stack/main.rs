@@ -3,15 +3,15 @@
 #![cfg(feature = "llvm")]
 
 mod programs;
+mod worst;
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::path::Path;
 use std::process::Command;
 
 use object::{Object, ObjectSection, ObjectSymbol};
 use plimsoll_machine::{Entry, Request, analyse};
-use plimsoll_trace::{Calls, Guest, Observed, Simulator, observe, run, runnable_levels};
+use plimsoll_trace::{Calls, Guest, Observed, observe, run, runnable_levels};
 
 use self::programs::{Built, examples, kernels};
 
@@ -93,38 +93,6 @@ fn kernels_stay_within_their_bounds_under_qemu() {
         }
     }
     assert!(traced >= 10, "only {traced} kernels were short enough");
-}
-
-#[test]
-fn kernels_stay_within_their_cycle_bounds_on_rtl() {
-    const MOST_INSTRUCTIONS: u64 = 400_000;
-    for core in ["picorv32", "ibex"] {
-        let simulator = Simulator::build(core, Path::new(env!("CARGO_TARGET_TMPDIR")));
-        let mut traced = 0;
-        for source in kernels() {
-            let built = Built::new(&source, core);
-            if built.most(|entry| &entry.instructions) <= MOST_INSTRUCTIONS {
-                let program = simulator.link(
-                    &built.workshop,
-                    "-O1",
-                    &[&built.driver(u32::MAX), &built.object],
-                );
-                let calls = simulator.observe(&program, 0, &built.names(), &[]);
-                let (entry, seen) = compare(&built, &calls, false)
-                    .into_iter()
-                    .max_by_key(|it| it.1.cycles)
-                    .unwrap();
-                println!(
-                    "{core} {}: bound {}, saw {}",
-                    entry.symbol,
-                    entry.cycles.own().unwrap(),
-                    seen.cycles
-                );
-                traced += 1;
-            }
-        }
-        assert!(traced >= 10, "only {traced} kernels were short enough");
-    }
 }
 
 fn kernel(name: &str) -> Built {

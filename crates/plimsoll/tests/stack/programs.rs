@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use plimsoll::ir::{EntryKind, Interface, Passing};
-use plimsoll::{NativeOptions, Options, Source};
+use plimsoll::ir::{EntryKind, Passing};
+use plimsoll::{Compiled, NativeOptions, Options, Source, Target};
 use plimsoll_machine::{Entry, Figure};
 use plimsoll_trace::Workshop;
 
@@ -40,15 +40,15 @@ pub struct Built {
     pub llvm: String,
     pub entries: Vec<Entry>,
     name: String,
-    interface: Interface,
+    pub compiled: Compiled,
 }
 
 impl Built {
     pub fn new(source: &Path, target: &'static str) -> Built {
-        let compiled =
-            plimsoll::compile(Source::read(source).unwrap(), &Options::default()).unwrap();
-        let options =
-            NativeOptions { listings: true, ..NativeOptions::new(target.parse().unwrap()) };
+        let processor: Target = target.parse().unwrap();
+        let options = Options { narrow: processor.pointer_bytes() == 4, ..Options::default() };
+        let compiled = plimsoll::compile(Source::read(source).unwrap(), &options).unwrap();
+        let options = NativeOptions { listings: true, ..NativeOptions::new(processor) };
         let native = compiled.build_native(&options).unwrap();
         let (workshop, name) = (Workshop::default(), native.symbols.prefix().to_owned());
         workshop.write(&format!("{name}.h"), native.c_header());
@@ -59,7 +59,7 @@ impl Built {
             llvm: native.llvm.clone().unwrap(),
             entries: native.report.entries.iter().map(|entry| entry.machine.clone()).collect(),
             name,
-            interface: compiled.interface().clone(),
+            compiled,
         }
     }
 
@@ -85,7 +85,7 @@ impl Built {
 
     /// A C program that calls a kernel once. Its data is small numbers, whatever their type.
     pub fn driver(&self, longest_slice: u32) -> PathBuf {
-        let Self { name, interface, .. } = self;
+        let (name, interface) = (&self.name, self.compiled.interface());
         let signature = &interface
             .entries
             .values()
