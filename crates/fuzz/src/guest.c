@@ -24,7 +24,7 @@ __asm__(".thumb_func\nsystem_call: push {r7, lr}\n mov r7, r3\n svc 0\n pop {r7,
 
 /* A simulated core has little memory, and a mailbox in place of an operating system. */
 #ifdef STACK_TOP
-enum { BUFFER_WORDS = 1 << 15 };
+enum { BUFFER_WORDS = 5 << 15 };
 
 static long transfer(long direction, void *start, size_t bytes) {
     volatile long *mailbox = (volatile long *)16;

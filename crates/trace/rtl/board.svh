@@ -1,11 +1,11 @@
-// What both systems share: reset, a megabyte of memory, and a line on standard error for each
+// What both systems share: reset, 2 MiB of memory, and a line on standard error for each
 // instruction that retires, with the time, its address, and the stack pointer and link register before it.
 
-localparam logic [31:0] FastMemory = 32'h000d_0000;
+localparam logic [31:0] FastMemory = 32'h001d_0000;
 localparam logic [31:0] StandardError = 32'h8000_0002;
 localparam logic [31:0] SystemCall = 32'h0000_0073;
 
-logic [31:0] memory[1 << 18]  /* verilator public_flat_rw */;
+logic [31:0] memory[1 << 19]  /* verilator public_flat_rw */;
 int unsigned wait_states;
 string image;
 

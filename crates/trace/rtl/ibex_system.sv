@@ -17,13 +17,13 @@ module system (
     always_ff @(posedge clock) begin
       busy[port] <= grants[port] || (busy[port] && !answers[port]);
       left[port] <= grants[port] ? delay(wanted[port], port == 1 && writes) : left[port] - 1;
-      if (grants[port]) found[port] <= memory[wanted[port][19:2]];
+      if (grants[port]) found[port] <= memory[wanted[port][20:2]];
     end
   end
 
   always_ff @(posedge clock)
     if (grants[1] && writes)
-      memory[wanted[1][19:2]] <= merged(memory[wanted[1][19:2]], written, strobes);
+      memory[wanted[1][20:2]] <= merged(memory[wanted[1][20:2]], written, strobes);
 
   logic [31:0] registers[32], register_data;
   logic [4:0] first_read, second_read, register_written;

@@ -12,7 +12,7 @@ module system (
 
   always_ff @(posedge clock) begin
     waited <= valid && !ready ? waited + 1 : 0;
-    if (ready) memory[wanted[19:2]] <= merged(memory[wanted[19:2]], written, strobes);
+    if (ready) memory[wanted[20:2]] <= merged(memory[wanted[20:2]], written, strobes);
   end
 
   picorv32 #(
@@ -28,7 +28,7 @@ module system (
       .mem_addr(wanted),
       .mem_wdata(written),
       .mem_wstrb(strobes),
-      .mem_rdata(memory[wanted[19:2]]),
+      .mem_rdata(memory[wanted[20:2]]),
       .rvfi_valid(retired),
       .rvfi_trap(trapped),
       .rvfi_insn(instruction),

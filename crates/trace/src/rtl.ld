@@ -1,4 +1,4 @@
-/* Both cores start at 0x80. The stack has the last 64 KiB of the megabyte, and the instance the
+/* Both cores start at 0x80. The stack has the last 64 KiB of the memory, and the instance the
  * 128 KiB before it. Neither has wait states. */
 SECTIONS {
     . = 0x80;
@@ -6,7 +6,7 @@ SECTIONS {
     .rodata : { *(.rodata .rodata.* .srodata .srodata.*) }
     .data : { *(.data .data.* .sdata .sdata.* .got) }
     .bss : { *(.bss .bss.* .sbss .sbss.*) }
-    ASSERT(. <= 0xd0000, "the program does not fit")
-    .instance 0xd0000 (NOLOAD) : { *(.instance) }
-    ASSERT(. <= 0xf0000, "the instance does not fit")
+    ASSERT(. <= 0x1d0000, "the program does not fit")
+    .instance 0x1d0000 (NOLOAD) : { *(.instance) }
+    ASSERT(. <= 0x1f0000, "the instance does not fit")
 }

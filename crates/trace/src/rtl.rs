@@ -56,7 +56,7 @@ impl Simulator {
     /// Links a program that has a `main` and needs no C library.
     pub fn link(&self, workshop: &Workshop, flags: &str, inputs: &[&Path]) -> PathBuf {
         workshop.write("rtl.ld", include_str!("rtl.ld"));
-        self.guest.link(workshop, &format!("-DSTACK_TOP=0x100000 -T rtl.ld {flags}"), inputs)
+        self.guest.link(workshop, &format!("-DSTACK_TOP=0x200000 -T rtl.ld {flags}"), inputs)
     }
 
     /// Measures each outermost call of some functions.
