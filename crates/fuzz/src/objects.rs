@@ -116,7 +116,10 @@ impl Comparison<'_> {
             .map_err(self.failure("symbols clash"))?;
         let optimise = self.compiled.options.optimise;
         let options = ObjectOptions { optimise, ..ObjectOptions::new(target) };
-        let request = Request { core: timing_model(target), wait_states, ..Request::default() };
+        let bytes = self.compiled.program.layout.instance_bytes().into();
+        let instances = symbols.all().map(|symbol| (symbol.into(), bytes)).collect();
+        let request =
+            Request { core: timing_model(target), wait_states, instances, ..Request::default() };
         let (object, report) = native::build(&self.compiled.program, &symbols, &options, &request)
             .map_err(self.failure(&format!("{target} does not build")))?;
         for entry in &report.entries {

@@ -194,6 +194,7 @@ pub struct Machine {
     pub stack_pointer: Reg,
     /// Holds the return address on entry. Without one, a call pushes the return address.
     pub link: Option<Reg>,
+    pub first_argument: Reg,
     /// What a callee restores, but for the stack pointer.
     pub preserved: &'static [Reg],
     /// Of the stack pointer just before a call, as a power of two.

@@ -41,6 +41,7 @@ pub use self::request::{Core, OutsideCost, Request};
 use self::stack::Stacks;
 use self::time::Timer;
 use self::timing::Model;
+use self::walk::Location;
 
 /// Room for the analysis to recurse along the longest chain of calls that it follows.
 const THREAD_STACK_BYTES: usize = 1 << 30;
@@ -74,6 +75,7 @@ impl<'a> Analysis<'a> {
     fn new(image: &'a Image, request: &'a Request, model: Option<Model>) -> Result<Self, Error> {
         let (stacks, timer) = (Stacks::new(image, request), Timer::new(image, request));
         let mut program = Program::new(image, lift::lifter(image.architecture, model)?);
+        program.loads_wait = model.is_some_and(|model| model.wait_states > 0);
         program.assumptions.extend(model.iter().flat_map(Model::assumptions));
         Ok(Analysis { request, program, stacks, timer, profiler: Profiler::default() })
     }
@@ -117,7 +119,9 @@ impl<'a> Analysis<'a> {
         };
         let image = self.program.image;
         let stack = self.stacks.of(signature, &function);
-        let timing = self.timer.of_entry(signature, &function);
+        let first = Location::Register(self.program.machine.first_argument);
+        let instance = self.request.instances.get(name).map(|&bytes| (first, bytes));
+        let timing = self.timer.of_entry(signature, &function, instance);
         let cost = timing.cost.clone().unwrap_or_default();
         let outside_calls = stack.outside.iter().map(|(&address, &depth)| OutsideCall {
             symbol: image.name(address),

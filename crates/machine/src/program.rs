@@ -47,6 +47,8 @@ pub struct Program<'image> {
     pub image: &'image Image,
     pub machine: &'static Machine,
     pub solver_steps: u64,
+    /// Whether the time of a load depends on where it is from.
+    pub loads_wait: bool,
     /// Those that only some code needs.
     pub assumptions: BTreeSet<Assumption>,
     lifter: Box<dyn Lifter>,
@@ -64,6 +66,7 @@ impl<'image> Program<'image> {
             image,
             machine: lifter.machine(),
             solver_steps: 0,
+            loads_wait: false,
             assumptions: BTreeSet::new(),
             lifter,
             functions: BTreeMap::new(),

@@ -216,7 +216,7 @@ pub enum Assumption {
     #[error("the core is {0}")]
     Core(&'static str),
     #[error(
-        "{0} wait states on fetches and on loads from outside the stack, none on other accesses, and no bus contention"
+        "{0} wait states on fetches and on loads from outside the stack and the instance, none on other accesses, and no bus contention"
     )]
     WaitStates(u32),
     #[error("`{0}` costs no more than stated")]

@@ -9,8 +9,10 @@ pub struct Request {
     pub entries: Vec<String>,
     /// The core to count cycles for. Without one, cycles have no bound.
     pub core: Option<Core>,
-    /// Extra cycles for each fetch, and for each load that is not from the stack.
+    /// Extra cycles for each fetch, and for each load not proved to be from the stack or an instance.
     pub wait_states: u32,
+    /// The entries whose first argument points to an instance, with its size in bytes.
+    pub instances: BTreeMap<String, u64>,
     /// Costs of functions that the file calls and does not define, by symbol.
     pub outside: BTreeMap<String, OutsideCost>,
     /// Functions to treat as outside even where the file defines them.

@@ -65,6 +65,7 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
             .wait_states
             .or(certificates.first().map(|it| it.wait_states))
             .unwrap_or(0),
+        instances: certificates.iter().flat_map(Certificate::instances).collect(),
         outside: options.outside.clone(),
         ..Request::default()
     };
@@ -108,6 +109,7 @@ fn understated(elf: &[u8], certificate: &Certificate) -> Result<Vec<Rejection>, 
         entries: certificate.entries.iter().map(|it| it.symbol.clone()).collect(),
         core: certificate.target.parse().ok().and_then(timing_model),
         wait_states: certificate.wait_states,
+        instances: certificate.instances().collect(),
         cut: certificate.natives.iter().cloned().collect(),
         ..Request::default()
     };

@@ -14,7 +14,7 @@ pub struct NativeOptions {
     pub target: Target,
     /// Also keep the optimised LLVM IR and the assembly.
     pub listings: bool,
-    /// Extra cycles for each fetch, and for each load that is not from the stack.
+    /// Extra cycles for each fetch, and for each load that is not from the stack or the instance.
     pub wait_states: u32,
     /// The costs of natives, by C symbol. An unknown cost leaves a figure open.
     pub natives: BTreeMap<String, OutsideCost>,
@@ -77,8 +77,11 @@ impl Compiled {
         if let Some(name) = options.natives.keys().find(|name| !is_native(name)) {
             return Err(BuildError::UnknownNative(name.clone()));
         }
+        let entries = || interface.entries.keys().map(|entry| symbols.entry(entry).to_owned());
+        let instance_bytes = self.program.layout.instance_bytes().into();
         let request = Request {
-            entries: interface.entries.keys().map(|entry| symbols.entry(entry).into()).collect(),
+            entries: entries().collect(),
+            instances: entries().map(|entry| (entry, instance_bytes)).collect(),
             core: timing_model(options.target),
             wait_states: options.wait_states,
             outside: options.natives.clone(),

@@ -5,6 +5,7 @@
 //! before, runs of passes are costed apart, so a triangle is not charged as its box.
 
 mod cost;
+mod instance;
 mod passes;
 mod path;
 
@@ -12,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 pub use self::cost::Cost;
+use self::instance::Reaches;
 use self::path::Charge;
 use crate::flow::{Block, Exit, Item, LoopId, Node, NodeId};
 use crate::image::Image;
@@ -19,7 +21,7 @@ use crate::ir::{Control, Cycles};
 use crate::program::{Callee, Failure, Signature};
 use crate::solve::Solver;
 use crate::value::{Limits, Range};
-use crate::walk::{Call, Function, Visit};
+use crate::walk::{Call, Function, Location, Visit};
 use crate::{Reason, Request};
 
 /// How many distinct ranges of its inputs a function is costed for, before they are rounded.
@@ -50,7 +52,7 @@ pub struct Timing {
 pub struct Timer<'a> {
     image: &'a Image,
     request: &'a Request,
-    known: BTreeMap<Signature, BTreeMap<Limits, Rc<Timing>>>,
+    known: BTreeMap<(Signature, Reaches), BTreeMap<Limits, Rc<Timing>>>,
     steps: u64,
     fine_steps: u64,
 }
@@ -65,6 +67,7 @@ struct Pricing<'a, 'timer> {
     uncut: Limits,
     /// The most repeats of each loop under those.
     repeats: BTreeMap<LoopId, i128>,
+    reaches: Reaches,
     timing: Timing,
 }
 
@@ -78,14 +81,25 @@ impl<'a> Timer<'a> {
         Timer { image, request, known: BTreeMap::new(), steps: 0, fine_steps }
     }
 
-    /// Each entry gets the whole budget of work.
-    pub fn of_entry(&mut self, signature: Signature, function: &Function) -> Rc<Timing> {
+    /// Each entry gets the whole budget of work. `instance` says where it finds one, and its size.
+    pub fn of_entry(
+        &mut self,
+        signature: Signature,
+        function: &Function,
+        instance: Option<(Location, u64)>,
+    ) -> Rc<Timing> {
         self.steps = 0;
-        self.of(signature, function, Limits::new())
+        self.of(signature, function, Limits::new(), instance::reaches_of_entry(function, instance))
     }
 
-    fn of(&mut self, signature: Signature, function: &Function, mut limits: Limits) -> Rc<Timing> {
-        let known = self.known.entry(signature).or_default();
+    fn of(
+        &mut self,
+        signature: Signature,
+        function: &Function,
+        mut limits: Limits,
+        reaches: Reaches,
+    ) -> Rc<Timing> {
+        let known = self.known.entry((signature, reaches.clone())).or_default();
         if known.len() >= EXACT_CONTEXTS && !known.contains_key(&limits) {
             limits.values_mut().for_each(|range| *range = rounded(*range));
         }
@@ -100,18 +114,20 @@ impl<'a> Timer<'a> {
             function,
             uncut: limits.clone(),
             limits,
+            reaches,
             repeats: BTreeMap::new(),
             timing: Timing::default(),
         };
         let mut ways = pricing.longest(&function.nest.top, None, RUNS_PER_NEST);
-        let Pricing { limits, mut timing, .. } = pricing;
+        let Pricing { limits, reaches, mut timing, .. } = pricing;
         timing.cost = ways.remove(&None).flatten();
         if self.is_exhausted() {
             timing.failures =
                 [Failure { reason: Reason::TooComplex, address: signature.address }].into();
             return Rc::new(timing);
         }
-        self.known.entry(signature).or_default().entry(limits).or_insert(Rc::new(timing)).clone()
+        let known = self.known.entry((signature, reaches)).or_default();
+        known.entry(limits).or_insert(Rc::new(timing)).clone()
     }
 
     fn is_exhausted(&self) -> bool {
@@ -194,13 +210,7 @@ impl Pricing<'_, '_> {
 
     /// What a block costs, and what more if it ends in a branch that is taken.
     fn block(&mut self, block: &Block, visit: &Visit) -> (Cost, Cost) {
-        let Request { wait_states, profile, .. } = *self.timer.request;
-        let wait = |&(address, words): &(u64, u64)| Charge {
-            address,
-            instructions: 0,
-            cycles: u128::from(words) * u128::from(wait_states),
-        };
-        let mut charges: Vec<Charge> = visit.distant_loads.iter().map(wait).collect();
+        let (profile, mut charges) = (self.timer.request.profile, self.waits(visit));
         let mut taken = Vec::new();
         for instruction in &block.instructions {
             let address = instruction.at.address;
@@ -234,7 +244,9 @@ impl Pricing<'_, '_> {
     /// Gives `None` if the call cannot happen.
     fn call(&mut self, call: &Call, site: u64) -> Option<Cost> {
         let mut longest = None;
-        for (callee, arguments) in call.callees.iter().zip(&call.arguments) {
+        for ((callee, arguments), pointers) in
+            call.callees.iter().zip(&call.arguments).zip(&call.pointers)
+        {
             let cost = match callee {
                 &Callee::Outside(address) => {
                     let given = self.timer.request.cost_of(&self.timer.image.name(address));
@@ -256,7 +268,8 @@ impl Pricing<'_, '_> {
                             limits.insert(input, range.meet(anything));
                         }
                     }
-                    let timing = self.timer.of(*signature, function, limits);
+                    let reaches = self.reaches_of_callee(pointers, call.known);
+                    let timing = self.timer.of(*signature, function, limits, reaches);
                     self.timing.failures.extend(&timing.failures);
                     self.timing.untimed = self.timing.untimed.or(timing.untimed);
                     timing

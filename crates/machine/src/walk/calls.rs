@@ -91,22 +91,25 @@ impl Walker<'_, '_> {
         let misalignment =
             self.terms.unwrapped(&self.terms[stack], self.machine.stack_alignment_log);
         let aligned = misalignment.as_constant() == Some(0);
-        let mut call =
-            Call { callees: Vec::new(), depth: 0, arguments: Vec::new(), known: state.known };
+        let mut call = Call { known: state.known, ..Call::default() };
         let mut all_effects = Vec::new();
         for &address in targets {
             let callee = self.program.callee(Signature { address, aligned }, self.at.address)?;
-            let mut arguments = Vec::new();
-            if let Callee::Inside(_, function) = &callee {
-                for &(location, input) in &function.inputs {
-                    arguments.extend(self.argument(location, stack, state).map(|val| (input, val)));
-                }
-            }
+            let wanted = match &callee {
+                Callee::Inside(_, function) => [&function.inputs[..], &function.pointers],
+                Callee::Outside(_) => [&[][..]; 2],
+            };
+            let [arguments, pointers] = wanted.map(|inputs| {
+                let value =
+                    |&(location, input): &_| Some((input, self.argument(location, stack, state)?));
+                inputs.iter().filter_map(value).collect()
+            });
             all_effects.push(match &callee {
                 Callee::Inside(_, function) => function.effects.clone(),
                 Callee::Outside(_) => self.conventional_effects(),
             });
             call.arguments.push(arguments);
+            call.pointers.push(pointers);
             call.callees.push(callee);
         }
         if targets.is_empty() {

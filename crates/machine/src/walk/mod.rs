@@ -41,12 +41,23 @@ pub struct Effects {
     pub reads_preserved: bool,
 }
 
+#[derive(Default)]
 pub struct Call {
     pub callees: Vec<Callee>,
     /// The stack in use just before it.
     pub depth: u64,
     /// Each callee's inputs that its time may depend on, and their values here.
     pub arguments: Vec<Vec<(Atom, Val)>>,
+    /// The same for each callee's [`Function::pointers`].
+    pub pointers: Vec<Vec<(Atom, Val)>>,
+    pub known: Known,
+}
+
+pub struct Load {
+    /// The address of the instruction.
+    pub at: u64,
+    pub from: Val,
+    pub bytes: u16,
     pub known: Known,
 }
 
@@ -57,7 +68,7 @@ pub struct Visit {
     pub condition: Option<Val>,
     pub call: Option<Call>,
     /// Each load from memory that is not known to be the stack: its instruction, and its words.
-    pub distant_loads: Vec<(u64, u64)>,
+    pub distant_loads: Vec<Load>,
 }
 
 /// A value that a loop changes by no fixed step.
@@ -88,6 +99,8 @@ pub struct Function {
     pub passes: Vec<Option<Passes>>,
     /// The inputs that its time may depend on.
     pub inputs: Vec<(Location, Atom)>,
+    /// The inputs that it or a callee may load through, if loads can wait.
+    pub pointers: Vec<(Location, Atom)>,
     /// Whether it or a callee has a loop.
     pub has_loops: bool,
     pub effects: Effects,
@@ -105,7 +118,7 @@ struct Notes {
     /// The stack pointer at a call.
     call_stack: Option<Val>,
     lowest: i128,
-    distant_loads: Vec<(u64, u64)>,
+    distant_loads: Vec<Load>,
 }
 
 /// The guesses that outlast one walk.
@@ -162,6 +175,7 @@ pub fn summarise(program: &mut Program<'_>, signature: Signature) -> Result<Func
         let frame_bytes = walker.settle_frame()?;
         if !walker.revised {
             let (inputs, has_loops) = walker.inputs_to_time();
+            let pointers = walker.inputs_to_loads();
             let Walker { terms, facts, visits, passes, effects, .. } = walker;
             let terms = terms.into();
             return Ok(Function {
@@ -172,6 +186,7 @@ pub fn summarise(program: &mut Program<'_>, signature: Signature) -> Result<Func
                 visits,
                 passes,
                 inputs,
+                pointers,
                 has_loops,
                 effects,
                 frame_bytes,
@@ -303,6 +318,17 @@ impl<'a, 'image> Walker<'a, 'image> {
                 self.waiting[to].push(state);
             }
         }
+    }
+
+    fn inputs_to_loads(&self) -> Vec<(Location, Atom)> {
+        let visits = || self.visits.iter().flatten().filter(|_| self.program.loads_wait);
+        let loads = visits().flat_map(|visit| &visit.distant_loads).map(|load| load.from);
+        let calls = visits().filter_map(|visit| visit.call.as_ref());
+        let passed = calls.flat_map(|call| call.pointers.iter().flatten().map(|it| it.1));
+        let support = self
+            .terms
+            .support(loads.chain(passed).flat_map(|val| self.terms[val].atoms()), Atom(0));
+        self.frame.inputs().filter(|input| support.contains(&input.1)).collect()
     }
 
     /// The inputs that a branch or a callee's time depends on, and whether there are any loops.

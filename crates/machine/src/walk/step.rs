@@ -1,8 +1,8 @@
 //! Applies one operation to a state.
 
-use super::Walker;
 use super::frame::Use;
 use super::state::State;
+use super::{Load, Walker};
 use crate::ir::{Binary, Op, Operand, Reg};
 use crate::value::{Kind, Linear, Range, Val};
 
@@ -141,8 +141,8 @@ impl Walker<'_, '_> {
         if in_frame && let Some(slot) = self.touch(address, bytes, Use::Load, state.known) {
             return self.read_slot(slot, state);
         }
-        let words = bytes.div_ceil(self.machine.pointer_bytes()).into();
-        self.notes[self.node].distant_loads.push((self.at.address, words));
+        let load = Load { at: self.at.address, from: address, bytes, known: state.known };
+        self.notes[self.node].distant_loads.push(load);
         if in_frame {
             let is_own_address = |entry: &(_, Val)| self.terms.is_framed(entry.1);
             let framed = state.slots.iter().any(is_own_address);

@@ -7,13 +7,17 @@ use plimsoll_trace::Guest;
 use crate::build::Workshop;
 
 fn cycles(target: &str, body: &str) -> u64 {
+    cycles_for(target, body, Request::default())
+}
+
+fn cycles_for(target: &str, body: &str, request: Request) -> u64 {
     let workshop = Workshop::default();
     let mode = if target == "hazard3" { "" } else { ".syntax unified; .thumb_func;" };
     let text =
         format!(".p2align 2; .globl f; .type f, %function; {mode} f: {body}; .size f, . - f\n");
     let flags = format!("-c {}", Guest::named(target).flags);
     let object = workshop.clang("f.o", &flags, &[&workshop.write("f.s", text)]);
-    let request = Request { core: Core::of_target(target), ..Request::default() };
+    let request = Request { core: Core::of_target(target), ..request };
     let entry = analyse(&std::fs::read(object).unwrap(), &request).unwrap().entries.remove(0);
     entry.cycles.bound().unwrap_or_else(|| panic!("{body}: {entry:#?}"))
 }
@@ -82,4 +86,35 @@ fn leaving_a_predicted_loop_on_hazard3_fetches_afresh() {
     let body = "li a0, 2; 1: addi a0, a0, -1; bnez a0, 1b; mul a0, a1, a2; ret";
     let (taken, left, ret) = (2, 2 + 1, 2 + 1);
     assert!(cycles("hazard3", body) >= 1 + (1 + taken) + (1 + left) + 1 + ret);
+}
+
+#[test]
+fn only_loads_proved_to_be_from_the_instance_do_not_wait() {
+    let spared_loads = |body: &str| {
+        let [with, without] = [64, 0].map(|bytes| {
+            let instances = [("f".into(), bytes)].into();
+            cycles_for("hazard3", body, Request { wait_states: 1, instances, ..Request::default() })
+        });
+        without - with
+    };
+    let walk =
+        |end| format!("addi a2, a0, {end}; 1: lw a1, (a0); addi a0, a0, 4; bne a0, a2, 1b; ret");
+    let call =
+        |offset| format!("addi a1, a0, {offset}; j g; .type g, %function; g: lw a0, -4(a1); ret");
+    let spared = [
+        ("lw a1, 60(a0); ret".into(), 1),
+        ("lw a1, 62(a0); ret".into(), 0),
+        ("lw a1, -4(a0); ret".into(), 0),
+        ("lw a1, (a1); ret".into(), 0),
+        ("lw a0, (a0); lw a0, (a0); ret".into(), 1),
+        ("andi a1, a1, 60; add a0, a0, a1; lw a1, (a0); ret".into(), 1),
+        ("andi a1, a1, 124; add a0, a0, a1; lw a1, (a0); ret".into(), 0),
+        (walk(64), 16),
+        (walk(68), 0),
+        (call(64), 1),
+        (call(0), 0),
+    ];
+    for (body, loads) in spared {
+        assert_eq!(spared_loads(&body), loads, "{body}");
+    }
 }

@@ -118,6 +118,12 @@ impl Certificate {
         Ok(certificates)
     }
 
+    /// Each entry, with the size of the instance that it takes.
+    pub(crate) fn instances(&self) -> impl Iterator<Item = (String, u64)> {
+        let bytes = u64::from(self.memory.state_bytes) + u64::from(self.memory.arena_bytes);
+        self.entries.iter().map(move |entry| (entry.symbol.clone(), bytes))
+    }
+
     /// Whether the file holds the very code that the certificate was issued for.
     pub(crate) fn matches_code(&self, file: &object::File) -> bool {
         self.code.iter().all(|code| {

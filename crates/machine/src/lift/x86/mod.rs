@@ -43,6 +43,7 @@ static MACHINE: Machine = Machine {
     first_flag: 16,
     stack_pointer: RSP,
     link: None,
+    first_argument: Reg(7),
     preserved: &[Reg(3), RBP, Reg(12), Reg(13), Reg(14), Reg(15)],
     stack_alignment_log: 4,
     red_zone: 128,
