@@ -1,5 +1,6 @@
 //! Set-up, test and benchmark drivers. Nothing here depends on LLVM, so that it can install it.
 
+mod board;
 mod demo;
 mod packages;
 mod shell;
@@ -20,6 +21,10 @@ enum Task {
         #[arg(default_value = "pid")]
         example: String,
     },
+    /// Build the example firmware, boot it on QEMU, and print the VM's use of flash and RAM
+    Firmware,
+    /// Install all that the tests need
+    Setup,
     /// Run rustfmt, clippy and the tests; arguments go to `cargo test`
     Test(Forwarded),
     /// Time the kernels beside C and Keleusma; arguments go to the benchmark
@@ -41,8 +46,13 @@ impl Task {
     fn perform(self) -> Result<(), Error> {
         match self {
             Task::Demo { example } => demo::demo(&example),
-            Task::Test(Forwarded { args }) => {
+            Task::Firmware => board::run_firmware(),
+            Task::Setup => {
                 packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
+                board::install()
+            }
+            Task::Test(Forwarded { args }) => {
+                Task::Setup.perform()?;
                 run(cargo().args(["fmt", "--all", "--check"]))?;
                 run(cargo().args([
                     "clippy",

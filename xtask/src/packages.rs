@@ -1,5 +1,7 @@
 //! The system packages that the project needs, by their Debian names.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -46,6 +48,52 @@ pub fn install(packages: &[&str]) -> Result<(), Error> {
     eprintln!("Installing the missing system packages: {}", missing.join(" "));
     run(apt_get()?.arg("update"))?;
     run(apt_get()?.args(["install", "--yes", "--no-install-recommends"]).args(missing))
+}
+
+/// Provides the program that a package is named after. Where installing it would remove another
+/// package, it is unpacked under `folder` with what it needs, and runs as `folder/bin/NAME`.
+pub fn install_or_unpack(name: &str, folder: &Path) -> Result<(), Error> {
+    let launcher = folder.join("bin").join(name);
+    if [launcher.as_path(), Path::new(name)]
+        .iter()
+        .any(|it| output(command(it).arg("--version")).is_ok())
+    {
+        return Ok(());
+    }
+    if !Path::new("/etc/debian_version").exists() {
+        return install(&[name]);
+    }
+    run(apt_get()?.arg("update"))?;
+    let plan = output(command("apt-get").args([
+        "--simulate",
+        "--no-install-recommends",
+        "install",
+        name,
+    ]))?;
+    if !plan.lines().any(|line| line.starts_with("Remv ")) {
+        return install(&[name]);
+    }
+
+    let (archives, files) = (folder.join("archives"), folder.join("files"));
+    let unwritable = |cause| Error::Write { path: folder.into(), cause };
+    [&archives, &folder.join("bin")]
+        .into_iter()
+        .try_for_each(fs::create_dir_all)
+        .map_err(unwritable)?;
+    let needed = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
+    run(command("apt-get").current_dir(&archives).arg("download").args(needed))?;
+    for archive in fs::read_dir(&archives).map_err(unwritable)?.flatten() {
+        run(command("dpkg-deb").arg("--extract").arg(archive.path()).arg(&files))?;
+    }
+    let libraries = format!("lib/{}-linux-gnu", std::env::consts::ARCH);
+    let script = format!(
+        "#!/bin/sh\nfiles=$(dirname \"$0\")/../files\n\
+         LD_LIBRARY_PATH=$files/usr/{libraries}:$files/{libraries} exec \"$files/usr/bin/{name}\" \"$@\"\n"
+    );
+    fs::remove_dir_all(archives)
+        .and_then(|()| fs::write(&launcher, script))
+        .and_then(|()| fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755)))
+        .map_err(unwritable)
 }
 
 /// `statuses` has a package and its status on each line.

@@ -12,6 +12,8 @@ pub enum Error {
     Failed { command: String, status: ExitStatus },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: std::io::Error },
+    #[error("cannot write {}: {cause}", path.display())]
+    Write { path: PathBuf, cause: std::io::Error },
     #[error("there is no example called `{name}`; choose one of {}", known.join(", "))]
     UnknownExample { name: String, known: Vec<String> },
 }

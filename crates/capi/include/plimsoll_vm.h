@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/* What plimsoll_load and plimsoll_call return. */
+/* What plimsoll_load, plimsoll_call and plimsoll_carry return. */
 enum {
     PLIMSOLL_OK,
     PLIMSOLL_NOT_BYTECODE,
@@ -21,8 +21,11 @@ enum {
     PLIMSOLL_INVALID,           /* The verifier refuses the code. */
     PLIMSOLL_UNBOUNDED,         /* The time bound passes 2^64. */
     PLIMSOLL_TOO_LITTLE_MEMORY, /* Of work memory, the instance or the slots. */
-    PLIMSOLL_WRONG_CALL,        /* No such entry, other arguments, or too many buffers. */
-    PLIMSOLL_TRAPPED            /* The bytecode broke a claim that it makes, and was stopped. */
+    PLIMSOLL_WRONG_CALL,        /* No such entry or field, other arguments, too many buffers. */
+    PLIMSOLL_TRAPPED,           /* The bytecode broke a claim that it makes, and was stopped. */
+    PLIMSOLL_WOULD_LOSE,        /* The new program has no field of the same name and type. */
+    PLIMSOLL_SUSPENDED,         /* The stream is in the middle of its body. */
+    PLIMSOLL_INVARIANT          /* The new program's proofs may not hold with this value. */
 };
 
 /* The status of a call is 0, this, or a fault site as in the program's own header. */
@@ -38,7 +41,7 @@ typedef struct plimsoll_module {
     uint64_t cost;
     uint32_t instance_bytes;
     uint32_t slots;
-    uint64_t opaque[24];
+    uint64_t opaque[28];
 } plimsoll_module;
 
 typedef struct plimsoll_buffer {
@@ -63,6 +66,25 @@ typedef struct plimsoll_vm {
     void *context;
 } plimsoll_vm;
 
+/* The bytes of a value for a field, which is named "block.field". */
+typedef struct plimsoll_value {
+    const char *name;
+    const void *bytes;
+    size_t length;
+} plimsoll_value;
+
+/* The host's part in a hot swap. */
+typedef struct plimsoll_migration {
+    const char *const *discard; /* Old fields that are not carried over. */
+    size_t discard_count;
+    const plimsoll_value *set;  /* New fields, with their values. */
+    size_t set_count;
+    bool restart_stream;        /* Lets a suspended stream go. */
+    /* If not NULL, told of each field that stops the swap. The name has no zero byte at its end. */
+    void (*refused)(void *context, const char *name, size_t length, int reason);
+    void *context;
+} plimsoll_migration;
+
 /* Verifies a file, which must then stay where it is, unchanged. With keys (32 bytes each), only a
  * file that one of them has signed is accepted. `work` is free again afterwards. On an error
  * `module` is left as it was. */
@@ -80,6 +102,14 @@ uint32_t plimsoll_native(const plimsoll_module *module, const char *name);
 int plimsoll_call(const plimsoll_vm *vm, uint32_t entry, const uint64_t *arguments,
                   size_t argument_count, const plimsoll_buffer *buffers, size_t buffer_count,
                   uint32_t *status);
+
+/* The shared field "block.field", or NULL if there is none of this length. */
+void *plimsoll_shared(const plimsoll_vm *vm, const char *name, size_t length);
+
+/* A hot swap: fills the instance of `to`, on which only "init" has run, with the data of `from`.
+ * `from` is left as it was. After an error, `to` must not run. `migration` may be NULL. */
+int plimsoll_carry(const plimsoll_vm *from, const plimsoll_vm *to,
+                   const plimsoll_migration *migration);
 
 /* For a native: copy from or to the program's memory. False if the pointer does not allow it. */
 bool plimsoll_read(plimsoll_memory *memory, uint64_t pointer, void *to, size_t length);

@@ -5,6 +5,8 @@
 #![cfg_attr(target_os = "none", no_std)]
 #![allow(unsafe_code)]
 
+mod state;
+
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::slice;
 
@@ -35,6 +37,9 @@ enum Code {
     TooLittleMemory,
     WrongCall,
     Trapped,
+    WouldLose,
+    Suspended,
+    Invariant,
 }
 
 #[repr(C)]
@@ -47,7 +52,7 @@ struct CModule {
 
 // What the header says.
 const _: () = assert!(
-    size_of::<Module>() <= size_of::<[u64; 24]>() && align_of::<Note>() <= align_of::<u64>()
+    size_of::<Module>() <= size_of::<[u64; 28]>() && align_of::<Note>() <= align_of::<u64>()
 );
 const _: () = assert!(MOST_BUFFERS == 13 && Region::Buffer(0).pointer(0) == 3 << 32);
 
@@ -135,7 +140,7 @@ unsafe extern "C" fn plimsoll_load(
         Err(LoadError::Truncated) => Code::Truncated,
         Err(LoadError::Corrupted) => Code::Corrupted,
         Err(LoadError::NoKeys | LoadError::Unsigned | LoadError::Untrusted) => Code::NotTrusted,
-        Err(LoadError::Entry(_) | LoadError::Invalid { .. }) => Code::Invalid,
+        Err(LoadError::Entry(_) | LoadError::Fields | LoadError::Invalid { .. }) => Code::Invalid,
         Err(LoadError::Unbounded) => Code::Unbounded,
         Err(LoadError::TooFewNotes) => Code::TooLittleMemory,
     }) as c_int

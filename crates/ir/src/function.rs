@@ -19,6 +19,8 @@ pub struct Module {
     pub interface: Interface,
     pub constants: PrimaryMap<ConstId, Constant>,
     pub functions: PrimaryMap<FuncId, Function>,
+    /// For each unchecked field with a refined type, the [`Self::portable_text`] of its predicates.
+    pub predicates: cranelift_entity::SecondaryMap<FieldId, Option<String>>,
 }
 
 /// Read-only bytes. They hold no pointers.

@@ -34,6 +34,8 @@ pub struct Program {
     pub assuming: SecondaryMap<FuncId, Option<Function>>,
     /// The headers of loops whose passes should all run at once, one in each lane of a vector.
     pub lockstep: BTreeSet<(FuncId, Block)>,
+    /// What the proofs rest on. A private field that has none is safe only with its first value.
+    pub invariants: SecondaryMap<FieldId, Option<crate::Invariant>>,
 }
 
 /// All offsets are from the start of the instance.
@@ -110,7 +112,8 @@ pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
             function.drop_assumptions();
         }
     }
-    Ok(Program { module, layout, init, assuming, lockstep: BTreeSet::new() })
+    let (lockstep, invariants) = Default::default();
+    Ok(Program { module, layout, init, assuming, lockstep, invariants })
 }
 
 fn add_init_entry(module: &mut Module) -> EntryId {

@@ -29,8 +29,8 @@ pub struct Options {
     pub find_witnesses: bool,
     /// Keeps the IR as the front end made it, for [`crate::EngineKind::Evaluator`].
     pub keep_reference: bool,
-    /// Lets a hot swap carry private data into the program. That data is then checked as it is read,
-    /// and no proof rests on it.
+    /// Lets a hot swap carry any private data into the program. That data is then checked as it is
+    /// read, and no proof rests on it.
     pub replaceable: bool,
     /// Verifies the IR after each pass, and panics where a pass breaks it.
     pub verify: bool,
@@ -180,6 +180,7 @@ fn finish(
     facts: &Facts,
     options: &Options,
 ) -> Result<(Program, plimsoll_opt::Remarks), Box<dyn std::error::Error>> {
+    let invariants = facts.invariants.clone();
     let loops_alone = (!options.use_proofs).then(|| facts.loops_alone());
     let facts = loops_alone.as_ref().unwrap_or(facts);
     if options.optimise && options.narrow {
@@ -190,7 +191,7 @@ fn finish(
         plimsoll_opt::run_passes(&mut module, facts, options.optimise, |pass, module| {
             verify(pass, module, options)
         })?;
-    let program = plimsoll_ir::place(module)?;
+    let program = Program { invariants, ..plimsoll_ir::place(module)? };
     verify("place", &program.module, options);
     Ok((program, remarks))
 }

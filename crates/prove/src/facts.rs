@@ -13,6 +13,8 @@ use plimsoll_ir::{Block, EntryId, FieldId, FuncId, Location, SiteId, Value};
 pub struct Facts {
     /// Empty for a function that no entry reaches.
     pub functions: SecondaryMap<FuncId, FunctionFacts>,
+    /// What those facts take for granted of private data.
+    pub invariants: SecondaryMap<FieldId, Option<plimsoll_ir::Invariant>>,
 }
 
 impl Facts {

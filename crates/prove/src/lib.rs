@@ -10,6 +10,7 @@ mod explain;
 mod facts;
 mod findings;
 mod plan;
+mod rules;
 mod skipped;
 mod state;
 mod tiers;

@@ -13,7 +13,7 @@ use crate::plan::{Plan, constant_ranges};
 use crate::walk::walk;
 use crate::{
     Budget, Facts, FunctionFacts, LoopFact, Loss, MAX_INFERRED_PASSES, Obligation, Tier, Unbounded,
-    Verdict, explain,
+    Verdict, explain, rules,
 };
 
 /// Only in a module up to this size are the invariants of data sought a second time.
@@ -35,9 +35,10 @@ pub fn prove_within(module: &Module, budget: Budget) -> Facts {
     let (findings, invariants) = settle(&plan, limits, None, Vec::new());
     let mut prover = Prover { plan, budget, invariants, findings, tiers: FxHashMap::default() };
     prover.refine(Tier::Normal);
-    prover.refine_data();
+    let coarse = prover.refine_data();
     prover.refine(Tier::Deep);
-    let mut facts = Facts::default();
+    let relied_on: Vec<_> = coarse.iter().chain([&prover.invariants]).collect();
+    let mut facts = Facts { invariants: rules::export(module, &relied_on), ..Facts::default() };
     for &id in &prover.plan.callers_first {
         facts.functions[id] = prover.facts(id);
     }
@@ -83,7 +84,8 @@ impl Prover<'_> {
     }
 
     /// Where private data may be to blame for an open obligation, seeks its invariants again with linear facts.
-    fn refine_data(&mut self) {
+    /// Gives those that it has then replaced.
+    fn refine_data(&mut self) -> Option<Invariants> {
         let mut open: Vec<_> =
             self.findings.values().flat_map(|findings| findings.open.values()).collect();
         open.retain(|unproved| !matches!(unproved.loss, Loss::HostValue | Loss::StateSpace));
@@ -93,12 +95,12 @@ impl Prover<'_> {
         );
         let is_promising =
             !relations.is_empty() || (!open.is_empty() && self.invariants.were_widened);
-        if is_promising && self.plan.instructions <= LARGEST_REFINED_MODULE {
+        (is_promising && self.plan.instructions <= LARGEST_REFINED_MODULE).then(|| {
             let limits = self.budget.limits(Tier::Normal, self.plan.instructions);
-            let later;
-            (later, self.invariants) = settle(&self.plan, limits, Some(&self.findings), relations);
+            let (later, refined) = settle(&self.plan, limits, Some(&self.findings), relations);
             self.take_in(Tier::Normal, &later, self.plan.callers_first.clone().into_iter());
-        }
+            std::mem::replace(&mut self.invariants, refined)
+        })
     }
 
     /// Takes in what a later walk has found of functions whose every context it has seen.

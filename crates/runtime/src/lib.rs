@@ -7,6 +7,7 @@ pub mod bytecode;
 pub mod host;
 pub mod ops;
 mod scalar;
+pub mod state;
 mod verify;
 pub mod vm;
 

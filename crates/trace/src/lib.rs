@@ -4,6 +4,7 @@
 
 mod board;
 mod emulated;
+pub mod firmware;
 mod native;
 mod rtl;
 mod workshop;

@@ -3,6 +3,7 @@
 
 mod code;
 mod emit;
+mod fields;
 mod liveness;
 mod select;
 mod slots;
@@ -12,6 +13,8 @@ use cranelift_entity::SecondaryMap;
 use plimsoll_ir::{ConstId, FuncId, Program};
 use plimsoll_runtime::bytecode::{FunctionHeader, Sections};
 use plimsoll_runtime::vm::Region;
+
+pub use self::fields::field_table;
 
 /// A limit of the file format that a program passes.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -58,6 +61,7 @@ pub fn compile(program: &Program, metadata: &[u8]) -> Result<Vec<u8>, Error> {
         names: &names.flat_map(|name| name.bytes().chain([0])).collect::<Vec<_>>(),
         code: &code,
         constants: &linker.constants,
+        fields: &field_table(program),
         metadata,
         signature: None,
     };

@@ -22,7 +22,7 @@ fn truncation_corruption_and_other_versions_are_named() {
         flipped[position] ^= 2;
         match (position, verify(&flipped).unwrap_err()) {
             (0..4, LoadError::NotBytecode) | (4..8, LoadError::Version(_)) => {}
-            (8.., LoadError::Corrupted) | (24..52, LoadError::Truncated) => {}
+            (8.., LoadError::Corrupted) | (24..56, LoadError::Truncated) => {}
             other => panic!("{other:?}"),
         }
     }

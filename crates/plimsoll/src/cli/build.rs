@@ -28,7 +28,7 @@ pub struct Build {
     /// Sign the bytecode with this private key.
     #[arg(long, value_name = "KEY")]
     sign: Option<PathBuf>,
-    /// Let a hot swap carry private data into this program.
+    /// Prove nothing from private data, so that a hot swap may carry in any values.
     #[arg(long)]
     replaceable: bool,
     /// Say on standard error what became of the checks in each loop.

@@ -31,7 +31,7 @@ impl Storage<'_> {
 }
 
 /// One running copy of a module. Its memory has the module's size, and holds a state that the
-/// module's own code made, but for the fields that the code checks as it reads them.
+/// module's own code could have made, but for the fields that the code checks as it reads them.
 pub struct Instance<'a> {
     pub(super) module: Module,
     pub(super) storage: Storage<'a>,
@@ -46,7 +46,7 @@ pub struct Shared<T> {
 }
 
 /// `block.field`
-pub(super) fn field_name(field: &Field) -> String {
+fn field_name(field: &Field) -> String {
     format!("{}.{}", field.block, field.name)
 }
 
@@ -154,12 +154,8 @@ impl Instance<'_> {
         if serial == self.module.0.serial { Ok(()) } else { Err(CallError::OtherModule) }
     }
 
-    pub(super) fn field(&self, field: FieldId) -> &[u8] {
+    fn field(&self, field: FieldId) -> &[u8] {
         &self.storage.bytes()[self.module.field_range(field)]
-    }
-
-    pub(super) fn field_mut(&mut self, field: FieldId) -> &mut [u8] {
-        &mut bytemuck::cast_slice_mut(self.storage.words())[self.module.field_range(field)]
     }
 
     /// The field's type fits `T`.
@@ -167,7 +163,7 @@ impl Instance<'_> {
         T::read(self.module.field_type(field)?, self.field(field))
     }
 
-    pub(super) fn write<T: Data>(&mut self, field: FieldId, value: &T) {
+    fn write<T: Data>(&mut self, field: FieldId, value: &T) {
         let bytes =
             &mut bytemuck::cast_slice_mut(self.storage.words())[self.module.field_range(field)];
         self.module.field_type(field).into_iter().for_each(|ty| value.write(ty, bytes));

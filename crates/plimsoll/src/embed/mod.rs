@@ -128,6 +128,8 @@ struct Contents {
     files: Vec<Arc<str>>,
     init: EntryId,
     field_offsets: PrimaryMap<FieldId, u32>,
+    /// The runtime's table of them.
+    fields: Vec<u8>,
     instance_words: usize,
     scratch_words: usize,
     /// No slice or text that a native is passed is longer.
@@ -167,7 +169,7 @@ impl Module {
                     Code::Native(Loaded::new(compiled)?),
                     interface,
                     program.init,
-                    offsets,
+                    (offsets, plimsoll_codegen::bytecode::field_table(program)),
                     sizes,
                 ))
             }
@@ -180,7 +182,7 @@ impl Module {
         code: Code,
         interface: Interface,
         init: EntryId,
-        field_offsets: PrimaryMap<FieldId, u32>,
+        (field_offsets, fields): (PrimaryMap<FieldId, u32>, Vec<u8>),
         (instance_bytes, constant_bytes): (u32, usize),
     ) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
@@ -197,6 +199,7 @@ impl Module {
             interface,
             init,
             field_offsets,
+            fields,
         }))
     }
 
@@ -221,6 +224,7 @@ impl From<Bytecode> for Module {
         let offsets = interface.fields.keys().map(|field| bytecode.field_offset(field)).collect();
         let sections = bytecode.module().sections();
         let sizes = (sections.instance_bytes, sections.constants.len());
-        Self::assemble(Code::Vm(bytecode), interface, init, offsets, sizes)
+        let fields = (offsets, sections.fields.into());
+        Self::assemble(Code::Vm(bytecode), interface, init, fields, sizes)
     }
 }

@@ -2,6 +2,7 @@
 
 mod allocations;
 mod files;
+mod firmware;
 mod hosts;
 mod swap;
 mod typed;

@@ -32,7 +32,13 @@ fn data_carries_over_by_name_also_between_engines() {
         let mut memory = [0; 64];
         let mut instance = counter(&mut memory);
         let stale = instance.module().entry::<(i64,), i64>("main").unwrap();
-        instance.swap(&module(next, engine, true)).unwrap();
+        instance
+            .swap(&module(
+                &format!("{next} export fn reset(x: Word) {{ d.total = x; }}"),
+                engine,
+                false,
+            ))
+            .unwrap();
         assert_eq!(step(&mut instance, 2), Ok(1009));
         assert_eq!(stale.call(&mut instance, (1,)), Err(CallError::OtherModule));
     }
@@ -72,7 +78,7 @@ fn no_proof_of_the_new_code_rests_on_carried_data() {
     let mut instance = counter(&mut memory);
     assert_eq!(
         instance.swap(&module(ring, Engine::Native, false)),
-        Err(SwapError::NotReplaceable(vec!["d.total".into()]))
+        Err(SwapError::Invariant(vec!["d.total".into()]))
     );
     instance.swap(&module(ring, Engine::Native, true)).unwrap();
     assert_eq!(fault(&mut instance), FaultKind::Index);
@@ -84,6 +90,84 @@ fn no_proof_of_the_new_code_rests_on_carried_data() {
         migration.set("d.total", &Small(10))
     });
     assert_eq!((swapped, fault(&mut instance)), (Ok(()), FaultKind::Refinement));
+}
+
+/// Swaps `program` in for one whose `data` block `fill` has written.
+fn swap_after(data: &str, fill: &str, program: &str) -> Result<i64, SwapError> {
+    let old = format!("{data} fn main(x: Word) -> Word {{ {fill} 0 }}");
+    let [on_vm, native] = [Engine::Vm, Engine::Native].map(|engine| {
+        let mut instance = module(&old, Engine::Vm, false).instantiate(Natives::new()).unwrap();
+        step(&mut instance, 0).unwrap();
+        instance.swap(&module(&format!("{data} {program}"), engine, false))?;
+        Ok(step(&mut instance, 1).unwrap())
+    });
+    assert_eq!(on_vm, native);
+    on_vm
+}
+
+fn broken(names: &[&str]) -> Result<i64, SwapError> {
+    Err(SwapError::Invariant(names.iter().map(|&name| name.into()).collect()))
+}
+
+#[test]
+fn carried_data_is_held_to_the_ranges_that_the_new_code_was_proved_under() {
+    let data = "private data d { at: Word, cells: [Word; 8], level: f32, fixed: u8 = 3 }";
+    let ring = "fn main(x: Word) -> Word {
+        d.cells[d.at] += x * d.fixed as Word; d.at = (d.at + 2) band 7; d.cells[6] + d.level as Word }";
+    let after = |fill| swap_after(data, fill, ring);
+    assert_eq!(after("d.at = 6; d.cells[6] = -40; d.level = 100.5;"), Ok(63));
+    for outside in ["d.at = 8;", "d.at = -2;", "d.at = 7;"] {
+        assert_eq!(after(outside), broken(&["d.at"]), "{outside}");
+    }
+    assert_eq!(after("d.fixed = 4; d.at = 9;"), broken(&["d.at", "d.fixed"]));
+}
+
+#[test]
+fn each_element_and_each_variant_has_its_own_range() {
+    let data = "enum Mode { Off, At(u8), Far(u8, u8) }  struct Lane { at: u8, total: i32 }
+        private data d { lanes: [Lane; 300], mode: Mode, steps: [u8; 3] = [0, 1, 3] }";
+    let program = "const T: [Word; 4] = [10, 20, 30, 40];
+        fn main(x: Word) -> Word {
+            let before = match d.mode { Mode::At(at) => T[at], _ => 0 } + T[d.lanes[299].at] + T[d.steps[0] + 3];
+            for i in 0..300 { d.lanes[i] = Lane { at: (x band 3) as u8, total: x as i32 }; }
+            d.mode = if x > 5 { Mode::At((x band 3) as u8) } else { Mode::Off };
+            before }";
+    let after = |fill| swap_after(data, fill, program);
+    assert_eq!(after("d.lanes[299] = Lane { at: 3, total: -9 }; d.mode = Mode::At(1);"), Ok(100));
+    assert_eq!(after("d.lanes[299].at = 4;"), broken(&["d.lanes"]));
+    assert_eq!(after("d.mode = Mode::At(4);"), broken(&["d.mode"]));
+    assert_eq!(after("d.mode = Mode::Far(0, 0);"), broken(&["d.mode"]));
+    assert_eq!(after("d.steps[0] = 1;"), broken(&["d.steps"]));
+}
+
+#[test]
+fn a_relation_between_fields_is_kept() {
+    let data = "private data d { head: u8, tail: u8 }";
+    let queue = "export fn put() { if d.head < 32 { d.head += 1; } }
+        export fn get() { if d.tail < d.head { d.tail += 1; } }
+        fn main(x: Word) -> Word { (d.head - d.tail) as Word }";
+    assert_eq!(swap_after(data, "d.head = 9; d.tail = 4;", queue), Ok(5));
+    assert_eq!(swap_after(data, "d.head = 4; d.tail = 9;", queue), broken(&["d.head", "d.tail"]));
+}
+
+#[test]
+fn a_refined_value_carries_over_only_under_the_same_predicate() {
+    let program = |padding: &str, avoided: i64| {
+        let text = format!(
+            "{padding} fn avoids(x: Word) -> bool {{ x != {avoided} }}  fn safe(x: Word) -> bool {{ avoids(x) }}
+            newtype Safe = Word where safe;  private data d {{ kept: Safe }}
+            fn main(x: Word) -> Word {{ let old = d.kept as Word; d.kept = Safe(x); old }}"
+        );
+        module(&text, Engine::Native, false)
+    };
+    let mut instance = program("", 13).instantiate(Natives::new()).unwrap();
+    assert_eq!(step(&mut instance, 7), Ok(0));
+    assert_eq!(
+        instance.swap(&program("", 7)),
+        Err(SwapError::NotReplaceable(vec!["d.kept".into()]))
+    );
+    assert_eq!(instance.swap(&program("export fn other(x: i8) -> i8 { x + 1 }\n", 13)), Ok(()));
+    assert_eq!(step(&mut instance, 1), Ok(7));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The file format: a header, seven sections back to back, and perhaps a signature. Numbers are little-endian `u32`s and
+//! The file format: a header, eight sections back to back, and perhaps a signature. Numbers are little-endian `u32`s and
 //! nothing needs alignment or relocation, so a file runs in place, from flash.
 
 use core::fmt;
@@ -34,6 +34,8 @@ pub struct Sections<'a> {
     pub code: &'a [u8],
     /// What the program may read and never write.
     pub constants: &'a [u8],
+    /// The table of [`crate::state::Fields`].
+    pub fields: &'a [u8],
     /// For the host. The VM never reads it.
     pub metadata: &'a [u8],
     /// Ed25519, over all of the file before it.
@@ -81,6 +83,7 @@ fn take_word(bytes: &mut &[u8]) -> Result<u32, LoadError> {
 
 impl<'a> Sections<'a> {
     /// Splits a file, once its magic, version, length and checksum are right.
+    #[inline(never)]
     pub fn parse(file: &'a [u8]) -> Result<Self, LoadError> {
         let mut rest = file.strip_prefix(&MAGIC).ok_or(LoadError::NotBytecode)?;
         let version = take_word(&mut rest)?;
@@ -91,7 +94,7 @@ impl<'a> Sections<'a> {
         let summed = rest;
         let (instance_bytes, sites) = (take_word(&mut rest)?, take_word(&mut rest)?);
         let needs_signature = take_word(&mut rest)? != 0;
-        let mut parts: [&[u8]; 7] = Default::default();
+        let mut parts: [&[u8]; 8] = Default::default();
         let mut lengths = rest.split_off(..4 * parts.len()).ok_or(LoadError::Truncated)?;
         for part in &mut parts {
             let length = take_word(&mut lengths)? as usize;
@@ -101,7 +104,7 @@ impl<'a> Sections<'a> {
         if signature.is_none() && !rest.is_empty() || CHECKSUM.checksum(summed) != checksum {
             return Err(LoadError::Corrupted);
         }
-        let [functions, entries, natives, names, code, constants, metadata] = parts;
+        let [functions, entries, natives, names, code, constants, fields, metadata] = parts;
         Ok(Self {
             instance_bytes,
             sites,
@@ -112,6 +115,7 @@ impl<'a> Sections<'a> {
             names,
             code,
             constants,
+            fields,
             metadata,
             signature,
         })
@@ -126,10 +130,11 @@ impl<'a> Sections<'a> {
             self.names,
             self.code,
             self.constants,
+            self.fields,
             self.metadata,
         ];
         let mut header =
-            [self.instance_bytes, self.sites, self.needs_signature.into(), 0, 0, 0, 0, 0, 0, 0];
+            [self.instance_bytes, self.sites, self.needs_signature.into(), 0, 0, 0, 0, 0, 0, 0, 0];
         for (length, part) in header[3..].iter_mut().zip(parts) {
             *length = u32::try_from(part.len()).ok()?;
         }

@@ -31,8 +31,8 @@ impl Instruction {
         self.opcode.action()
     }
 
-    pub fn operands(&self) -> impl Iterator<Item = (Kind, u64)> + use<> {
-        self.action().kinds().iter().copied().zip(self.operands)
+    pub fn operands(&self) -> impl Iterator<Item = (Kind, u64)> {
+        self.action().kinds().iter().copied().zip(self.operands.iter().copied())
     }
 
     pub fn operands_mut(&mut self) -> impl Iterator<Item = (Kind, &mut u64)> {
@@ -98,7 +98,7 @@ impl<'a> Decoded<'a> {
     }
 
     /// The operands, then the elements of the list.
-    pub fn operands(&self) -> impl Iterator<Item = (Kind, u64)> + use<'a> {
+    pub fn operands(&self) -> impl Iterator<Item = (Kind, u64)> {
         let kind = self.instruction.list().map_or(Kind::In, |(kind, _)| kind);
         let list = self.list.chunks(kind.bytes()).map(move |bytes| (kind, little_endian(bytes)));
         self.instruction.operands().chain(list)

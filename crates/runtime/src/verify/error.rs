@@ -20,6 +20,8 @@ pub enum LoadError {
     Untrusted,
     #[error("entry {0} of the bytecode names no function")]
     Entry(u32),
+    #[error("the bytecode's table of data fields is cut short, or reaches outside the instance")]
+    Fields,
     #[error("function {function} of the bytecode is invalid at offset {offset}: {flaw}")]
     Invalid { function: u32, offset: u32, flaw: Flaw },
     #[error("the time bound passes 2^64")]

@@ -48,19 +48,20 @@ pub(super) fn verify(
     Verifier { sections, callees, header, code, offset: 0, open_loops: 0, paths, bound }.run(cost)
 }
 
-impl<'a> Verifier<'a> {
+impl Verifier<'_> {
     fn run(mut self, cost: &dyn Fn(&Instruction) -> u64) -> Result<Bound, LoadError> {
         let (mut falls_through, mut promise) = (true, None);
         while (self.offset as usize) < self.code.len() {
             self.paths.arrive(self.offset);
-            let decoded = self.decode(self.offset)?;
+            let decoded = Decoded::new(&self.code[self.offset as usize..]);
+            let decoded = decoded.as_ref().ok_or(self.invalid(Flaw::Encoding))?;
             self.require(promise.is_none_or(|it| it == decoded.instruction.opcode()), Flaw::Pair)?;
             promise = decoded.promise;
             for (kind, value) in decoded.operands() {
                 self.require(self.allows(&decoded.instruction, kind, value), Flaw::Operand(kind))?;
             }
             self.paths.spend(cost(&decoded.instruction))?;
-            falls_through = self.follow(&decoded)?;
+            falls_through = self.follow(decoded)?;
             self.offset += decoded.bytes() as u32;
             let passed_over = self.paths.next_target().is_some_and(|target| target < self.offset);
             self.require(!passed_over, Flaw::Landing)?;
@@ -78,10 +79,6 @@ impl<'a> Verifier<'a> {
 
     fn require(&self, holds: bool, flaw: Flaw) -> Result<(), LoadError> {
         if holds { Ok(()) } else { Err(self.invalid(flaw)) }
-    }
-
-    fn decode(&self, offset: u32) -> Result<Decoded<'a>, LoadError> {
-        Decoded::new(&self.code[offset as usize..]).ok_or(self.invalid(Flaw::Encoding))
     }
 
     fn allows(&self, instruction: &Instruction, kind: Kind, value: u64) -> bool {
@@ -176,8 +173,9 @@ impl<'a> Verifier<'a> {
     /// The cap and the exit of the innermost loop, to whose body `back_edge` must lead.
     fn innermost_loop(&self, back_edge: &Instruction) -> Result<(u64, u64), LoadError> {
         let start = self.paths.innermost_loop().ok_or(self.invalid(Flaw::Nesting))?;
-        let enter = self.decode(start)?.instruction;
-        let body = end_of(&enter, start);
+        let enter = Decoded::new(&self.code[start as usize..]);
+        let enter = &enter.as_ref().ok_or(self.invalid(Flaw::Encoding))?.instruction;
+        let body = end_of(enter, start);
         let distance = end_of(back_edge, self.offset) - body;
         self.require(back_edge.operand(Kind::Back) == Some(distance), Flaw::Nesting)?;
         let operand = |kind| enter.operand(kind).unwrap_or(0);

@@ -12,6 +12,7 @@ pub use error::{Flaw, LoadError};
 pub use trust::Trust;
 
 use crate::bytecode::{Instruction, Kind, Sections};
+use crate::state::Fields;
 
 /// Bytecode that the verifier has accepted. The VM runs it with no check but those that its
 /// instructions state.
@@ -68,6 +69,9 @@ impl<'a> Module<'a> {
     pub fn verify(file: &'a [u8], trust: Trust, notes: &mut [Note]) -> Result<Self, LoadError> {
         let sections = Sections::parse(file)?;
         trust.admit(file, &sections)?;
+        if !Fields(sections.fields).fit(sections.instance_bytes as usize) {
+            return Err(LoadError::Fields);
+        }
         let bounds = analyse(&sections, &Instruction::cost, notes)?;
         let mut worst = Bound::default();
         for entry in 0..sections.entry_count() as u32 {
@@ -80,6 +84,10 @@ impl<'a> Module<'a> {
     #[inline]
     pub fn sections(&self) -> &Sections<'a> {
         &self.sections
+    }
+
+    pub fn fields(&self) -> Fields<'a> {
+        Fields(self.sections.fields)
     }
 
     /// The highest figures of any entry, for a host to hold against its limits.
@@ -112,6 +120,7 @@ impl<'a> Module<'a> {
     }
 }
 
+#[inline(never)]
 fn analyse<'a>(
     sections: &'a Sections<'a>,
     cost: &dyn Fn(&Instruction) -> u64,

@@ -6,7 +6,8 @@ use plimsoll_ir::{self as ir, Member, Parameter, Passing, Signature, TypeKind, V
 use plimsoll_syntax::Span;
 use rustc_hash::FxHashSet;
 
-use super::output::Output;
+use super::output::{Instance, Output};
+use super::shape::Shapes;
 use super::{Context, constant, errors};
 use crate::hir::{DataField, Program, Type, TypeId};
 
@@ -21,8 +22,9 @@ pub struct Types {
 impl Types {
     pub fn of(program: &Program) -> Self {
         let Self { mut supplied, mut others } = Self::default();
-        for field in program.data.values() {
-            if field.shared { &mut supplied } else { &mut others }.push((field.ty, field.span));
+        for (id, field) in &program.data {
+            let types = if program.host_writes(id) { &mut supplied } else { &mut others };
+            types.push((field.ty, field.span));
         }
         for native in program.natives.values() {
             others.extend(native.params.iter().map(|&ty| (ty, native.span)));
@@ -64,6 +66,27 @@ pub fn declare(cx: &Context, out: &mut Output) {
             signature: Signature { parameters, result: result(cx, out, native.result) },
         };
         out.module.interface.natives.push(native);
+    }
+}
+
+/// Records which predicates each private field meets, so that a hot swap can tell if they change.
+pub fn note_predicates(cx: &Context, out: &mut Output) {
+    for (id, field) in &cx.program.data {
+        if cx.program.host_writes(id) || !cx.shape(field.ty).needs_validation {
+            continue;
+        }
+        let mut parts = Shapes::for_host();
+        if parts.add_all(cx.program, &[(field.ty, field.span)]).is_ok()
+            && !parts.predicates.is_empty()
+        {
+            // A predicate that nothing reaches refines only what is in the first value.
+            let reached = parts.predicates.iter().filter(|it| cx.survey.functions.contains_key(it));
+            let instances = reached.map(|&function| Instance { function, host_references: false });
+            let lowered: Vec<_> = instances.map(|instance| out.request(instance)).collect();
+            out.lower_requested(cx);
+            let text = out.module.portable_text(&lowered);
+            out.module.predicates[ir::FieldId::from_u32(id.as_u32())] = Some(text);
+        }
     }
 }
 

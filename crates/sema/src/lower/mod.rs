@@ -59,6 +59,7 @@ pub fn program(program: &Program, sources: &Sources) -> (Option<ir::Module>, Vec
         }
     }
     out.lower_requested(&cx);
+    boundary::note_predicates(&cx, &mut out);
     out.finish()
 }
 
