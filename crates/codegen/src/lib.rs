@@ -12,6 +12,8 @@ mod text;
 pub use bindings::{c_header, rust_bindings};
 pub use bound_symbols::{BoundSymbolError, CERTIFICATE_SECTION, add_bound_symbols};
 #[cfg(feature = "llvm")]
-pub use llvm::{Object, ObjectError, ObjectOptions, Prelude, compile_object, line_table_name};
+pub use llvm::{
+    Object, ObjectError, ObjectOptions, Plain, Prelude, compile_object, line_table_name,
+};
 pub use symbols::{SymbolClash, Symbols};
 pub use target::{Architecture, Target, UnknownTarget};

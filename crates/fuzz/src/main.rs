@@ -46,12 +46,15 @@ fn main() -> ExitCode {
     for seed in (seed..=u64::MAX).filter(small_enough).take(count) {
         // Wrong native code can end the process, and then this names the seed.
         eprint!("\rseed {seed} ");
+        let plain_before = tally.plain_loops;
         if let Err(failure) = tally.try_seed(seed, reach) {
             let seeds = kinds.entry(failure.kind.clone()).or_default();
             seeds.push(seed);
             if seeds.len() <= examples {
                 println!("\n{}", Finding::shrink(seed, reach, failure));
             }
+        } else if tally.plain_loops > plain_before {
+            kinds.entry("a plainer shape was needed".into()).or_default().push(seed);
         }
     }
     eprintln!();

@@ -1,11 +1,12 @@
 //! Holds a program's native code against the reference, and against its own bounds.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use fastrand::Rng;
 use plimsoll::engine::native;
-use plimsoll::ir::Terminator;
+use plimsoll::ir::{BlockData, Terminator};
 use plimsoll::{Instance, timing_model};
 use plimsoll_codegen::{Architecture, Object, ObjectOptions, Symbols, Target};
 use plimsoll_machine::{Entry, Report, Request};
@@ -117,7 +118,8 @@ impl Comparison<'_> {
         let optimise = self.compiled.options.optimise;
         let options = ObjectOptions { optimise, ..ObjectOptions::new(target) };
         let bytes = self.compiled.program.layout.instance_bytes().into();
-        let instances = symbols.all().map(|symbol| (symbol.into(), bytes)).collect();
+        let entries = self.compiled.interface().entries.keys();
+        let instances = entries.map(|entry| (symbols.entry(entry).into(), bytes)).collect();
         let request =
             Request { core: timing_model(target), wait_states, instances, ..Request::default() };
         let (object, report) = native::build(&self.compiled.program, &symbols, &options, &request)
@@ -141,11 +143,14 @@ impl Comparison<'_> {
     fn count(&self, object: &Object) -> Built {
         let functions = self.compiled.program.module.functions.values();
         let blocks = functions.flat_map(|function| function.blocks.values());
-        let loops = blocks.filter(|it| matches!(it.terminator, Terminator::Loop { .. })).count();
-        Built {
-            target: object.target,
-            loops,
-            plain_loops: if object.plain.is_empty() { 0 } else { loops },
-        }
+        let location = |block: &BlockData| match block.terminator {
+            Terminator::Loop { location, .. } => Some(location),
+            _ => None,
+        };
+        let loops = blocks.filter_map(location).collect::<BTreeSet<_>>().len();
+        // A plain function is taken to hold every loop of the program.
+        let plain = &object.plain;
+        let plain_loops = if plain.functions.is_empty() { plain.loops.len() } else { loops };
+        Built { target: object.target, loops, plain_loops }
     }
 }

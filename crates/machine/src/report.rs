@@ -147,6 +147,8 @@ pub struct Place {
     pub offset: u64,
     /// As a disassembler shows it: the offset in its section for an object, else the address.
     pub address: u64,
+    /// Its line, then that of each call that was inlined. Empty where the file does not say.
+    pub source: Vec<crate::SourceFrame>,
 }
 
 impl fmt::Display for Place {

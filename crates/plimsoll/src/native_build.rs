@@ -109,7 +109,12 @@ impl Compiled {
         let plimsoll_ir::Layout { state_bytes, arena_bytes, .. } = self.program.layout;
         let memory = crate::bounds::Memory { state_bytes, arena_bytes };
         let mut report = Report::new(target.name(), Some(memory), analysed);
-        report.plain = object.plain.into_iter().collect();
+        let files = &self.interface().files;
+        let name = |at: &plimsoll_ir::Location| {
+            let file = plimsoll_codegen::line_table_name(&files[at.file as usize]);
+            format!("the loop at {file}:{}:{}", at.line, at.column)
+        };
+        report.plain = object.plain.loops.iter().map(name).chain(object.plain.functions).collect();
 
         // The certificate speaks for the object's own code, whatever the facts say of natives.
         let own = match request.outside.is_empty() {

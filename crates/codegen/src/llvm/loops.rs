@@ -83,7 +83,10 @@ impl FunctionWriter<'_> {
 
     pub(super) fn close_loop(&mut self, header: Block) {
         let data = &self.function.blocks[header];
-        let Terminator::Loop { max_passes: Some(max_passes), .. } = data.terminator else { return };
+        let Terminator::Loop { max_passes: Some(max_passes), location, .. } = data.terminator
+        else {
+            return;
+        };
         let counter = self.counter_type(max_passes);
         let next =
             data.parameters[1..].iter().map(|&it| (format!("%{it}.next"), self.function.ty(it)));
@@ -100,7 +103,8 @@ impl FunctionWriter<'_> {
         }
         let mut step = format!("add nuw {} %{header}.done, 1", type_name(counter));
         let mut properties = String::new();
-        let is_plain = self.unit.plain.contains(self.id);
+        let is_plain =
+            self.unit.plain.contains(self.id) || self.unit.plain_loops.contains(&location);
         if is_plain {
             step = barrier(&self.temporary(step), counter, "");
         }

@@ -22,7 +22,7 @@ use std::collections::BTreeSet;
 
 use inkwell::context::Context;
 use object::{Object as _, ObjectSymbol};
-use plimsoll_ir::Program;
+use plimsoll_ir::{Location, Program};
 
 use crate::{Symbols, Target};
 pub use lines::line_table_name;
@@ -35,15 +35,23 @@ pub struct ObjectOptions {
     pub optimise: bool,
     /// Also give the optimised LLVM IR and the assembly as text.
     pub listings: bool,
-    /// Symbols of an earlier object whose code is to be built in a plainer shape: in them and in
-    /// all that they call, each loop keeps a visible counter and no switch becomes a table.
-    pub plain: BTreeSet<String>,
+    pub plain: Plain,
+}
+
+/// What is to be built in a plainer shape, because the analyser could not bound an earlier object.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plain {
+    /// Each copy of these keeps a visible counter, and is neither unrolled nor vectorised by LLVM.
+    pub loops: BTreeSet<Location>,
+    /// Symbols of that object. In them and in all that they call, every loop is plain and no
+    /// switch becomes a table.
+    pub functions: BTreeSet<String>,
 }
 
 impl ObjectOptions {
     /// Optimised code and no listings.
     pub fn new(target: Target) -> Self {
-        Self { target, optimise: true, listings: false, plain: BTreeSet::new() }
+        Self { target, optimise: true, listings: false, plain: Plain::default() }
     }
 }
 
@@ -53,7 +61,7 @@ pub struct Object {
     /// A relocatable ELF file.
     pub elf: Vec<u8>,
     /// What [`ObjectOptions::plain`] was.
-    pub plain: BTreeSet<String>,
+    pub plain: Plain,
     pub llvm: Option<String>,
     pub assembly: Option<String>,
 }

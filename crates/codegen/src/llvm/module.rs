@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use cranelift_entity::{EntityRef, EntitySet};
 use plimsoll_ir::{
-    Carrier, ConstId, Entry, EntryKind, FuncId, INSTANCE_ALIGN, Op, Passing, Program, Scalar,
-    Signature, SiteId, Status,
+    Carrier, ConstId, Entry, EntryKind, FuncId, INSTANCE_ALIGN, Location, Op, Passing, Program,
+    Scalar, Signature, SiteId, Status,
 };
 
 use super::facts::Facts;
@@ -54,6 +54,7 @@ pub(super) struct Unit<'a> {
     pub facts: Facts,
     pub regions: Regions,
     pub plain: EntitySet<FuncId>,
+    pub plain_loops: BTreeSet<Location>,
     /// The entry functions in which a pointer may meet another.
     unexclusive: BTreeSet<FuncId>,
 }
@@ -98,8 +99,9 @@ pub(super) fn program<'p>(
     let entries = interface.entries.iter().map(|(id, it)| (symbols.entry(id).into(), it.function));
     let functions = module.functions.keys().map(|id| (unit.symbol(id), id));
     let named: BTreeMap<String, FuncId> = entries.chain(functions).collect();
-    let plain = options.plain.iter().filter_map(|symbol| named.get(symbol).copied());
+    let plain = options.plain.functions.iter().filter_map(|symbol| named.get(symbol).copied());
     unit.plain.extend(module.callees_first_from(plain));
+    unit.plain_loops.clone_from(&options.plain.loops);
 
     let mut output = Output::new();
     output.line_table = LineTable::new(&interface.files);
@@ -169,6 +171,7 @@ impl<'a> Unit<'a> {
             facts: Facts::new(module, |site| role.keeps(program, site)),
             regions: Regions::default(),
             plain: EntitySet::new(),
+            plain_loops: BTreeSet::new(),
             unexclusive: unexclusive.map(|entry| entry.function).collect(),
         };
         let mut regions: Vec<Region> = interface.fields.keys().map(|it| unit.field(it)).collect();

@@ -156,13 +156,17 @@ impl Image {
     }
 
     pub fn place(&self, address: u64) -> Place {
+        Place { source: self.source(address), ..self.place_without_source(address) }
+    }
+
+    fn place_without_source(&self, address: u64) -> Place {
         let section_start = self.section(address).map_or(address, |section| section.start);
         let shown = if self.relocatable { address - section_start } else { address };
         let (function, offset) = match self.functions.range(section_start..=address).next_back() {
             Some((start, symbol)) => (symbol.name.clone(), address - start),
             None => (self.outside(address).map_or_else(|| format!("{shown:#x}"), String::from), 0),
         };
-        Place { function, offset, address: shown }
+        Place { function, offset, address: shown, source: Vec::new() }
     }
 
     /// What to call the code that starts at an address.
@@ -170,7 +174,7 @@ impl Image {
         if let Some(name) = self.outside(address) {
             return name.into();
         }
-        match self.place(address) {
+        match self.place_without_source(address) {
             Place { function, offset: 0, .. } => function,
             Place { function, offset, .. } => format!("{function}+{offset:#x}"),
         }

@@ -13,7 +13,7 @@ pub struct Report {
     pub memory: Option<Memory>,
     pub entries: Vec<EntryBounds>,
     pub assumptions: Vec<String>,
-    /// The functions that were built in a plainer shape so that their loops have bounds.
+    /// The loops and functions that were built in a plainer shape so that they have bounds.
     pub plain: Vec<String>,
 }
 

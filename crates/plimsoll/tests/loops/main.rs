@@ -163,7 +163,7 @@ fn guarded_loops_keep_their_bounds() {
         let (symbols, options) = (COMPILED.symbols().unwrap(), ObjectOptions::new(target));
         let (object, report) =
             native::build(&COMPILED.program, &symbols, &options, &Default::default()).unwrap();
-        assert!(object.plain.is_empty(), "{target}: {:?} lost their vectors", object.plain);
+        assert_eq!(object.plain, Default::default(), "{target}: these lost their vectors");
         for entry in &report.entries {
             assert!(entry.instructions.own().is_some(), "{target}: {} has no bound", entry.symbol);
         }

@@ -82,7 +82,8 @@ fn memory_text_and_natives_work_on_every_target() {
     assert!(expected.iter().any(|line| line.contains("ADA")));
     for target in runnable_targets() {
         let optimised = ObjectOptions::new(target);
-        let plain = ["test_copies", "test_greet", "test_init"].map(String::from).into();
+        let functions = ["test_copies", "test_greet", "test_init"].map(String::from).into();
+        let plain = plimsoll_codegen::Plain { functions, ..Default::default() };
         let shapes = [
             ObjectOptions { optimise: false, ..optimised.clone() },
             ObjectOptions { plain, ..optimised.clone() },

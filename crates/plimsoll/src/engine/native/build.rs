@@ -1,14 +1,16 @@
 //! Builds a program's object: with the prelude, and in a shape that the analyser can bound.
 
-use plimsoll_codegen::{Object, ObjectError, ObjectOptions, Symbols};
-use plimsoll_ir::{Function, Op, Program, Terminator};
-use plimsoll_machine::{Figure, Obstacle, Reason, Report, Request};
+use std::collections::{BTreeMap, BTreeSet};
+
+use plimsoll_codegen::{Object, ObjectError, ObjectOptions, Plain, Symbols, line_table_name};
+use plimsoll_ir::{Cfg, Function, Location, Op, Program, Terminator};
+use plimsoll_machine::{Figure, Obstacle, Place, Reason, Report, Request};
 
 use super::prelude;
 use crate::with_large_stack;
 
 /// One obstacle can hide the next, but each rebuild takes as long as the first.
-const MOST_REBUILDS: usize = 3;
+const MOST_REBUILDS: usize = 5;
 
 #[derive(Debug, thiserror::Error)]
 pub enum BuildError {
@@ -32,7 +34,7 @@ pub fn compile(
 }
 
 /// The object that ships, and its bounds. Where the analyser cannot follow a loop or a jump, the
-/// function is built again in a plainer shape, and [`Object::plain`] names it.
+/// loop is built again in a plainer shape, or failing that the function. [`Object::plain`] names it.
 pub fn build(
     program: &Program,
     symbols: &Symbols,
@@ -47,14 +49,14 @@ pub fn build(
     let believable = 2 * longest_loop(program).min(u64::MAX / 2);
     let mut options = options.clone();
     let mut best = attempt(&options)?;
-    let mut blamed: Vec<String> = blamed_functions(&best.1, believable).collect();
+    let mut wanted = plainer_shape(program, &best.1, &options.plain, believable);
     for _ in 0..MOST_REBUILDS {
-        if blamed.iter().all(|function| options.plain.contains(function)) {
+        if wanted == options.plain {
             break;
         }
-        options.plain.extend(blamed);
+        options.plain = wanted;
         let plainer = attempt(&options)?;
-        blamed = blamed_functions(&plainer.1, believable).collect();
+        wanted = plainer_shape(program, &plainer.1, &options.plain, believable);
         if looseness(&plainer.1) < looseness(&best.1) {
             best = plainer;
         }
@@ -95,17 +97,56 @@ fn unbounded_figures(report: &Report) -> impl Iterator<Item = (&str, &[Obstacle]
     })
 }
 
-/// A loop with more than `believable` passes is bounded only by the width of its counter.
-fn blamed_functions(report: &Report, believable: u64) -> impl Iterator<Item = String> {
-    let blame = |entry: &str, obstacle: &Obstacle| match (obstacle.reason, &obstacle.place) {
-        (Reason::Overflow | Reason::TooComplex, _) => Some(entry.to_owned()),
-        // A jump table that is taken to be too long can lead to an obstacle of any kind.
-        (_, Some(place)) => Some(place.function.clone()),
-        _ => None,
-    };
+/// What to build plain next. A loop with more than `believable` passes is bounded only by the
+/// width of its counter.
+fn plainer_shape(program: &Program, report: &Report, tried: &Plain, believable: u64) -> Plain {
+    let mut wanted = tried.clone();
     let loops = report.entries.iter().flat_map(|entry| &entry.loops);
-    let loose = loops.filter(move |it| it.passes > believable).map(|it| it.place.function.clone());
-    unbounded_figures(report)
-        .flat_map(move |(entry, obstacles)| obstacles.iter().filter_map(move |it| blame(entry, it)))
-        .chain(loose)
+    let mut uncounted: BTreeSet<&Place> =
+        loops.filter(|it| it.passes > believable).map(|it| &it.place).collect();
+    let mut too_large = Vec::new();
+    for (entry, obstacles) in unbounded_figures(report) {
+        for obstacle in obstacles {
+            match (obstacle.reason, &obstacle.place) {
+                (Reason::Overflow, _) => too_large.push(entry.to_owned()),
+                (Reason::TooComplex, _) => _ = wanted.functions.insert(entry.into()),
+                (Reason::UnboundedLoop, place) => uncounted.extend(place),
+                // A jump table that is taken to be too long can lead to an obstacle of any kind.
+                (_, place) => wanted.functions.extend(place.iter().map(|it| it.function.clone())),
+            }
+        }
+    }
+    if uncounted.is_empty() {
+        wanted.functions.extend(too_large);
+        return wanted;
+    }
+    let loops_by_line = loops_by_line(program);
+    for place in uncounted {
+        let mut lines = place.source.iter().filter_map(|it| it.file.as_deref().zip(it.line));
+        match lines.find_map(|line| loops_by_line.get(&line)) {
+            Some(loops) if !loops.is_subset(&tried.loops) => wanted.loops.extend(loops),
+            _ => _ = wanted.functions.insert(place.function.clone()),
+        }
+    }
+    wanted
+}
+
+/// The innermost loops that the code of each line of each file lies in.
+fn loops_by_line(program: &Program) -> BTreeMap<(&str, u32), BTreeSet<Location>> {
+    let file = |at: Location| line_table_name(&program.module.interface.files[at.file as usize]);
+    let mut found: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for function in program.module.functions.values().filter(|it| !it.scopes.is_empty()) {
+        let cfg = Cfg::new(function);
+        for (block, data) in &function.blocks {
+            let header = cfg.innermost_loop(block).map(|it| &function.blocks[it].terminator);
+            let Some(&Terminator::Loop { location, .. }) = header else { continue };
+            let origins = data.body.iter().map(|&value| function.values[value].origin);
+            let lines =
+                origins.map(|it| (file(function.scopes[usize::from(it.scope)].location), it.line));
+            for line in lines.chain([(file(location), location.line)]) {
+                found.entry(line).or_default().insert(location);
+            }
+        }
+    }
+    found
 }
