@@ -46,7 +46,7 @@ pub enum Verdict {
     Declined,
 }
 
-fn failure<E: Display>(kind: impl Into<String>) -> impl FnOnce(E) -> Failure {
+pub fn failure<E: Display>(kind: impl Into<String>) -> impl FnOnce(E) -> Failure {
     |detail| Failure { kind: kind.into(), detail: detail.to_string() }
 }
 

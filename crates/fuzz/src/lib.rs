@@ -16,6 +16,7 @@ use std::fmt::{self, Display, Formatter};
 pub use compare::{Failure, Reach, Verdict, compare};
 pub use emulator::Emulator;
 pub use generate::Plan;
+pub use objects::{Built, run_traced};
 pub use shrink::shrink;
 
 /// What a run of seeds came to.

@@ -7,13 +7,13 @@ use std::sync::OnceLock;
 use fastrand::Rng;
 use plimsoll::engine::native;
 use plimsoll::ir::{BlockData, Terminator};
-use plimsoll::{Instance, timing_model};
+use plimsoll::{Compiled, Instance, timing_model};
 use plimsoll_codegen::{Architecture, Object, ObjectOptions, Symbols, Target};
 use plimsoll_machine::{Entry, Report, Request};
 use plimsoll_trace::{Board, Guest, Observed, Simulator};
 
 use crate::Emulator;
-use crate::compare::{Comparison, Failure};
+use crate::compare::{Comparison, Failure, failure};
 use crate::trace::trace;
 
 const INSTRUCTION_SETS: [Architecture; 4] =
@@ -70,87 +70,94 @@ fn excess(entry: &Entry, seen: &Observed) -> Option<&'static str> {
     figures.into_iter().find(|(_, holds)| !holds).map(|(name, _)| name)
 }
 
+/// Fails where a figure has no bound.
+fn build(
+    compiled: &Compiled,
+    target: Target,
+    wait_states: u32,
+) -> Result<(Symbols, Object, Report), Failure> {
+    let symbols =
+        Symbols::new("generated", compiled.interface()).map_err(failure("symbols clash"))?;
+    let optimise = compiled.options.optimise;
+    let options = ObjectOptions { optimise, ..ObjectOptions::new(target) };
+    let bytes = compiled.program.layout.instance_bytes().into();
+    let entries = compiled.interface().entries.keys();
+    let instances = entries.map(|entry| (symbols.entry(entry).into(), bytes)).collect();
+    let request =
+        Request { core: timing_model(target), wait_states, instances, ..Request::default() };
+    let (object, report) = native::build(&compiled.program, &symbols, &options, &request)
+        .map_err(failure(format!("{target} does not build")))?;
+    for entry in &report.entries {
+        let figures = [
+            ("stack", &entry.stack_bytes, true),
+            ("instruction", &entry.instructions, optimise),
+            ("cycle", &entry.cycles, optimise && request.core.is_some()),
+        ];
+        for (name, figure, is_due) in figures {
+            if is_due && figure.own().is_none() {
+                let reasons = figure.reasons().join("\n");
+                return Err(failure(format!("{target} has no {name} bound"))(reasons));
+            }
+        }
+    }
+    Ok((symbols, object, report))
+}
+
+fn count(compiled: &Compiled, object: &Object) -> Built {
+    let location = |block: &BlockData| match block.terminator {
+        Terminator::Loop { location, .. } => Some(location),
+        _ => None,
+    };
+    let blocks = compiled.program.module.functions.values().flat_map(|it| it.blocks.values());
+    let loops = blocks.filter_map(location).collect::<BTreeSet<_>>().len();
+    // A plain function is taken to hold every loop of the program.
+    let plain = &object.plain;
+    let plain_loops = if plain.functions.is_empty() { plain.loops.len() } else { loops };
+    Built { target: object.target, loops, plain_loops }
+}
+
+/// Lets `drive` call an object that runs one instruction at a time, and holds each call against
+/// the bounds. `seed` chooses the target, with the instruction sets in turn, and the wait states.
+pub fn run_traced<T>(
+    compiled: &Compiled,
+    seed: u64,
+    drive: impl FnOnce(Instance) -> T,
+) -> Result<(T, Built), Failure> {
+    let mut random = Rng::with_seed(seed);
+    let target = choose(&mut random, INSTRUCTION_SETS[seed as usize % INSTRUCTION_SETS.len()]);
+    let wait_states = [0, 0, 1, 4][random.usize(..4)];
+    let (symbols, object, report) = build(compiled, target, wait_states)?;
+    let board = board(target, wait_states);
+    let (emulator, calls) = Emulator::watched(&compiled.program, &symbols, &board, &object.elf);
+    let answer = drive(Instance::new(compiled.interface(), emulator));
+
+    let calls = calls.recv().map_err(failure(format!("{target} is not traced")))?;
+    assert!(calls.len() > 1, "the calls after the first are traced");
+    for entry in &report.entries {
+        let seen = Observed::most(calls.get(&entry.symbol).map_or(&[], Vec::as_slice));
+        if let Some(figure) = excess(entry, &seen) {
+            let detail = format!("{wait_states} wait states: {seen:?}\n{entry:#?}");
+            return Err(failure(format!("{target} passes its {figure} bound"))(detail));
+        }
+    }
+    Ok((answer, count(compiled, &object)))
+}
+
 impl Comparison<'_> {
     /// Runs an object for this processor in this process.
     pub fn native(&self) -> Result<Built, Failure> {
         let target = choose(&mut Rng::with_seed(self.seed), Architecture::X86_64);
-        let (symbols, object, _) = self.build(target, 0)?;
+        let (symbols, object, _) = build(self.compiled, target, 0)?;
         let engine = native::NativeEngine::load(&self.compiled.program, &symbols, &object);
         let engine = engine.map_err(self.failure("object does not load"))?;
         let instance = Instance::new(self.compiled.interface(), engine);
         self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;
-        Ok(self.count(&object))
+        Ok(count(self.compiled, &object))
     }
 
-    /// Runs an object one instruction at a time. Seeds take the instruction sets in turn.
     pub fn traced(&self) -> Result<Built, Failure> {
-        let mut random = Rng::with_seed(self.seed);
-        let target = choose(&mut random, INSTRUCTION_SETS[self.seed as usize % 4]);
-        let wait_states = [0, 0, 1, 4][random.usize(..4)];
-        let (symbols, object, report) = self.build(target, wait_states)?;
-        let board = board(target, wait_states);
-        let (emulator, calls) =
-            Emulator::watched(&self.compiled.program, &symbols, &board, &object.elf);
-        let instance = Instance::new(self.compiled.interface(), emulator);
-        self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;
-
-        let calls = calls.recv().map_err(self.failure(&format!("{target} is not traced")))?;
-        let traced: usize = calls.values().map(Vec::len).sum();
-        assert_eq!(traced, crate::trace::CALLS + 1, "each call is traced, the first included");
-        for entry in &report.entries {
-            let seen = Observed::most(calls.get(&entry.symbol).map_or(&[], Vec::as_slice));
-            if let Some(figure) = excess(entry, &seen) {
-                let failure = self.failure(&format!("{target} passes its {figure} bound"));
-                return Err(failure(format!("{wait_states} wait states: {seen:?}\n{entry:#?}")));
-            }
-        }
-        Ok(self.count(&object))
-    }
-
-    /// Fails where a figure has no bound.
-    fn build(
-        &self,
-        target: Target,
-        wait_states: u32,
-    ) -> Result<(Symbols, Object, Report), Failure> {
-        let symbols = Symbols::new("generated", self.compiled.interface())
-            .map_err(self.failure("symbols clash"))?;
-        let optimise = self.compiled.options.optimise;
-        let options = ObjectOptions { optimise, ..ObjectOptions::new(target) };
-        let bytes = self.compiled.program.layout.instance_bytes().into();
-        let entries = self.compiled.interface().entries.keys();
-        let instances = entries.map(|entry| (symbols.entry(entry).into(), bytes)).collect();
-        let request =
-            Request { core: timing_model(target), wait_states, instances, ..Request::default() };
-        let (object, report) = native::build(&self.compiled.program, &symbols, &options, &request)
-            .map_err(self.failure(&format!("{target} does not build")))?;
-        for entry in &report.entries {
-            let figures = [
-                ("stack", &entry.stack_bytes, true),
-                ("instruction", &entry.instructions, optimise),
-                ("cycle", &entry.cycles, optimise && request.core.is_some()),
-            ];
-            for (name, figure, is_due) in figures {
-                if is_due && figure.own().is_none() {
-                    let failure = self.failure(&format!("{target} has no {name} bound"));
-                    return Err(failure(figure.reasons().join("\n")));
-                }
-            }
-        }
-        Ok((symbols, object, report))
-    }
-
-    fn count(&self, object: &Object) -> Built {
-        let functions = self.compiled.program.module.functions.values();
-        let blocks = functions.flat_map(|function| function.blocks.values());
-        let location = |block: &BlockData| match block.terminator {
-            Terminator::Loop { location, .. } => Some(location),
-            _ => None,
-        };
-        let loops = blocks.filter_map(location).collect::<BTreeSet<_>>().len();
-        // A plain function is taken to hold every loop of the program.
-        let plain = &object.plain;
-        let plain_loops = if plain.functions.is_empty() { plain.loops.len() } else { loops };
-        Built { target: object.target, loops, plain_loops }
+        let (found, built) =
+            run_traced(self.compiled, self.seed, |it| trace(it, self.seed, |_, _| {}))?;
+        self.agrees(built.target.name(), &found).map(|()| built)
     }
 }

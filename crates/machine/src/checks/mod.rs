@@ -3,6 +3,8 @@
 #[cfg(feature = "sleigh")]
 mod encodings;
 mod lifting;
+mod numbers;
+mod states;
 mod symbols;
 
 use crate::ir::{Binary, mask};

@@ -5,10 +5,11 @@
 
 use fastrand::Rng;
 
+use super::numbers::Numbers;
 use super::reference;
 use crate::ir::{Binary, mask};
 use crate::solve::Solver;
-use crate::value::{Atom, Facts, Kind, Known, Limits, Terms, Test, Val};
+use crate::value::{Atom, Facts, Kind, Known, Limits, Terms, Val};
 
 const PROGRAMS: u64 = 1500;
 const OPERATIONS: [Binary; 13] = {
@@ -36,7 +37,7 @@ type Pair = (Val, u64);
 struct Run {
     rng: Rng,
     terms: Terms,
-    unknowns: Vec<(Atom, u64)>,
+    numbers: Numbers,
     values: Vec<Pair>,
     conditions: Vec<Pair>,
     width: u8,
@@ -71,31 +72,11 @@ impl Run {
     }
 
     fn value_of(&self, val: Val) -> Option<i128> {
-        self.terms[val].evaluate(|atom| self.atom_value(atom))
+        self.numbers.of(&self.terms, &self.terms[val])
     }
 
     fn atom_value(&self, atom: Atom) -> Option<i128> {
-        let number = |val| {
-            self.value_of(val)
-                .map(|value| u64::try_from(value).expect("an operand is a machine value"))
-        };
-        Some(match self.terms.kind(atom) {
-            Kind::Low(val, bits) => self.value_of(val)?.rem_euclid(1 << bits),
-            Kind::High(val, bits) => self.value_of(val)? >> bits,
-            Kind::Select(condition, then, otherwise) => {
-                self.value_of(if number(condition)? == 1 { then } else { otherwise })?
-            }
-            Kind::Test(Test::Equal(a, b, _)) => (self.value_of(a)? == self.value_of(b)?).into(),
-            Kind::Test(Test::Less(a, b)) => (self.value_of(a)? < self.value_of(b)?).into(),
-            Kind::Test(Test::SubOverflows(a, b, bits)) => {
-                reference(Binary::SubOverflows, bits, number(a)?, number(b)?).into()
-            }
-            Kind::Apply(Binary::Mul, a, b) => {
-                i128::from(number(a)?).checked_mul(number(b)?.into())?
-            }
-            Kind::Apply(op, a, b) => reference(op, 64, number(a)?, number(b)?).into(),
-            _ => self.unknowns.iter().find(|unknown| unknown.0 == atom)?.1.into(),
-        })
+        self.numbers.of_atom(&self.terms, atom)
     }
 
     fn check(&mut self, (val, number): Pair) -> Pair {
@@ -104,7 +85,7 @@ impl Run {
             self.terms[val].as_atom().filter(|&atom| self.terms.kind(atom) == Kind::Unknown)
             && self.atom_value(atom).is_none()
         {
-            self.unknowns.push((atom, number));
+            self.numbers.0.insert(atom, number.into());
         }
         let range = self.terms.range(val);
         assert!((range.low..=range.high).contains(&number.into()), "{number} is outside {range:?}");
@@ -193,7 +174,7 @@ fn symbols_agree_with_numbers() {
         let mut run = Run {
             rng,
             terms: Terms::default(),
-            unknowns: Vec::new(),
+            numbers: Numbers::default(),
             values: Vec::new(),
             conditions: Vec::new(),
             width,

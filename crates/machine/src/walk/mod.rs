@@ -64,6 +64,9 @@ pub struct Load {
 /// What the walk saw at a node.
 #[derive(Default)]
 pub struct Visit {
+    /// The registers and the facts as it begins, for tests to hold against a trace.
+    #[cfg(test)]
+    pub start: (Vec<Val>, Known),
     /// Of a branch.
     pub condition: Option<Val>,
     pub call: Option<Call>,
@@ -263,6 +266,10 @@ impl<'a, 'image> Walker<'a, 'image> {
         let successors = &nest.nodes[node].successors;
         (self.node, self.notes[node]) = (node, Notes::default());
         let mut visit = Visit::default();
+        #[cfg(test)]
+        {
+            visit.start = (state.registers.clone(), state.known);
+        }
         let mut goes_on = true;
         if let Some(block) = nest.nodes[node].block.map(|block| &blocks[block]) {
             self.at = block.start;

@@ -134,6 +134,27 @@ fn every_script_agrees() {
     assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
 }
 
+/// Each script runs on one instruction set, or on all four with `PLIMSOLL_EVERY_SET` set.
+#[test]
+fn traced_scripts_stay_within_their_bounds() {
+    let sets = if std::env::var_os("PLIMSOLL_EVERY_SET").is_some() { 4 } else { 1 };
+    let sessions = sessions(6, &[Spread::Between(0, 3), Spread::Between(0, 120)], true);
+    let run = |mut instance: plimsoll::Instance| {
+        sessions.iter().map(|it| it.on_plimsoll(&mut instance)).collect::<Vec<_>>()
+    };
+    for (first, script) in (0..).zip(corpus::scripts()) {
+        let options = Options { keep_reference: true, narrow: true, ..Options::default() };
+        let compiled =
+            plimsoll::compile(Source::new("program.kel", script.text), &options).unwrap();
+        let expected = run(compiled.instantiate(EngineKind::Evaluator).unwrap());
+        for seed in first..first + sets {
+            let (found, built) = plimsoll_fuzz::run_traced(&compiled, seed, run)
+                .unwrap_or_else(|it| panic!("{}: {}\n{}", script.name, it.kind, it.detail));
+            assert_eq!(found, expected, "{} on {}", script.name, built.target);
+        }
+    }
+}
+
 #[test]
 fn the_test_programs_agree() {
     let programs = corpus::test_programs();
