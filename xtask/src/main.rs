@@ -2,6 +2,7 @@
 
 mod board;
 mod demo;
+mod install;
 mod packages;
 mod shell;
 
@@ -23,6 +24,8 @@ enum Task {
     },
     /// Build the example firmware, boot it on QEMU, and print the VM's use of flash and RAM
     Firmware,
+    /// Install the command from the packaged crates and from git, and try it outside the checkout
+    TryInstall,
     /// Install all that the tests need
     Setup,
     /// Run rustfmt, clippy and the tests; arguments go to `cargo test`
@@ -47,6 +50,10 @@ impl Task {
         match self {
             Task::Demo { example } => demo::demo(&example),
             Task::Firmware => board::run_firmware(),
+            Task::TryInstall => {
+                packages::install(packages::TO_BUILD)?;
+                install::try_installing()
+            }
             Task::Setup => {
                 packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
                 board::install()

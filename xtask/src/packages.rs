@@ -23,6 +23,7 @@ pub const TO_TEST: &[&str] = &[
     "python3-pip",
     "qemu-user",
     "sox",
+    "strace",
     "verilator",
     "z3",
 ];
@@ -75,14 +76,13 @@ pub fn install_or_unpack(name: &str, folder: &Path) -> Result<(), Error> {
     }
 
     let (archives, files) = (folder.join("archives"), folder.join("files"));
-    let unwritable = |cause| Error::Write { path: folder.into(), cause };
     [&archives, &folder.join("bin")]
         .into_iter()
         .try_for_each(fs::create_dir_all)
-        .map_err(unwritable)?;
+        .map_err(Error::writing(folder))?;
     let needed = plan.lines().filter_map(|line| line.strip_prefix("Inst ")?.split(' ').next());
     run(command("apt-get").current_dir(&archives).arg("download").args(needed))?;
-    for archive in fs::read_dir(&archives).map_err(unwritable)?.flatten() {
+    for archive in fs::read_dir(&archives).map_err(Error::writing(folder))?.flatten() {
         run(command("dpkg-deb").arg("--extract").arg(archive.path()).arg(&files))?;
     }
     let libraries = format!("lib/{}-linux-gnu", std::env::consts::ARCH);

@@ -14,8 +14,16 @@ pub enum Error {
     Read { path: PathBuf, cause: std::io::Error },
     #[error("cannot write {}: {cause}", path.display())]
     Write { path: PathBuf, cause: std::io::Error },
+    #[error("it printed {found:?}, and should have printed {wanted:?}")]
+    WrongOutput { wanted: &'static str, found: String },
     #[error("there is no example called `{name}`; choose one of {}", known.join(", "))]
     UnknownExample { name: String, known: Vec<String> },
+}
+
+impl Error {
+    pub fn writing(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        |cause| Self::Write { path: path.into(), cause }
+    }
 }
 
 pub fn root() -> &'static Path {

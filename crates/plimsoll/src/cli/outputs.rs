@@ -37,7 +37,8 @@ impl PendingFile {
     }
 }
 
-/// Replaces no file until all are written.
+/// Replaces no file until all are written. A kill among the renames that follow can leave a file
+/// missing, but never an old one beside a new one.
 pub fn write_all(files: &[(PathBuf, Vec<u8>)]) -> Result<(), Failure> {
     let stage = |path: &Path, bytes: &[u8]| {
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
@@ -47,6 +48,10 @@ pub fn write_all(files: &[(PathBuf, Vec<u8>)]) -> Result<(), Failure> {
     let staged =
         files.iter().map(|(path, bytes)| stage(path, bytes).map_err(Failure::writing(Some(path))));
     let staged: Vec<PendingFile> = staged.collect::<Result<_, _>>()?;
+    for (_, old) in staged.iter().skip(1).filter_map(|pending| pending.rename.as_ref()) {
+        // If it is there and cannot be removed, renaming over it fails too and says why.
+        _ = fs::remove_file(old);
+    }
     let mut pairs = staged.into_iter().zip(files);
     pairs
         .try_for_each(|(pending, (path, _))| pending.commit().map_err(Failure::writing(Some(path))))

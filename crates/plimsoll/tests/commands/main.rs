@@ -3,6 +3,7 @@
 mod audit;
 mod build;
 mod check;
+mod machine_faults;
 mod run;
 mod values;
 
