@@ -93,7 +93,7 @@ pub fn install_or_unpack(name: &str, folder: &Path) -> Result<(), Error> {
     fs::remove_dir_all(archives)
         .and_then(|()| fs::write(&launcher, script))
         .and_then(|()| fs::set_permissions(&launcher, fs::Permissions::from_mode(0o755)))
-        .map_err(unwritable)
+        .map_err(Error::writing(folder))
 }
 
 /// `statuses` has a package and its status on each line.
