@@ -28,7 +28,7 @@ enum Task {
     TryInstall,
     /// Install all that the tests need
     Setup,
-    /// Run rustfmt, clippy and the tests; arguments go to `cargo test`
+    /// Run the formatters, the linters and the tests; arguments go to `cargo test`
     Test(Forwarded),
     /// Time the kernels beside C and Keleusma; arguments go to the benchmark
     Bench(Forwarded),
@@ -60,6 +60,8 @@ impl Task {
             }
             Task::Test(Forwarded { args }) => {
                 Task::Setup.perform()?;
+                packages::install_script_tools()?;
+                run(command("npm").args(["run", "check"]))?;
                 run(cargo().args(["fmt", "--all", "--check"]))?;
                 run(cargo().args([
                     "clippy",

@@ -13,6 +13,7 @@ pub const TO_BUILD: &[&str] =
 
 /// The peers and simulators that tests and benchmarks compare with.
 pub const TO_TEST: &[&str] = &[
+    "chromium",
     "clang-22",
     "cmake",
     "liblua5.4-0",
@@ -27,6 +28,15 @@ pub const TO_TEST: &[&str] = &[
     "verilator",
     "z3",
 ];
+
+/// Installs the npm packages that check and drive the scripts, and first Node.js if there is none.
+pub fn install_script_tools() -> Result<(), Error> {
+    // Debian's packages would clash with a Node.js from elsewhere.
+    if output(command("npm").arg("--version")).is_err() {
+        install(&["nodejs", "npm"])?;
+    }
+    run(command("npm").args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]))
+}
 
 /// On Debian and its kin, installs those of `packages` that are missing. Elsewhere, names them.
 pub fn install(packages: &[&str]) -> Result<(), Error> {

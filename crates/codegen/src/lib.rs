@@ -12,8 +12,6 @@ mod text;
 pub use bindings::{c_header, rust_bindings};
 pub use bound_symbols::{BoundSymbolError, CERTIFICATE_SECTION, add_bound_symbols};
 #[cfg(feature = "llvm")]
-pub use llvm::{
-    Object, ObjectError, ObjectOptions, Plain, Prelude, compile_object, line_table_name,
-};
-pub use symbols::{SymbolClash, Symbols};
+pub use llvm::{Object, ObjectError, ObjectOptions, Plain, Prelude, compile_object};
+pub use symbols::{SymbolClash, Symbols, line_table_name};
 pub use target::{Architecture, Target, UnknownTarget};

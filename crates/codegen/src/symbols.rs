@@ -143,6 +143,11 @@ impl Scope {
     }
 }
 
+/// What the line table calls a source file. A program's own files are all in one folder.
+pub fn line_table_name(file: &str) -> &str {
+    if file.starts_with('<') { file } else { file.rsplit('/').next().unwrap_or(file) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -123,15 +123,17 @@ fn list(program: &Program<'_>, instruction: &Instruction) -> Listed {
         Control::Call(Operand::Address(to)) => Some(to),
         _ => None,
     };
-    // A target is the last operand, and the decoder gives it as the analyser's address.
-    if let Some((to, start)) = target.zip(assembly.rfind("0x"))
-        && u64::from_str_radix(&assembly[start + 2..], 16) == Ok(to)
+    // The decoder gives a target, or a literal among the code, as the analyser's address.
+    if let Some((before, after)) = assembly.rsplit_once("0x")
+        && let digits = after.trim_end_matches(']')
+        && let Ok(to) = u64::from_str_radix(digits, 16)
+        && (target == Some(to) || before.ends_with('[') && image.code(to).is_some())
     {
         let shown = match image.starts_function(to) {
             true => crate::demangle(&image.name(to)),
             false => format!("{:#x}", image.place(to).address),
         };
-        assembly.replace_range(start.., &shown);
+        assembly = format!("{before}{shown}{}", &after[digits.len()..]);
     }
     Listed { place: image.place(address), assembly, source: image.source(address) }
 }

@@ -20,6 +20,8 @@ struct Remark {
     kept: BTreeSet<SiteId>,
     block: Option<u64>,
     obstacle: Option<Obstacle>,
+    /// The loop, and the most passes of any copy.
+    bound: Option<(Location, u64)>,
 }
 
 impl Remarks {
@@ -35,7 +37,9 @@ impl Remarks {
                 (proved.map(|it| it.instruction).collect(), Cfg::new(function));
             for (block, data) in &function.blocks {
                 let header = cfg.innermost_loop(block).map(|it| &function.blocks[it].terminator);
-                if let Some(&Terminator::Loop { location, .. }) = header {
+                if let Some(&Terminator::Loop { location, max_passes, .. }) = header {
+                    let bound = &mut self.at(location).bound;
+                    *bound = max_passes.map(|passes| (location, passes)).max(*bound);
                     let own = data.body.iter().filter(|it| proved.contains(it));
                     self.at(location).proved.extend(own.filter_map(|&it| function.op(it).site()));
                 }
@@ -49,8 +53,20 @@ impl Remarks {
             .for_each(|(the_loop, site)| _ = self.at(the_loop).tested_before.insert(site));
     }
 
-    /// The remarks for one target, a paragraph for each loop that has checks.
-    pub fn render(&self, attempts: &[Attempt], interface: &Interface) -> String {
+    /// Each loop of the source, with its most passes.
+    pub fn loop_bounds(&self) -> impl Iterator<Item = (Location, u64)> {
+        self.0.values().filter_map(|remark| remark.bound)
+    }
+
+    /// The checks that are tested before their loop or guarded, and kept in no copy of it.
+    pub fn guarded(&self, attempts: &[Attempt]) -> Vec<SiteId> {
+        let all = self.with(attempts);
+        let kept: BTreeSet<_> = all.0.values().flat_map(|it| &it.kept).collect();
+        let covered = all.0.values().flat_map(|it| it.tested_before.union(&it.guarded));
+        covered.filter(|site| !kept.contains(site)).copied().collect()
+    }
+
+    fn with(&self, attempts: &[Attempt]) -> Self {
         let mut all = self.clone();
         for attempt in attempts {
             let remark = all.at(attempt.location);
@@ -67,6 +83,12 @@ impl Remarks {
                 }
             }
         }
+        all
+    }
+
+    /// The remarks for one target, a paragraph for each loop that has checks.
+    pub fn render(&self, attempts: &[Attempt], interface: &Interface) -> String {
+        let all = self.with(attempts);
         let paragraph = |(&(file, line, column), remark): (&(u32, u32, u32), &Remark)| {
             let checks = remark.checks(interface);
             let (file, summary) = (&interface.files[file as usize], remark.summary());

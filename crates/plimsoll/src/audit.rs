@@ -18,6 +18,8 @@ pub struct AuditOptions {
     pub wait_states: Option<u32>,
     /// The costs of functions that the file does not define, by symbol.
     pub outside: BTreeMap<String, OutsideCost>,
+    /// Also keep what [`crate::explain`] needs.
+    pub profile: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -67,6 +69,7 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
             .unwrap_or(0),
         instances: certificates.iter().flat_map(Certificate::instances).collect(),
         outside: options.outside.clone(),
+        profile: options.profile,
         ..Request::default()
     };
     let analysed = plimsoll_machine::analyse(elf, &request)?;

@@ -52,6 +52,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// Those that `build` uses for a target.
+    pub fn for_target(target: crate::Target) -> Self {
+        Self { narrow: target.pointer_bytes() == 4, ..Self::default() }
+    }
+}
+
 /// What the compiler found out about a program. As an error, it displays its diagnostics.
 pub struct Analysis {
     pub sources: Sources,

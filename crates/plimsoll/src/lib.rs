@@ -19,6 +19,7 @@ pub mod cargo;
 mod compile;
 pub mod embed;
 pub mod engine;
+pub mod explain;
 mod instance;
 mod keys;
 mod native_build;

@@ -14,6 +14,8 @@ pub struct NativeOptions {
     pub target: Target,
     /// Also keep the optimised LLVM IR and the assembly.
     pub listings: bool,
+    /// Also keep what [`crate::explain`] needs.
+    pub profile: bool,
     /// Extra cycles for each fetch, and for each load that is not from the stack or the instance.
     pub wait_states: u32,
     /// The costs of natives, by C symbol. An unknown cost leaves a figure open.
@@ -22,7 +24,7 @@ pub struct NativeOptions {
 
 impl NativeOptions {
     pub fn new(target: Target) -> Self {
-        Self { target, listings: false, wait_states: 0, natives: BTreeMap::new() }
+        Self { target, listings: false, profile: false, wait_states: 0, natives: BTreeMap::new() }
     }
 }
 
@@ -85,6 +87,7 @@ impl Compiled {
             core: timing_model(options.target),
             wait_states: options.wait_states,
             outside: options.natives.clone(),
+            profile: options.profile,
             ..Request::default()
         };
         self.build_and_bound(symbols, options, &request)

@@ -27,4 +27,9 @@ impl Compiled {
         let (_, attempts) = vectorise(&self.program, vector_unit(target));
         self.remarks.render(&attempts, self.interface())
     }
+
+    /// The checks that run on this target only where a test for many passes fails.
+    pub(crate) fn guarded_checks(&self, target: Target) -> Vec<plimsoll_ir::SiteId> {
+        self.remarks.guarded(&vectorise(&self.program, vector_unit(target)).1)
+    }
 }

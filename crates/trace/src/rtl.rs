@@ -81,17 +81,31 @@ impl Simulator {
         command
     }
 
+    /// The address and the cycles of each instruction that a program runs.
+    pub fn trace(&self, executable: &Path, wait_states: u32) -> Vec<(u64, u64)> {
+        let mut trace = Vec::new();
+        Self::follow(self.command(executable, wait_states), |it, _| trace.push((it.pc, it.cycles)));
+        trace
+    }
+
     pub(crate) fn record(command: Command, mut recorder: Recorder) -> Calls {
+        Self::follow(command, |sample @ Sample { stack, .. }, link| {
+            recorder.see(sample, || (stack, link))
+        });
+        recorder.calls
+    }
+
+    /// Shows each instruction with the return address that it finds.
+    fn follow(command: Command, mut see: impl FnMut(Sample, u64)) {
         let mut earlier = 0;
         read_log(command, |line| {
             let numbers: Vec<u64> =
                 line.split(' ').map_while(|number| number.parse().ok()).collect();
             if let [time, pc, stack, link] = numbers[..] {
                 let cycles = time - std::mem::replace(&mut earlier, time);
-                recorder.see(Sample { pc, stack, cycles }, || (stack, link));
+                see(Sample { pc, stack, cycles }, link);
             }
         });
-        recorder.calls
     }
 }
 

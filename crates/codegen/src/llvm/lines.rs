@@ -7,17 +7,13 @@
 use plimsoll_ir::{Origin, Scope};
 use rustc_hash::FxHashMap;
 
+use crate::line_table_name;
 use crate::text::put;
 
 /// Above the alias tags and below the loops.
 const UNIT: u32 = 1 << 30;
 /// A comment to LLVM, followed by the number of a location.
 const MARK: &str = ";at ";
-
-/// What the line table calls a source file. A program's own files are all in one folder.
-pub fn line_table_name(file: &str) -> &str {
-    if file.starts_with('<') { file } else { file.rsplit('/').next().unwrap_or(file) }
-}
 
 /// The metadata of one module.
 pub(super) struct LineTable {

@@ -25,7 +25,6 @@ use object::{Object as _, ObjectSymbol};
 use plimsoll_ir::{Location, Program};
 
 use crate::{Symbols, Target};
-pub use lines::line_table_name;
 use toolchain::Toolchain;
 
 #[derive(Clone, Debug, PartialEq, Eq)]

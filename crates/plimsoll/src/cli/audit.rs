@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use plimsoll::{AuditOptions, ReadError, Target};
+use plimsoll::{ReadError, Target};
 
 use super::failure::{Failure, say};
 use super::figures::FigureOptions;
@@ -23,12 +23,7 @@ pub struct Audit {
 impl Audit {
     pub fn execute(self) -> Result<(), Failure> {
         let elf = std::fs::read(&self.elf).map_err(ReadError::of(&self.elf))?;
-        let options = AuditOptions {
-            entries: self.entry,
-            target: self.target,
-            wait_states: self.figures.wait_states,
-            outside: self.figures.outside_costs()?,
-        };
+        let options = self.figures.audit_options(self.entry, self.target)?;
         let audit = plimsoll::audit(&elf, &options)
             .map_err(|error| Failure::usage(format!("{}: {error}", self.elf.display())))?;
         let enforced = self.figures.enforce(&audit.report, || Ok(()));

@@ -6,7 +6,7 @@ use plimsoll::engine::Bytecode;
 use plimsoll::{Compiled, NativeBuild, NativeOptions, Options, Source};
 use plimsoll_codegen::Target;
 
-use super::failure::{Failure, compile, print};
+use super::failure::{Failure, compile, print, require_entry};
 use super::figures::FigureOptions;
 use super::keys::read_key;
 use super::outputs::write_all;
@@ -66,15 +66,12 @@ impl Build {
         }
         let key = self.sign.as_deref().map(read_key).transpose()?;
         let options = Options {
-            narrow: self.target.pointer_bytes() == 4,
             deny_faults: self.deny_faults,
             replaceable: self.replaceable,
-            ..Options::default()
+            ..Options::for_target(self.target)
         };
         let compiled = compile(Source::read(&self.file)?, &options)?;
-        if compiled.interface().entries.keys().all(|entry| entry == compiled.program.init) {
-            return Err(Failure::refused("the program has no `main` and no `export fn`"));
-        }
+        require_entry(&compiled)?;
         if self.remarks {
             eprint!("{}", compiled.remarks(self.target));
         }
@@ -146,12 +143,7 @@ impl Build {
         bytecode: Option<&Bytecode>,
     ) -> Result<NativeBuild<'a>, Failure> {
         let listings = self.emit.iter().any(|it| matches!(it, Emit::Llvm | Emit::Asm));
-        let options = NativeOptions {
-            target: self.target,
-            listings,
-            wait_states: self.figures.wait_states.unwrap_or(0),
-            natives: self.figures.outside_costs()?,
-        };
+        let options = NativeOptions { listings, ..self.figures.native_options(self.target)? };
         let mut native = compiled.build_native(&options).map_err(Failure::refused)?;
         for (id, entry) in compiled.interface().entries.keys().zip(&mut native.report.entries) {
             entry.vm = bytecode.map(|bytecode| bytecode.bounds(id));

@@ -85,3 +85,11 @@ pub fn compile(source: Source, options: &Options) -> Result<Compiled, Failure> {
     show_diagnostics(compiled.as_ref().map_or_else(|refusal| refusal, |it| &it.analysis));
     compiled.map_err(|_| Failure::Refused(String::new()))
 }
+
+/// Refuses a program that would have no code.
+pub fn require_entry(compiled: &Compiled) -> Result<(), Failure> {
+    match compiled.interface().entries.keys().any(|entry| entry != compiled.program.init) {
+        true => Ok(()),
+        false => Err(Failure::refused("the program has no `main` and no `export fn`")),
+    }
+}

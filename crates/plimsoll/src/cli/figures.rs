@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use plimsoll::Source;
 use plimsoll::bounds::{Limits, Report, parse_facts};
+use plimsoll::{AuditOptions, NativeOptions, Source, Target};
 use plimsoll_machine::OutsideCost;
 
 use super::failure::{Failure, print};
@@ -31,7 +31,7 @@ pub struct FigureOptions {
     max_cycles: Option<u64>,
     /// Print the report as one JSON object.
     #[arg(long)]
-    json: bool,
+    pub json: bool,
 }
 
 impl FigureOptions {
@@ -55,6 +55,27 @@ impl FigureOptions {
             .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))
     }
 
+    pub fn native_options(&self, target: Target) -> Result<NativeOptions, Failure> {
+        let (wait_states, natives) = (self.wait_states.unwrap_or(0), self.outside_costs()?);
+        Ok(NativeOptions { wait_states, natives, ..NativeOptions::new(target) })
+    }
+
+    pub fn audit_options(
+        &self,
+        entries: Vec<String>,
+        target: Option<Target>,
+    ) -> Result<AuditOptions, Failure> {
+        let (wait_states, outside) = (self.wait_states, self.outside_costs()?);
+        Ok(AuditOptions { entries, target, wait_states, outside, profile: false })
+    }
+
+    /// Fails if the report passes a limit, or leaves a stack without a bound.
+    pub fn refuse_breaches(&self, report: &Report) -> Result<(), Failure> {
+        let breaches = self.limits().breaches(report);
+        let said: String = breaches.iter().map(|breach| format!("error: {breach}\n")).collect();
+        if said.is_empty() { Ok(()) } else { Err(Failure::Refused(said)) }
+    }
+
     /// Prints the report. If it keeps the limits and bounds every stack, runs `accepted` first.
     pub fn enforce(
         &self,
@@ -62,12 +83,8 @@ impl FigureOptions {
         accepted: impl FnOnce() -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let text = if self.json { format!("{}\n", report.to_json()) } else { report.to_string() };
-        let breaches = self.limits().breaches(report);
-        if breaches.is_empty() {
-            return accepted().and_then(|()| print(&text));
-        }
-        // The breach is the graver failure, whether or not the report can be printed.
-        _ = print(&text);
-        Err(Failure::Refused(breaches.iter().map(|breach| format!("error: {breach}\n")).collect()))
+        // A breach is the graver failure, whether or not the report can be printed.
+        self.refuse_breaches(report).inspect_err(|_| _ = print(&text))?;
+        accepted().and_then(|()| print(&text))
     }
 }

@@ -4,6 +4,7 @@
 mod audit;
 mod build;
 mod check;
+mod explain;
 mod failure;
 mod figures;
 mod fmt;
@@ -32,6 +33,8 @@ pub enum Command {
     Build(build::Build),
     /// Read the bounds off an object or a linked ELF file.
     Audit(audit::Audit),
+    /// Show where the worst case goes, line by line.
+    Explain(explain::Explain),
     /// Make a pair of keys for signing bytecode.
     Keygen(keys::Keygen),
     /// Lay files out in the one style.
@@ -70,6 +73,7 @@ impl Command {
             }
             Self::Build(build) => build.execute(),
             Self::Audit(audit) => audit.execute(),
+            Self::Explain(explain) => explain.execute(),
             Self::Keygen(keygen) => keygen.execute(),
         }
     }

@@ -3,7 +3,9 @@
 mod audit;
 mod build;
 mod check;
+mod explain;
 mod machine_faults;
+mod page;
 mod run;
 mod values;
 
