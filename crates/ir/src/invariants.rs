@@ -44,11 +44,21 @@ pub struct Numbers {
     pub ones: u64,
 }
 
-/// For the numbers `a` and `b` at two places, `x * a + y * b + z >= 0` in one of two cases.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// In at least one case, the constant and the addends come to at least 0.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Relation {
-    pub places: [(FieldId, u32, Scalar); 2],
-    pub cases: [[i128; 3]; 2],
+    pub cases: Vec<(i128, Vec<Addend>)>,
+}
+
+/// A multiple of the total of `count` numbers in a field, which lie `stride` bytes apart.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Addend {
+    pub field: FieldId,
+    pub offset: u32,
+    pub ty: Scalar,
+    pub count: u32,
+    pub stride: u32,
+    pub factor: i128,
 }
 
 impl Module {

@@ -31,7 +31,7 @@ pub use eval::Evaluator;
 pub use function::*;
 pub use inline::inline_calls;
 pub use interface::*;
-pub use invariants::{Invariant, Numbers, Places, Relation, Rule};
+pub use invariants::{Addend, Invariant, Numbers, Places, Relation, Rule};
 pub use layout::{INSTANCE_ALIGN, InstanceTooLarge, Layout, MAX_INSTANCE_BYTES, Program, place};
 pub use origin::{Origin, Scope};
 pub use plimsoll_runtime::Scalar;

@@ -1,6 +1,6 @@
 //! Which line of the source each instruction comes from, through any inlining.
 //!
-//! Origins only ever reach the line table of an object. No pass may decide anything by them, the
+//! Origins only ever reach line tables and messages. No pass may decide anything by them, the
 //! text form leaves them out, and a pass that makes an instruction need not give it one.
 
 use rustc_hash::FxHashMap;

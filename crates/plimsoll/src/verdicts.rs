@@ -8,7 +8,7 @@ use plimsoll_ir::{FaultKind, Location, Module};
 use plimsoll_prove::{Counts, Facts, Tier, Verdict};
 use plimsoll_syntax::{Diagnostic, FileId, Position, Sources, Span};
 
-use crate::{Analysis, Options};
+use crate::{Analysis, Options, witness};
 
 const UNBOUNDED_LOOP: &str = "E0701";
 const OVERLAP: &str = "E0702";
@@ -24,6 +24,8 @@ pub struct CheckReport {
     pub verdict: Verdict,
     /// Where the check fails, the calls that show it, in words. Otherwise empty.
     pub witness: String,
+    /// The turns that the last of those calls takes, in words.
+    pub path: Vec<String>,
     pub tier: Tier,
     pub counts: Counts,
     /// The cells of state that its function needs, where that was too many to analyse.
@@ -56,14 +58,19 @@ pub(crate) fn report(module: &Module, facts: &Facts, options: &Options, analysis
     for facts in facts.functions.values() {
         for obligation in &facts.obligations {
             let site = module.interface.sites[obligation.site];
+            let (witness, path) = match &obligation.verdict {
+                Verdict::Fails(it) => (
+                    witness::describe(&module.interface, it),
+                    witness::path(&module.interface, it, site.location.file),
+                ),
+                _ => Default::default(),
+            };
             let check = CheckReport {
                 kind: site.kind,
                 location: site.location,
                 verdict: obligation.verdict.clone(),
-                witness: match &obligation.verdict {
-                    Verdict::Fails(witness) => crate::witness::describe(&module.interface, witness),
-                    _ => String::new(),
-                },
+                witness,
+                path,
                 tier: obligation.tier,
                 counts: obligation.counts,
                 skipped_state_cells: facts.skipped.then_some(facts.state_cells),
@@ -98,11 +105,16 @@ fn refusal(sources: &Sources, check: &CheckReport) -> Option<Diagnostic> {
     let (at, kind) = (|| span(sources, check.location), check.kind.name());
     let overlap = check.kind == FaultKind::Overlap;
     let code = if overlap { OVERLAP } else { MAY_FAULT };
+    let path = || match check.path.is_empty() {
+        true => "the path to it has no branch".into(),
+        false => format!("the path to it is {}", check.path.join("; ")),
+    };
     Some(match &check.verdict {
         Verdict::Proved => return None,
         Verdict::Fails(_) if overlap => {
             Diagnostic::error(code, at(), "this overlaps memory that a live reference covers")
                 .with_label(format!("they overlap in {}", check.witness))
+                .with_note(path())
                 .with_remedy(
                     "keep the two apart with a test, or finish with one before using the other",
                 )
@@ -110,6 +122,7 @@ fn refusal(sources: &Sources, check: &CheckReport) -> Option<Diagnostic> {
         Verdict::Fails(_) => Diagnostic::error(code, at(), format!("this `{kind}` check can fail"))
             .with_label(check.kind.meaning())
             .with_note(format!("it fails in {}", check.witness))
+            .with_note(path())
             .with_remedy("test or clamp the values first, or ask for a result that cannot fault"),
         Verdict::Inconclusive(doubt) => {
             let message = match overlap {

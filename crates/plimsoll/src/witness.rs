@@ -1,7 +1,7 @@
 //! Puts a witness into words, with its values as source literals.
 
 use plimsoll_ir::{Interface, Parameter, Passing};
-use plimsoll_prove::{Witness, WitnessCall};
+use plimsoll_prove::{Turn, Way, Witness, WitnessCall};
 
 use crate::value::bytes::Reader;
 
@@ -21,6 +21,26 @@ pub(crate) fn describe(interface: &Interface, witness: &Witness) -> String {
     let host: Vec<String> = shared.chain(natives).collect();
     let calls = runs.collect::<Vec<_>>().join(", then ");
     if host.is_empty() { calls } else { format!("{calls}, with {}", host.join(", ")) }
+}
+
+/// Such as `line 3: true`, for each turn. A turn outside the file `home` names its own.
+pub(crate) fn path(interface: &Interface, witness: &Witness, home: u32) -> Vec<String> {
+    let turn = |Turn { file, line, way }: &Turn| {
+        let place = match *file == home {
+            true => format!("line {line}"),
+            false => format!("{}:{line}", interface.files[*file as usize]),
+        };
+        match way {
+            Way::Condition(holds) => format!("{place}: {holds}"),
+            Way::Case(number) => format!("{place}: case {number}"),
+            Way::Pass(pass) => format!("{place}: pass {pass}"),
+            Way::Passes(1) => format!("{place}: 1 pass"),
+            Way::Passes(passes) => format!("{place}: {passes} passes"),
+            Way::Call(name) => format!("{place}: into `{name}`"),
+        }
+    };
+    let cut = witness.path.is_cut.then(|| "…".into());
+    cut.into_iter().chain(witness.path.turns.iter().map(turn)).collect()
 }
 
 fn call(interface: &Interface, call: &WitnessCall) -> String {

@@ -1,6 +1,6 @@
 //! The counts that limit the analysis. Reaching one loses precision and never soundness.
 
-use crate::Tier;
+use crate::{MAX_STATE_CELLS, Tier};
 
 /// Only tests cut the budget: neither source nor a flag selects a number.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,8 @@ pub(crate) struct Limits {
     pub instance_instructions: u64,
     /// Steps of the walk, after which it makes no more guesses and enters no more calls.
     pub steps: u64,
+    /// Symbols and facts held at once. Only the deep tier, which may be dropped whole, has a limit.
+    pub cells: u64,
     /// Passes over a loop, or rounds over the entries, in search of an invariant.
     pub rounds: u32,
     /// How many more times a carried range is joined before it is widened.
@@ -43,16 +45,17 @@ impl Budget {
         let few = |count: u32| count.unbounded_shr(self.halvings / 3);
         let (rows, states, depth, predicates) = match tier {
             Tier::Coarse => (0, 0, 0, 0),
-            Tier::Normal => (300_000 + 10 * instructions, 32, 7, 24),
-            Tier::Deep => (3_000_000 + 20 * instructions, 2048, 40, 48),
+            Tier::Normal => (1_000_000 + 40 * instructions, 32, 7, 24),
+            Tier::Deep => (4_000_000 + 80 * instructions, 2048, 40, 48),
         };
         let plain_joins = if tier == Tier::Deep { 4 } else { 0 };
         Limits {
             tier,
             plain_joins,
-            followed_passes: few([0, 32, 128][tier as usize]),
+            followed_passes: few([0, 33, 129][tier as usize]),
             instance_instructions: share(40_000 + 2 * instructions),
             steps: share(1_500_000 + 40 * instructions),
+            cells: if tier == Tier::Deep { share(MAX_STATE_CELLS) } else { u64::MAX },
             rounds: few(14 + u32::from(plain_joins)),
             rows: share(rows),
             states: few(states),

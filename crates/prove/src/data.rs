@@ -4,8 +4,6 @@
 //! been written wherever it may get control again: at each return, yield and possible fault. If
 //! they cover all that is published, then by induction on calls they always hold.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::SecondaryMap;
 use plimsoll_ir::{FieldId, Module};
 
@@ -13,59 +11,23 @@ use crate::budget::Limits;
 use crate::domain::{Lane, Lanes, Pattern, Range};
 use crate::findings::Findings;
 use crate::plan::Plan;
-use crate::state::{Object, Place};
-use crate::walk::{Outcome, walk};
-
-/// The most pairs of places between which relations are sought.
-const MOST_PAIRS: usize = 4;
+use crate::relations::Relations;
+use crate::state::{Failures, Object};
+use crate::walk::{Earlier, Outcome, walk};
 
 /// What one walk has published of each field.
 pub type Published = SecondaryMap<FieldId, Lanes>;
 
 pub struct Invariants {
     pub fields: SecondaryMap<FieldId, Lanes>,
-    pub relations: Vec<Relation>,
+    pub relations: Relations,
     /// The search for them widened some range, perhaps past what is ever written.
     pub were_widened: bool,
 }
 
-/// For the numbers `a` and `b` at two places, `x * a + y * b + z >= 0` in one of two cases.
-#[derive(Clone, Copy)]
-pub struct Relation {
-    pub places: [Place; 2],
-    pub cases: [[i128; 3]; 2],
-}
-
-impl Relation {
-    /// Relations that hold of the first values, between places that occur together.
-    pub fn candidates<'p>(module: &Module, groups: impl Iterator<Item = &'p [Place]>) -> Vec<Self> {
-        let pairs = groups
-            .flat_map(|group| group.iter().flat_map(move |&a| group.iter().map(move |&b| [a, b])));
-        let pairs: BTreeSet<[Place; 2]> = pairs.filter(|[a, b]| a < b).collect();
-        let first_value = |Place { object, offset, ty }| {
-            let initial = module.interface.fields[FieldId::from_u32(object.0)].initial;
-            let Some(constant) = initial else { return Some(0) };
-            let bytes = module.constants[constant].bytes.get(offset as usize..)?;
-            (bytes.len() >= ty.bytes() as usize).then(|| ty.number(ty.read(bytes)))
-        };
-        let mut relations = Vec::new();
-        for places in pairs.into_iter().take(MOST_PAIRS) {
-            let [Some(a), Some(b)] = places.map(first_value) else { continue };
-            let (gap, sum) = ((a - b).abs(), a + b);
-            let single =
-                [[1, -1, 0], [-1, 1, 0], [1, -1, -1], [-1, 1, -1], [1, 1, -sum], [-1, -1, sum]];
-            let all =
-                single.map(|case| [case; 2]).into_iter().chain([[[1, -1, -gap], [-1, 1, -gap]]]);
-            let holding = all.filter(|cases| cases.iter().any(|[x, y, z]| x * a + y * b + z >= 0));
-            relations.extend(holding.map(|cases| Self { places, cases }));
-        }
-        relations
-    }
-}
-
 impl Invariants {
     /// The fields' first values, and whatever was published.
-    fn new(module: &Module, published: &Published, relations: Vec<Relation>) -> Self {
+    fn new(module: &Module, published: &Published, relations: Relations) -> Self {
         let mut fields: SecondaryMap<FieldId, Lanes> = SecondaryMap::new();
         for (id, field) in &module.interface.fields {
             fields[id] = Lanes::whole(match (module.interface.host_writes(field), field.initial) {
@@ -82,24 +44,23 @@ impl Invariants {
     fn cover(
         &mut self,
         outcome: &Outcome<'_>,
-        failures: &mut SecondaryMap<FieldId, u8>,
+        failures: &mut SecondaryMap<FieldId, Failures>,
         give_up: bool,
     ) -> bool {
         let mut positions = 0..;
-        self.relations.retain(|_| positions.next().is_some_and(|at| !outcome.broken.contains(&at)));
+        self.relations
+            .all
+            .retain(|_| positions.next().is_some_and(|at| !outcome.broken.contains(&at)));
         let mut relied = !outcome.broken.is_empty();
         for (id, lanes) in self.fields.iter_mut() {
             let (object, published) = (Object(id.as_u32()), outcome.published[id].iter());
             let new: Vec<Lane> = published.filter(|lane| !lanes.covers(lane)).copied().collect();
             if !new.is_empty() {
-                outcome.state.widen_lanes(
-                    object,
-                    lanes,
-                    &new,
-                    if give_up { u8::MAX } else { failures[id] },
-                );
-                self.were_widened |= failures[id] > 0;
-                failures[id] += 1;
+                if give_up {
+                    failures[id] = Failures::ENDLESS;
+                }
+                outcome.state.widen_lanes(object, lanes, &new, &mut failures[id]);
+                self.were_widened |= failures[id].growths > 1;
                 relied |= outcome.state.memory.was_consulted(object);
             }
         }
@@ -111,8 +72,8 @@ impl Invariants {
 pub fn settle(
     plan: &Plan<'_>,
     limits: Limits,
-    earlier: Option<&Findings>,
-    relations: Vec<Relation>,
+    earlier: Option<Earlier<'_>>,
+    relations: Relations,
 ) -> (Findings, Invariants) {
     let mut guess = Invariants::new(plan.module, &Published::new(), relations);
     let (mut failures, mut round, mut steps) = (SecondaryMap::new(), 0, 0);
@@ -132,7 +93,7 @@ pub fn settle(
         }
         if round >= limits.rounds + 2 || steps >= 2 * limits.steps {
             guess.fields.values_mut().for_each(|lanes| *lanes = Lanes::whole(Pattern::Unknown));
-            guess.relations.clear();
+            guess.relations.all.clear();
         }
     }
 }

@@ -99,6 +99,8 @@ pub struct Counts {
     pub predicates: u32,
     /// Calling contexts in which the instruction was judged.
     pub summaries: u32,
+    /// The most cells that the deep tier held, apart from the function's own. 0 if it did not run.
+    pub deep_cells: u64,
 }
 
 /// Calls that, made in order on a fresh instance, end in the obligation's fault.
@@ -111,6 +113,37 @@ pub struct Witness {
     /// down to its type.
     pub calls_natives: bool,
     pub native_result: i128,
+    /// The way that the last call takes to the fault.
+    pub path: Path,
+}
+
+/// The latest turns that a run took, oldest first.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Path {
+    pub turns: Vec<Turn>,
+    /// Earlier turns have been left out.
+    pub is_cut: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Turn {
+    pub file: u32,
+    pub line: u32,
+    pub way: Way,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Way {
+    /// A condition had this value.
+    Condition(bool),
+    /// A `match` met this number, which for an enum is its discriminant.
+    Case(i128),
+    /// A loop began this pass, counted from 1. The turns that follow are those of this pass.
+    Pass(u64),
+    /// A loop ended after so many passes.
+    Passes(u64),
+    /// The function of this name was called.
+    Call(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::domain::Range;
-use crate::state::Place;
+use crate::relations::Clues;
 use crate::{Counts, Loss, Suspect};
 
 pub type Findings = SecondaryMap<FuncId, FunctionFindings>;
@@ -27,8 +27,8 @@ pub struct FunctionFindings {
 pub struct Unproved {
     /// The ranges of the numbers that its goal is about.
     pub subjects: SmallVec<[Range; 4]>,
-    /// The private numbers among them.
-    pub places: Vec<Place>,
+    /// From this context and a few more.
+    pub clues: Vec<Clues>,
     pub loss: Loss,
     pub suspect: Option<Suspect>,
 }
@@ -60,5 +60,6 @@ impl Counts {
         self.rounds += more.rounds;
         self.predicates += more.predicates;
         self.summaries += more.summaries;
+        self.deep_cells = self.deep_cells.max(more.deep_cells);
     }
 }

@@ -25,6 +25,7 @@ struct FunctionPlan {
     calls: u32,
     is_entry: bool,
     is_entered: bool,
+    is_pure: bool,
 }
 
 /// One cell for each value that has a type, and one for each argument on an edge.
@@ -79,6 +80,13 @@ impl<'m> Plan<'m> {
                 instructions += plan.size;
             }
         }
+        for &id in callers_first.iter().rev() {
+            let function = &module.functions[id];
+            functions[id].is_pure = function.instructions().all(|value| match function.op(value) {
+                Op::Call { callee, .. } => functions[*callee].is_pure,
+                op => op.site().is_some() || !op.has_effect(),
+            });
+        }
         let longest_sequence = longest_sequence(module);
         let truncates_floats =
             callers_first.iter().any(|&id| truncates_float(&module.functions[id]));
@@ -130,6 +138,11 @@ impl<'m> Plan<'m> {
 
     pub fn is_entry(&self, id: FuncId) -> bool {
         self.functions[id].is_entry
+    }
+
+    /// Whether a call can do nothing but fault or give a result.
+    pub fn is_pure(&self, id: FuncId) -> bool {
+        self.functions[id].is_pure
     }
 
     /// Whether each call gets its own instance of the function.

@@ -5,39 +5,64 @@
 
 use cranelift_entity::SecondaryMap;
 use plimsoll_ir::{
-    self as ir, FieldId, Interface, Invariant, Member, Module, Numbers, Places, Rule, Scalar,
-    TypeId, TypeKind,
+    self as ir, FieldId, Interface, Invariant, Member, Numbers, Places, Rule, Scalar, TypeId,
+    TypeKind,
 };
 use plimsoll_runtime::state::DEEPEST_RULE;
 
 use crate::data::Invariants;
-use crate::domain::{Lane, Lanes, Pattern, Range, Tables};
-use crate::state::Place;
+use crate::domain::{Lane, Lanes, Pattern, Range, Tables, floats};
+use crate::plan::Plan;
+use crate::relations::Relation;
+use crate::state::{Linear, Place, Tally};
 
 /// A type with more parts than this, each array's elements counted once, gets no rules.
 const MOST_PARTS: u32 = 1 << 14;
 
 /// The rules that keep all of `relied_on`, for each field that has a type small enough.
 pub fn export(
-    module: &Module,
+    plan: &Plan<'_>,
     relied_on: &[&Invariants],
 ) -> SecondaryMap<FieldId, Option<Invariant>> {
-    let (interface, mut tables) = (&module.interface, Tables::new(&module.constants));
+    let (interface, mut tables) = (&plan.module.interface, Tables::new(&plan.module.constants));
     let mut exported = SecondaryMap::new();
     for (id, field) in interface.fields.iter().filter(|(_, field)| !interface.host_writes(field)) {
         let lanes: Vec<_> = relied_on.iter().map(|it| &it.fields[id]).collect();
-        let mut writer = Writer { interface, lanes, tables: &mut tables, parts_left: MOST_PARTS };
+        let mut writer = Writer {
+            interface,
+            lanes,
+            tables: &mut tables,
+            parts_left: MOST_PARTS,
+            has_floats: plan.truncates_floats,
+        };
         let rules = field.ty.and_then(|ty| writer.rules(ty, 0, Range::constant(0), 0));
-        let relations = relied_on.iter().flat_map(|it| &it.relations).map(|relation| {
-            let place =
-                |Place { object, offset, ty }| (FieldId::from_u32(object.0), offset as u32, ty);
-            ir::Relation { places: relation.places.map(place), cases: relation.cases }
+        let relations = relied_on.iter().flat_map(|Invariants { relations, .. }| {
+            let all =
+                relations.all.iter().filter(|it| it.places().any(|it| it.object.0 == id.as_u32()));
+            all.map(|relation| export_relation(relation, &relations.tallies))
         });
-        let relations =
-            relations.filter(|it| it.places.iter().any(|place| place.0 == id)).collect();
+        let relations = relations.collect();
         exported[id] = rules.map(|rules| Invariant { rules, relations });
     }
     exported
+}
+
+fn export_relation(relation: &Relation, tallies: &[Tally]) -> ir::Relation {
+    let addend = |&(place, factor): &(Place, i128)| {
+        let single = (Range::constant(place.offset), place.ty);
+        let (starts, ty) = place.tally(tallies).map_or(single, |it| (it.starts, it.ty));
+        let (count, stride) = (starts.count() as u32, starts.stride() as u32);
+        let field = FieldId::from_u32(place.object.0);
+        ir::Addend { field, offset: starts.lo as u32, ty, count, stride, factor }
+    };
+    let other_modes = relation.mode.into_iter().flat_map(|(place, mode)| {
+        let distance = Linear { parts: [(place, 1)][..].into(), offset: -mode };
+        [distance.shifted(-1), distance.negated().shifted(-1)]
+    });
+    let mut cases: Vec<Linear> = other_modes.chain(relation.cases.clone()).collect();
+    cases.dedup();
+    let case = |sum: Linear| (sum.offset, sum.parts.iter().map(addend).collect());
+    ir::Relation { cases: cases.into_iter().map(case).collect() }
 }
 
 struct Writer<'a, 'm> {
@@ -45,6 +70,8 @@ struct Writer<'a, 'm> {
     lanes: Vec<&'a Lanes>,
     tables: &'a mut Tables<'m>,
     parts_left: u32,
+    /// Whether any proof may rest on the range of a float.
+    has_floats: bool,
 }
 
 impl Writer<'_, '_> {
@@ -110,10 +137,10 @@ impl Writer<'_, '_> {
         Some(rules.collect::<Option<Vec<_>>>()?.concat())
     }
 
-    /// One rule for each invariant that limits the number. Nothing is known of floats in memory.
+    /// One rule for each invariant that limits the number.
     fn number(&mut self, ty: Scalar, offset: u32, starts: Range) -> Vec<Rule> {
         let mut rules = Vec::new();
-        for lanes in self.lanes.iter().filter(|_| !ty.is_float()) {
+        for lanes in self.lanes.iter().filter(|_| self.has_floats || !ty.is_float()) {
             let met = lanes.iter().filter(|lane| lane.overlaps(starts, ty.bytes()));
             let (mut allowed, mut is_free) = (Vec::new(), false);
             for lane in met {
@@ -125,8 +152,11 @@ impl Writer<'_, '_> {
                 }
                 let everywhere = lane.bytes == u32::MAX || starts.is_within(lane.starts);
                 is_free |= everywhere && ty != Scalar::Bool && Range::of(ty).is_within(range);
-                allowed
-                    .extend(range.meet(Range::of(ty)).map(|range| (places(lane), numbers(range))));
+                let ranges = match range.meet(Range::of(ty)) {
+                    Some(ranks) if ty.is_float() => floats::bit_patterns(ty, ranks),
+                    range => Vec::from_iter(range),
+                };
+                allowed.extend(ranges.into_iter().map(|range| (places(lane), numbers(range))));
             }
             let rule = Rule::Number { offset, ty, allowed };
             if !is_free && !rules.contains(&rule) {

@@ -11,8 +11,8 @@ pub fn findings(function: &Function) -> FunctionFindings {
         Op::Disjoint { a, b, .. } => !are_distinct(function, root(function, a), root(function, b)),
         ref op => op.site().is_some(),
     };
-    let (subjects, places, suspect) = Default::default();
-    let unproved = Unproved { subjects, places, loss: Loss::StateSpace, suspect };
+    let (subjects, clues, suspect) = Default::default();
+    let unproved = Unproved { subjects, clues, loss: Loss::StateSpace, suspect };
     let open = function.instructions().filter(is_open).map(|value| (value, unproved.clone()));
     FunctionFindings { open: open.collect(), ..FunctionFindings::default() }
 }

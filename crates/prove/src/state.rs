@@ -13,11 +13,13 @@ mod ceiling;
 mod context;
 mod floats;
 mod join;
+mod kept;
 mod logic;
 mod memory;
 mod memory_join;
 mod publish;
 mod search;
+mod tally;
 mod term;
 
 use std::rc::Rc;
@@ -27,8 +29,9 @@ use rustc_hash::FxHashMap;
 
 pub use context::Context;
 pub use join::Arrival;
-pub use memory::{Cell, Contents, Memory, Object, ObjectKind};
-pub use publish::Place;
+pub use kept::{Linear, Place};
+pub use memory::{Cell, Contents, Failures, Memory, Object, ObjectKind};
+pub use tally::Tally;
 pub use term::{Symbol, Term};
 
 use crate::budget::Limits;
@@ -64,6 +67,8 @@ enum Definition {
     Unknown(Loss),
     /// What this place of a private object held when its invariant was last established.
     Kept(Object, Term, Scalar),
+    /// What this place of a constant holds.
+    Element(Object, Term, Scalar),
     /// Whether the term is at least 0.
     AtLeastZero(Term),
     IsZero(Term),
@@ -104,6 +109,8 @@ pub struct State<'m> {
     pub steps: u64,
     pub rows: u64,
     pub counts: Counts,
+    /// The most symbols and facts that have been held at once.
+    pub most_cells: u64,
     pub memory: Memory<'m>,
     /// The differences that the program has compared with 0.
     pub comparisons: Vec<Term>,
@@ -130,6 +137,7 @@ impl<'m> State<'m> {
             steps: 0,
             rows: 0,
             counts: Counts::default(),
+            most_cells: 0,
             memory,
             comparisons: Vec::new(),
             symbols: Vec::new(),
@@ -147,12 +155,14 @@ impl<'m> State<'m> {
     }
 
     pub fn is_exhausted(&self) -> bool {
-        self.steps >= self.limits.steps
+        self.steps >= self.limits.steps || self.most_cells > self.limits.cells
     }
 
     /// Whether linear facts may be combined.
     pub fn can_solve(&self) -> bool {
-        self.limits.tier > Tier::Coarse && self.rows < self.limits.rows
+        self.limits.tier > Tier::Coarse
+            && self.rows < self.limits.rows
+            && self.most_cells <= self.limits.cells
     }
 
     fn define(&mut self, definition: Definition, range: Range) -> Symbol {
@@ -219,7 +229,7 @@ impl<'m> State<'m> {
         let width = |&(symbol, _): &(Symbol, i128)| self.range(symbol.into()).count();
         Some(match self.data(symbols.max_by_key(width)?.0).definition {
             Definition::Unknown(loss) => loss,
-            Definition::Kept(..) => Loss::Memory,
+            Definition::Kept(..) | Definition::Element(..) => Loss::Memory,
             Definition::AtLeastZero(term) | Definition::IsZero(term) => return self.loss(&[term]),
             Definition::Wrapped(..) => Loss::Wrapping,
             Definition::Product(..) | Definition::Binary(..) | Definition::Unary(..) => {

@@ -7,10 +7,13 @@ use cranelift_entity::EntitySet;
 use plimsoll_ir::{BinaryOp, Block, FuncId, Function, Module, Op, Overflow, Terminator, Value};
 use rustc_hash::FxHashMap;
 
-use crate::data::{Invariants, Relation, settle};
+use crate::data::{Invariants, settle};
 use crate::findings::{Findings, FunctionFindings};
 use crate::plan::{Plan, constant_ranges};
-use crate::walk::walk;
+use crate::relations::Relations;
+use crate::slice::Slice;
+use crate::state::Linear;
+use crate::walk::{Earlier, walk};
 use crate::{
     Budget, Facts, FunctionFacts, LoopFact, Loss, MAX_INFERRED_PASSES, Obligation, Tier, Unbounded,
     Verdict, explain, rules,
@@ -32,13 +35,14 @@ struct Prover<'m> {
 pub fn prove_within(module: &Module, budget: Budget) -> Facts {
     let plan = Plan::new(module, budget);
     let limits = budget.limits(Tier::Coarse, plan.instructions);
-    let (findings, invariants) = settle(&plan, limits, None, Vec::new());
+    let (findings, invariants) = settle(&plan, limits, None, Relations::default());
     let mut prover = Prover { plan, budget, invariants, findings, tiers: FxHashMap::default() };
-    prover.refine(Tier::Normal);
-    let coarse = prover.refine_data();
+    let compared = prover.refine(Tier::Normal);
+    let coarse = prover.refine_data(&compared);
     prover.refine(Tier::Deep);
     let relied_on: Vec<_> = coarse.iter().chain([&prover.invariants]).collect();
-    let mut facts = Facts { invariants: rules::export(module, &relied_on), ..Facts::default() };
+    let mut facts =
+        Facts { invariants: rules::export(&prover.plan, &relied_on), ..Facts::default() };
     for &id in &prover.plan.callers_first {
         facts.functions[id] = prover.facts(id);
     }
@@ -46,24 +50,38 @@ pub fn prove_within(module: &Module, budget: Budget) -> Facts {
 }
 
 impl Prover<'_> {
-    /// Whether the function has an open obligation, or a loop's bound, that the tier may improve.
-    fn has_work(&self, id: FuncId, tier: Tier) -> bool {
-        let (module, findings) = (self.plan.module, &self.findings[id]);
-        let function = &module.functions[id];
-        if tier == Tier::Deep {
-            let mut sites = findings.open.keys().filter_map(|&value| function.op(value).site());
-            return sites.any(|site| module.interface.sites[site].deep);
-        }
-        let is_loose = |(&header, &passes): (&Block, &u64)| {
-            let end = function.blocks[header].terminator.own_operand().map(|end| function.op(end));
-            passes > MAX_INFERRED_PASSES
-                || matches!(end, Some(Op::Binary { .. } | Op::Select { .. }))
-        };
-        !findings.open.is_empty() || findings.passes.iter().any(is_loose)
+    /// The indices of the function's loops whose bounds linear facts may improve.
+    fn loose_loops(&self, id: FuncId) -> impl Iterator<Item = Value> {
+        let function = &self.plan.module.functions[id];
+        self.findings[id].passes.iter().filter_map(|(&header, &passes)| {
+            let header = &function.blocks[header];
+            let end = header.terminator.own_operand()?;
+            let is_computed = matches!(function.op(end), Op::Binary { .. } | Op::Select { .. });
+            (passes > MAX_INFERRED_PASSES || is_computed).then(|| header.parameters[0])
+        })
     }
 
-    /// Walks again from the roots that lead to work for this tier.
-    fn refine(&mut self, tier: Tier) {
+    /// Whether the function has an open obligation, or a loop's bound, that the tier may improve.
+    fn has_work(&self, id: FuncId, tier: Tier) -> bool {
+        let mut open = self.findings[id].open.keys();
+        match tier {
+            Tier::Deep => open.any(|&value| is_deep(self.plan.module, id, value)),
+            _ => open.len() > 0 || self.loose_loops(id).next().is_some(),
+        }
+    }
+
+    /// What bears on the open obligations and the loose loops.
+    fn slice(&self) -> Slice {
+        let seeds = self.plan.callers_first.iter().flat_map(|&id| {
+            let open = self.findings[id].open.keys().copied();
+            open.chain(self.loose_loops(id)).map(move |value| (id, value))
+        });
+        Slice::new(&self.plan, seeds)
+    }
+
+    /// Walks the slice again, from the roots that lead to work for this tier. Gives the comparisons
+    /// among private numbers that it meets.
+    fn refine(&mut self, tier: Tier) -> Vec<Linear> {
         let (module, order) = (self.plan.module, &self.plan.callers_first);
         let mut wanted = EntitySet::new();
         for &id in order.iter().rev() {
@@ -73,32 +91,59 @@ impl Prover<'_> {
             }
         }
         if wanted.is_empty() {
-            return;
+            return Vec::new();
         }
         let limits = self.budget.limits(tier, self.plan.instructions);
-        let later = walk(&self.plan, limits, &self.invariants, Some(&self.findings), |id| {
-            wanted.contains(id)
-        });
-        // Every caller of a wanted function is wanted, so the walk has seen all its contexts.
-        self.take_in(tier, &later.findings, wanted.iter());
+        let earlier = Earlier { findings: &self.findings, slice: &self.slice() };
+        let later =
+            walk(&self.plan, limits, &self.invariants, Some(earlier), |id| wanted.contains(id));
+        let cells = later.state.most_cells;
+        if tier == Tier::Deep {
+            wanted.iter().for_each(|id| self.note_deep_cells(id, cells, cells > limits.cells));
+        }
+        if cells <= limits.cells {
+            // Every caller of a wanted function is wanted, so the walk has seen all its contexts.
+            self.take_in(tier, &later.findings, wanted.iter());
+        }
+        later.compared
     }
 
-    /// Where private data may be to blame for an open obligation, seeks its invariants again with linear facts.
-    /// Gives those that it has then replaced.
-    fn refine_data(&mut self) -> Option<Invariants> {
-        let mut open: Vec<_> =
-            self.findings.values().flat_map(|findings| findings.open.values()).collect();
-        open.retain(|unproved| !matches!(unproved.loss, Loss::HostValue | Loss::StateSpace));
-        let relations = Relation::candidates(
-            self.plan.module,
-            open.iter().map(|unproved| &unproved.places[..]),
-        );
+    fn note_deep_cells(&mut self, id: FuncId, cells: u64, are_too_many: bool) {
+        let FunctionFindings { open, counts, .. } = &mut self.findings[id];
+        for (&value, unproved) in open.iter_mut().filter(|it| is_deep(self.plan.module, id, *it.0))
+        {
+            counts.entry(value).or_default().deep_cells = cells;
+            if are_too_many {
+                unproved.loss = Loss::Budget;
+                self.tiers.insert((id, value), Tier::Deep);
+            }
+        }
+    }
+
+    /// Where private data may be to blame for an open obligation, seeks its invariants again with
+    /// linear facts. Gives those that it has then replaced.
+    fn refine_data(&mut self, compared: &[Linear]) -> Option<Invariants> {
+        let module = self.plan.module;
+        if self.plan.instructions > LARGEST_REFINED_MODULE || module.interface.fields.is_empty() {
+            return None;
+        }
+        let mut clues = Vec::new();
+        for findings in self.findings.values() {
+            let mut open: Vec<_> = findings.open.iter().collect();
+            open.retain(|it| !matches!(it.1.loss, Loss::HostValue | Loss::StateSpace));
+            open.sort_unstable_by_key(|it| it.0);
+            clues.extend(open.into_iter().flat_map(|it| &it.1.clues));
+        }
+        let relations = Relations::guess(module, &clues, compared);
         let is_promising =
-            !relations.is_empty() || (!open.is_empty() && self.invariants.were_widened);
-        (is_promising && self.plan.instructions <= LARGEST_REFINED_MODULE).then(|| {
+            !relations.all.is_empty() || (!clues.is_empty() && self.invariants.were_widened);
+        is_promising.then(|| {
             let limits = self.budget.limits(Tier::Normal, self.plan.instructions);
-            let (later, refined) = settle(&self.plan, limits, Some(&self.findings), relations);
-            self.take_in(Tier::Normal, &later, self.plan.callers_first.clone().into_iter());
+            let slice = self.slice();
+            let earlier = Earlier { findings: &self.findings, slice: &slice };
+            let (later, refined) = settle(&self.plan, limits, Some(earlier), relations);
+            let seen = self.plan.callers_first.clone().into_iter().filter(|&id| slice.reaches(id));
+            self.take_in(Tier::Normal, &later, seen);
             std::mem::replace(&mut self.invariants, refined)
         })
     }
@@ -111,8 +156,7 @@ impl Prover<'_> {
             findings.refine(later);
             let counts = &mut findings.counts;
             findings.open.retain(|value, unproved| {
-                let site = module.functions[id].op(*value).site();
-                let is_deep = site.is_some_and(|site| module.interface.sites[site].deep);
+                let is_deep = is_deep(module, id, *value);
                 self.tiers.insert((id, *value), if is_deep { tier } else { Tier::Normal });
                 counts
                     .entry(*value)
@@ -172,6 +216,10 @@ impl Prover<'_> {
         });
         loops.collect()
     }
+}
+
+fn is_deep(module: &Module, id: FuncId, obligation: Value) -> bool {
+    module.functions[id].op(obligation).site().is_some_and(|site| module.interface.sites[site].deep)
 }
 
 /// Whether an instruction that could wrap has been reached, and never does.

@@ -14,27 +14,43 @@ mod obligations;
 mod relations;
 mod short_loops;
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::{EntityRef, SecondaryMap};
 use plimsoll_ir::{Block, FieldId, FuncId, Function, FunctionKind, Op, Scalar, Value};
 use rustc_hash::FxHashMap;
 
 use self::blocks::Frame;
 use crate::budget::Limits;
-use crate::data::{Invariants, Published, Relation};
+use crate::data::{Invariants, Published};
 use crate::domain::{Lanes, Pattern, Range, Tables};
 use crate::findings::Findings;
 use crate::plan::Plan;
-use crate::state::{Abstract, Dead, Live, Memory, Object, ObjectKind, State};
+use crate::relations::Relation;
+use crate::slice::Slice;
+use crate::state::{Abstract, Dead, Linear, Live, Memory, Object, ObjectKind, Place, State};
 use crate::{Loss, skipped};
 
 /// Deeper calls are not entered, which bounds the recursion here.
 const DEEPEST_CALL: u32 = 64;
+
+/// The most comparisons among private numbers that are reported.
+const MOST_COMPARED: usize = 64;
+
+/// What the earlier tiers have found, and the values that are to be followed again.
+#[derive(Clone, Copy)]
+pub struct Earlier<'e> {
+    pub findings: &'e Findings,
+    pub slice: &'e Slice,
+}
 
 pub struct Outcome<'m> {
     pub findings: Findings,
     pub published: Published,
     /// The positions of the relations that it could not verify.
     pub broken: Vec<usize>,
+    /// The comparisons that it met among private numbers alone.
+    pub compared: Vec<Linear>,
     pub state: State<'m>,
 }
 
@@ -56,9 +72,11 @@ enum Event {
 
 struct Walker<'w, 'm> {
     plan: &'w Plan<'m>,
-    /// What the earlier tiers have found.
-    earlier: Option<&'w Findings>,
+    earlier: Option<Earlier<'w>>,
     relations: &'w [Relation],
+    /// The places that they mention.
+    related: BTreeSet<Place>,
+    compared: Vec<Linear>,
     broken: Vec<usize>,
     state: State<'m>,
     log: Vec<Event>,
@@ -86,11 +104,11 @@ pub fn walk<'m>(
     plan: &Plan<'m>,
     limits: Limits,
     invariants: &Invariants,
-    earlier: Option<&Findings>,
+    earlier: Option<Earlier<'_>>,
     is_wanted: impl Fn(FuncId) -> bool,
 ) -> Outcome<'m> {
     let module = plan.module;
-    let mut memory = Memory::new(Tables::new(&module.constants));
+    let mut memory = Memory::new(Tables::new(&module.constants), &invariants.relations.tallies);
     for (id, field) in &module.interface.fields {
         let is_shared = module.interface.host_writes(field);
         let kind = if is_shared { ObjectKind::Foreign } else { ObjectKind::Private };
@@ -104,7 +122,9 @@ pub fn walk<'m>(
     let mut walker = Walker {
         plan,
         earlier,
-        relations: &invariants.relations,
+        relations: &invariants.relations.all,
+        related: invariants.relations.all.iter().flat_map(Relation::places).collect(),
+        compared: Vec::new(),
         broken: Vec::new(),
         state: State::new(limits, plan.truncates_floats, memory),
         log,
@@ -129,13 +149,21 @@ pub fn walk<'m>(
             }
         }
     }
-    let Walker { findings, published, broken, state, .. } = walker;
-    Outcome { findings, published, broken, state }
+    let Walker { findings, published, broken, compared, state, .. } = walker;
+    Outcome { findings, published, broken, compared, state }
 }
 
 impl<'w> Walker<'w, '_> {
     fn function(&self, id: FuncId) -> &'w Function {
         &self.plan.module.functions[id]
+    }
+
+    /// Whether this tier leaves the value alone. Pointers are always followed.
+    fn is_left_out(&self, frame: &Frame<'_>, value: Value) -> bool {
+        self.earlier.is_some_and(|earlier| {
+            !earlier.slice.contains(frame.id, value)
+                && frame.function.values[value].ty != Some(Scalar::Ptr)
+        })
     }
 
     /// A skipped function may pass anything to its callees, and write anything to its fields.
@@ -173,6 +201,11 @@ impl<'w> Walker<'w, '_> {
         }
         for event in std::mem::take(&mut self.log) {
             self.absorb(event);
+        }
+        for sum in self.state.comparisons.iter().filter_map(|&term| self.state.kept_sum(term)) {
+            if self.compared.len() < MOST_COMPARED && !self.compared.contains(&sum) {
+                self.compared.push(sum);
+            }
         }
         self.state.roll_back(start);
         self.guesses.clear();
@@ -229,7 +262,7 @@ impl<'w> Walker<'w, '_> {
         self.log.push(Event::Called(callee, ranges.collect()));
         self.clobber_arguments(&arguments);
         self.hand_over();
-        let returned = self.earlier.and_then(|earlier| earlier[callee].result);
+        let returned = self.earlier.and_then(|earlier| earlier.findings[callee].result);
         let ty = frame.function.values[call].ty;
         Ok(ty.map_or(Abstract::Opaque, |ty| self.value_in(returned, ty, Loss::Call)))
     }

@@ -4,6 +4,7 @@
 //! the guesses that lead to it bear on nothing else. The search is seeded and its steps counted.
 
 mod inputs;
+mod path;
 mod replay;
 
 use plimsoll_ir::{EntryId, Module, SiteId};
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 use self::inputs::Inputs;
 use self::replay::Session;
-use crate::{Facts, Verdict, Witness, WitnessCall};
+use crate::{Facts, Path, Verdict, Witness, WitnessCall};
 
 /// Steps of the evaluator for the whole search, and for one trial.
 const STEPS: u64 = 1_500_000;
@@ -104,7 +105,8 @@ impl Search<'_> {
     fn trial(&mut self, mut witness: Witness, next: impl FnMut() -> Option<WitnessCall>) {
         let site = self.run(&mut witness, next);
         if let Some(site) = site.filter(|site| self.found.get(site) == Some(&None)) {
-            let simplest = self.simplify(witness, site);
+            let mut simplest = self.simplify(witness, site);
+            simplest.path = simplest.retrace(self.module).map(|it| it.1).unwrap_or_default();
             self.found.insert(site, Some(simplest));
         }
     }
@@ -132,11 +134,18 @@ impl Search<'_> {
 }
 
 impl Witness {
-    /// Runs the calls on the reference evaluator, and gives the site at which the last one ends.
+    /// Runs the calls on the reference evaluator, and gives the site at which the last one ends,
+    /// if it takes the stated path.
     pub fn replay(&self, module: &Module) -> Option<SiteId> {
+        self.retrace(module).filter(|(_, path)| *path == self.path).map(|(site, _)| site)
+    }
+
+    fn retrace(&self, module: &Module) -> Option<(SiteId, Path)> {
         let mut session = Session::new(module, self, TRIAL_STEPS)?;
         let (last, earlier) = self.calls.split_last()?;
         earlier.iter().try_for_each(|call| session.call(call)).ok()?;
-        session.call(last).err()?
+        session.evaluator.trail = Some(Vec::new());
+        let site = session.call(last).err()??;
+        Some((site, path::summarise(module, &session.evaluator.trail?)))
     }
 }

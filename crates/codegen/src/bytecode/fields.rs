@@ -3,7 +3,8 @@
 use cranelift_entity::SecondaryMap;
 use crc::{CRC_64_XZ, Crc};
 use plimsoll_ir::{
-    Interface, Member, Numbers, Places, Program, Relation, Rule, TypeId, TypeKind, Visibility,
+    Addend, Interface, Member, Numbers, Places, Program, Relation, Rule, TypeId, TypeKind,
+    Visibility,
 };
 use plimsoll_runtime::state::{Role, RuleKind};
 
@@ -126,9 +127,15 @@ impl Table {
     }
 
     fn relation(&mut self, program: &Program, relation: &Relation) {
-        for (field, offset, ty) in relation.places {
-            self.words([program.layout.fields[field] + offset, ty as u32]);
-        }
-        self.0.extend(relation.cases.as_flattened().iter().flat_map(|it| it.to_le_bytes()));
+        self.run(|table| {
+            for (constant, addends) in &relation.cases {
+                table.0.extend(constant.to_le_bytes());
+                table.words([addends.len() as u32]);
+                for &Addend { field, offset, ty, count, stride, factor } in addends {
+                    table.words([program.layout.fields[field] + offset, ty as u32, count, stride]);
+                    table.0.extend(factor.to_le_bytes());
+                }
+            }
+        });
     }
 }

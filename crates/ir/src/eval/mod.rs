@@ -40,6 +40,15 @@ impl Outcome {
     }
 }
 
+/// A turn that a run takes.
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Call(Value),
+    Return,
+    /// The block's condition or switched value had these bits. For a loop, 1 begins a pass.
+    Branch(Block, u64),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum EvalError {
     #[error("the step limit ran out")]
@@ -80,6 +89,8 @@ pub struct Evaluator<'a> {
     module: &'a Module,
     /// Each instruction takes one step. A call fails when none are left.
     pub steps_left: u64,
+    /// Where there is one, each turn is added to it, with the function that takes it.
+    pub trail: Option<Vec<(FuncId, Step)>>,
     objects: Objects<'a>,
     fields: PrimaryMap<FieldId, u64>,
     constants: PrimaryMap<ConstId, u64>,
@@ -101,6 +112,7 @@ impl<'a> Evaluator<'a> {
         Self {
             module,
             steps_left: u64::MAX,
+            trail: None,
             objects,
             fields,
             constants,
@@ -184,6 +196,18 @@ impl<'a> Run<'_, 'a> {
         EvalError::BrokenClaim { function: function.name.clone(), place, problem }
     }
 
+    fn note(&mut self, function: FuncId, step: Step) {
+        if let Some(trail) = &mut self.instance.trail {
+            trail.push((function, step));
+        }
+    }
+
+    /// Notes the bits that decide where a block leads, and gives them back.
+    fn decide(&mut self, function: FuncId, block: Block, bits: u64) -> u64 {
+        self.note(function, Step::Branch(block, bits));
+        bits
+    }
+
     fn spend(&mut self, steps: u32) -> Result<(), Stop> {
         let left = self.instance.steps_left.checked_sub(steps.into());
         self.instance.steps_left = left.ok_or(Stop::Error(EvalError::OutOfSteps))?;
@@ -221,10 +245,10 @@ impl<'a> Run<'_, 'a> {
     fn until_return(&mut self) -> Result<Option<u64>, Stop> {
         loop {
             self.spend(1)?;
-            let Frame { function: id, block, next } = *self.frame();
+            let Frame { function: id, block: at, next } = *self.frame();
             self.frame().next += 1;
             let function = &self.instance.module.functions[id];
-            let block = &function.blocks[block];
+            let block = &function.blocks[at];
             if let Some(&value) = block.body.get(next) {
                 self.execute(id, function, value)?;
                 continue;
@@ -233,22 +257,24 @@ impl<'a> Run<'_, 'a> {
                 Terminator::Jump(edge) | Terminator::Continue(edge) => edge,
                 Terminator::Forever { body } => body,
                 Terminator::Branch { condition, then, otherwise } => {
-                    if self.get(id, *condition) != 0 { then } else { otherwise }
+                    if self.decide(id, at, self.get(id, *condition)) != 0 {
+                        then
+                    } else {
+                        otherwise
+                    }
                 }
                 Terminator::Switch { value, cases, default } => {
-                    let key = self.get(id, *value);
+                    let key = self.decide(id, at, self.get(id, *value));
                     cases.iter().find(|case| case.0 == key).map_or(default, |case| &case.1)
                 }
                 Terminator::Loop { end, body, exit, .. } => {
                     let (index, ty) = (self.get(id, block.parameters[0]), function.ty(*end));
-                    if ops::compare(Comparison::Lt, ty, index, self.get(id, *end)) {
-                        body
-                    } else {
-                        exit
-                    }
+                    let goes_on = ops::compare(Comparison::Lt, ty, index, self.get(id, *end));
+                    if self.decide(id, at, goes_on.into()) != 0 { body } else { exit }
                 }
                 Terminator::Return(value) => {
                     let result = value.map(|value| self.get(id, value));
+                    self.note(id, Step::Return);
                     self.frames.pop();
                     if self.frames.is_empty() {
                         return Ok(result);
@@ -362,6 +388,7 @@ impl<'a> Run<'_, 'a> {
             }
             Op::Call { callee, ref arguments } => {
                 let arguments: Vec<u64> = arguments.iter().copied().map(get).collect();
+                self.note(id, Step::Call(value));
                 if self.instance.module.functions[callee].kind != FunctionKind::Stream {
                     self.enter(callee, &arguments);
                     return Ok(());

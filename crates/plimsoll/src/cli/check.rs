@@ -93,11 +93,15 @@ fn check_report(check: &CheckReport, files: &[&str]) -> Json {
             "rounds": counts.rounds,
             "predicates": counts.predicates,
             "summaries": counts.summaries,
+            "deep_cells": counts.deep_cells,
         },
     });
     match &check.verdict {
         Verdict::Proved => {}
-        Verdict::Fails(_) => report["witness"] = json!(check.witness),
+        Verdict::Fails(_) => {
+            report["witness"] = json!(check.witness);
+            report["path"] = json!(check.path);
+        }
         Verdict::Inconclusive(doubt) => {
             report["goal"] = json!(doubt.goal);
             report["known"] = json!(doubt.known);

@@ -27,6 +27,26 @@ fn each_check_has_a_verdict_and_deny_faults_refuses_the_open_ones() {
 }
 
 #[test]
+fn a_failure_comes_with_the_path_to_it() {
+    let text = "fn at(xs: &[u8], i: Word) -> u8 {
+        if i < 0 { 0 } else { xs[i] }
+    }
+    fn main(xs: &[u8; 3], wanted: bool) -> u8 {
+        let mut seen: u8 = 0;
+        for _ in 0..2 { seen = seen bor at(xs, 0); }
+        for i in 0..4 {
+            if wanted { seen = seen bor at(xs, i); }
+        }
+        seen
+    }";
+    let folder = Folder::with(&[("path.plim", text)]);
+    let path = "line 6: 2 passes; line 7: pass 4; line 8: true; line 8: into `at`; line 2: false";
+    folder.plimsoll("check path.plim --deny-faults").fails(1, &["wanted = true", path]);
+    let report = json(&folder.plimsoll("check path.plim --json").succeeds());
+    assert_eq!(report["checks"][0]["path"][1], "line 7: pass 4");
+}
+
+#[test]
 fn every_file_and_every_mistake_is_reported() {
     let folder = Folder::with(&[PICK, WRONG]);
     let printed = folder

@@ -112,7 +112,7 @@ fn broken(names: &[&str]) -> Result<i64, SwapError> {
 #[test]
 fn carried_data_is_held_to_the_ranges_that_the_new_code_was_proved_under() {
     let data = "private data d { at: Word, cells: [Word; 8], level: f32, fixed: u8 = 3 }";
-    let ring = "fn main(x: Word) -> Word {
+    let ring = "export fn set(level: f32) { d.level = level; }  fn main(x: Word) -> Word {
         d.cells[d.at] += x * d.fixed as Word; d.at = (d.at + 2) band 7; d.cells[6] + d.level as Word }";
     let after = |fill| swap_after(data, fill, ring);
     assert_eq!(after("d.at = 6; d.cells[6] = -40; d.level = 100.5;"), Ok(63));
@@ -148,6 +148,30 @@ fn a_relation_between_fields_is_kept() {
         fn main(x: Word) -> Word { (d.head - d.tail) as Word }";
     assert_eq!(swap_after(data, "d.head = 9; d.tail = 4;", queue), Ok(5));
     assert_eq!(swap_after(data, "d.head = 4; d.tail = 9;", queue), broken(&["d.head", "d.tail"]));
+}
+
+#[test]
+fn modes_totals_and_floats_are_kept() {
+    let data = "private data d { busy: bool, left: u8 }";
+    let timer = "export fn start() { d.busy = true; d.left = 9; }
+        fn main(x: Word) -> Word { if d.busy { d.left -= 1; d.busy = d.left != 0; } d.left as Word }";
+    assert_eq!(swap_after(data, "d.busy = true; d.left = 4;", timer), Ok(3));
+    assert_eq!(
+        swap_after(data, "d.busy = true; d.left = 0;", timer),
+        broken(&["d.busy", "d.left"])
+    );
+
+    let data = "private data d { window: [u8; 4], total: u16 }";
+    let average = "fn main(x: Word) -> Word {
+        d.total = d.total - d.window[x band 3] as u16 + 7; d.window[x band 3] = 7; d.total as Word }";
+    assert_eq!(swap_after(data, "d.window = [7; 4]; d.total = 28;", average), Ok(28));
+    assert_eq!(swap_after(data, "d.window = [7; 4];", average), broken(&["d.window", "d.total"]));
+
+    let data = "private data d { level: f32 }";
+    let meter = "export fn set(to: f32) { if to >= 0.0 and to <= 1.0 { d.level = to; } }
+        fn main(x: Word) -> Word { (d.level * 200.0) as u8 as Word }";
+    assert_eq!(swap_after(data, "d.level = 0.5;", meter), Ok(100));
+    assert_eq!(swap_after(data, "d.level = 2.0;", meter), broken(&["d.level"]));
 }
 
 #[test]

@@ -24,6 +24,26 @@ fn nearest(ty: Scalar, rank: i128) -> u64 {
     ty.float_bits(if rank < 0 { -magnitude } else { magnitude })
 }
 
+/// The bits, read as unsigned numbers, of floats of the type that have these ranks. Of ranks with
+/// gaps between them, only the ends are given.
+pub fn bit_patterns(ty: Scalar, ranks: Range) -> Vec<Range> {
+    if ranks.stride() > 1 {
+        return [ranks.lo, ranks.hi].map(|end| bit_patterns(ty, Range::constant(end))).concat();
+    }
+    let sign = 1 << (ty.bytes() * 8 - 1);
+    let half = |(ranks, base): (Range, i128)| {
+        let ranks = ranks.meet(Range::new(0, INFINITY))?;
+        let [first, last] = [ranks.lo, ranks.hi].map(|end| nearest(ty, end));
+        let first = i128::from(first) + i128::from(rank(ty, first) < ranks.lo);
+        let last = i128::from(last) - i128::from(rank(ty, last) > ranks.hi);
+        (first <= last).then(|| Range::new(base + first, base + last))
+    };
+    let infinity = i128::from(nearest(ty, INFINITY));
+    let nans = [0, sign].map(|base| Range::new(base + infinity + 1, base + sign - 1));
+    let numbers = [(ranks, 0), (ranks.scaled(-1), sign)].into_iter().filter_map(half);
+    numbers.chain(nans.into_iter().filter(|_| ranks.hi >= NAN)).collect()
+}
+
 fn is_finite(ty: Scalar, range: Range) -> bool {
     [range.lo, range.hi].iter().all(|&end| ty.float(nearest(ty, end)).is_finite())
 }

@@ -9,7 +9,7 @@ use cranelift_entity::PrimaryMap;
 use plimsoll_ir::{ConstId, Constant, Scalar};
 use rustc_hash::FxHashMap;
 
-use super::Range;
+use super::{Range, floats};
 
 /// Writes of `bytes` bytes each, at some of the offsets `starts`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,6 +33,18 @@ pub enum Pattern {
 /// The greatest power of two, up to 8, that divides every member.
 fn grain(offsets: Range) -> u32 {
     1 << offsets.bits().0.trailing_ones().min(3)
+}
+
+/// The integer, or the rank of the float, that starts these bytes.
+fn number_in(ty: Scalar, bytes: &[u8]) -> Range {
+    let bits = ty.read(bytes);
+    Range::constant(if ty.is_float() { floats::rank(ty, bits) } else { ty.number(bits) })
+}
+
+impl Pattern {
+    pub fn covers_numbers(self, other: Self) -> bool {
+        matches!((self, other), (Self::Numbers(a, wide), Self::Numbers(b, narrow)) if a == b && narrow.is_within(wide))
+    }
 }
 
 impl Lane {
@@ -64,9 +76,7 @@ impl Lane {
     pub fn covers(&self, other: &Self) -> bool {
         let same_pattern = match (self.pattern, other.pattern) {
             (Pattern::Unknown, _) if self.is_whole() => return true,
-            (Pattern::Numbers(a, wide), Pattern::Numbers(b, narrow)) => {
-                a == b && narrow.is_within(wide)
-            }
+            (Pattern::Numbers(..), _) => self.pattern.covers_numbers(other.pattern),
             (a, b) => a == b && self.grain <= other.grain,
         };
         same_pattern && self.bytes == other.bytes && other.starts.is_within(self.starts)
@@ -122,10 +132,12 @@ impl Lane {
         let unbroken = self.grain.min(grain(starts)) >= ty.bytes();
         match self.pattern {
             // Accesses are aligned to their size, so two of one size that overlap coincide.
+            Pattern::Numbers(written, numbers) if written == ty => numbers.narrowed(Range::of(ty)),
+            Pattern::Numbers(written, _) if written.is_float() || ty.is_float() => Range::of(ty),
             Pattern::Numbers(written, numbers) if written.bytes() == ty.bytes() => {
                 numbers.wrapped(ty)
             }
-            Pattern::Repeated(byte) if unbroken => Range::constant(ty.number(ty.read(&[byte; 8]))),
+            Pattern::Repeated(byte) if unbroken => number_in(ty, &[byte; 8]),
             Pattern::Table(table, shift) if unbroken => {
                 let end = self.starts.hi + i128::from(self.bytes);
                 let inside = if self.is_whole() { starts } else { Range::new(self.starts.lo, end) };
@@ -226,7 +238,7 @@ impl<'m> Tables<'m> {
         let Some(starts) = Range::new(0, last.max(0)).meet(starts).filter(|_| last >= 0) else {
             return Range::of(ty);
         };
-        let element = |start: i128| Range::constant(ty.number(ty.read(&bytes[start as usize..])));
+        let element = |start: i128| number_in(ty, &bytes[start as usize..]);
         if let Some(start) = starts.as_constant() {
             return element(start);
         }

@@ -67,6 +67,73 @@ fn binary_operators_hold_every_result_of_every_pair() {
     }
 }
 
+/// A bit for each 8-bit pattern.
+#[derive(Clone, Copy, Default)]
+struct Patterns([u128; 2]);
+
+impl Patterns {
+    fn of(numbers: impl IntoIterator<Item = i128>) -> Self {
+        let mut set = Self::default();
+        numbers.into_iter().for_each(|it| set.0[it as u8 as usize / 128] |= 1 << (it as u8 % 128));
+        set
+    }
+
+    fn add(&mut self, other: Self) {
+        self.0 = [0, 1].map(|half| self.0[half] | other.0[half]);
+    }
+
+    fn covers(self, other: Self) -> bool {
+        (0..2).all(|half| other.0[half] & !self.0[half] == 0)
+    }
+}
+
+/// Tests an operator on each interval of the type beside `fixed`, which is on the left or the right.
+fn check_against_every_interval(op: BinaryOp, ty: Scalar, fixed: Range, is_left: bool) {
+    let results = |free: i128| {
+        let pairs = fixed.members().map(|it| if is_left { (it, free) } else { (free, it) });
+        let pairs = pairs.filter(|&(_, y)| y != 0 || !op.is_division());
+        Patterns::of(pairs.map(|(x, y)| ops::binary(op, ty, x as u64, y as u64).into()))
+    };
+    let results: Vec<Patterns> = Range::of(ty).members().map(results).collect();
+    let mut known = rustc_hash::FxHashMap::default();
+    for lo in ty.least()..=ty.greatest() {
+        let mut seen = Patterns::default();
+        for hi in lo..=ty.greatest() {
+            seen.add(results[(hi - ty.least()) as usize]);
+            let (a, b) =
+                if is_left { (fixed, Range::new(lo, hi)) } else { (Range::new(lo, hi), fixed) };
+            let claimed = transfer::binary(op, ty, a, b);
+            let allowed = known.entry(claimed).or_insert_with(|| Patterns::of(members(claimed)));
+            assert!(claimed.fits(ty) && allowed.covers(seen), "{a:?} {op:?} {b:?} on {ty}");
+        }
+    }
+}
+
+fn intervals(ty: Scalar) -> impl Iterator<Item = Range> {
+    let from = move |lo| (lo..=ty.greatest()).map(move |hi| Range::new(lo, hi));
+    (ty.least()..=ty.greatest()).flat_map(from)
+}
+
+#[test]
+fn binary_operators_hold_every_result_on_every_interval_of_either_operand() {
+    let mut random = fastrand::Rng::with_seed(8);
+    for (ty, &op) in TYPES.into_iter().flat_map(|ty| BinaryOp::ALL.iter().map(move |op| (ty, op))) {
+        for is_left in [false, true] {
+            let fixed = random.choice(intervals(ty).collect::<Vec<_>>()).unwrap();
+            check_against_every_interval(op, ty, fixed, is_left);
+        }
+    }
+}
+
+#[test]
+#[ignore = "a thousand million pairs for each operator and type"]
+fn binary_operators_hold_every_result_on_every_pair_of_intervals() {
+    for (ty, &op) in TYPES.into_iter().flat_map(|ty| BinaryOp::ALL.iter().map(move |op| (ty, op))) {
+        intervals(ty).for_each(|fixed| check_against_every_interval(op, ty, fixed, false));
+        println!("{op:?} on {ty}");
+    }
+}
+
 #[test]
 fn binary_operators_hold_every_result_on_mixed_ranges() {
     let mut random = fastrand::Rng::with_seed(1);
@@ -209,6 +276,20 @@ fn elimination_keeps_every_solution() {
         }
     }
     assert!(refuted > 100, "only {refuted} systems were refuted");
+}
+
+#[test]
+fn bit_patterns_are_those_of_the_floats_in_a_range() {
+    let rank = |value: f64| floats::rank(Scalar::F64, value.to_bits());
+    let samples = [-2.0f32, -0.5, -0.0, 0.0, 0.1, 0.5, 0.75, 1.0, f32::INFINITY, f32::NAN];
+    for (lo, hi) in [(0.0, 1.0), (-0.5, 0.1), (0.1, f64::NAN), (-2.0, -0.6)] {
+        let ranks = Range::new(rank(lo), rank(hi));
+        let patterns = floats::bit_patterns(Scalar::F32, ranks);
+        for sample in samples {
+            let is_listed = patterns.iter().any(|it| it.contains(sample.to_bits().into()));
+            assert_eq!(is_listed, ranks.contains(rank(sample.into())), "{sample} in {lo}..={hi}");
+        }
+    }
 }
 
 #[test]

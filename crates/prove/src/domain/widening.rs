@@ -37,11 +37,12 @@ impl Landmarks {
         }
         let landmarks = self.0.iter().copied().filter(|_| failures < Self::PATIENCE);
         // A stop short of the type's end lets a wrapping counter keep its sign.
-        let inner = if ty.bits() >= 32 { 2 } else { 0 };
-        let stops = [0, -1, ty.least() >> inner, ty.greatest() >> inner];
-        let stops = landmarks.chain(stops).filter(|&stop| Range::of(ty).contains(stop));
-        let below = stops.clone().filter(|&stop| stop <= joined.lo).max().unwrap_or(ty.least());
-        let above = stops.filter(|&stop| stop >= joined.hi).min().unwrap_or(ty.greatest());
+        let (inner, all) = (if ty.bits() >= 32 { 2 } else { 0 }, Range::of(ty));
+        let stops = [0, -1, all.lo >> inner, all.hi >> inner];
+        let stops = stops.into_iter().take(if ty.is_float() { 1 } else { stops.len() });
+        let stops = landmarks.chain(stops).filter(|&stop| all.contains(stop));
+        let below = stops.clone().filter(|&stop| stop <= joined.lo).max().unwrap_or(all.lo);
+        let above = stops.filter(|&stop| stop >= joined.hi).min().unwrap_or(all.hi);
         joined.stretched(
             if new.lo < old.lo { below } else { old.lo },
             if new.hi > old.hi { above } else { old.hi },

@@ -53,7 +53,7 @@ impl State<'_> {
         Ok(wrapped)
     }
 
-    fn inherit_landmarks(&mut self, result: Term, operand: Term) {
+    pub(super) fn inherit_landmarks(&mut self, result: Term, operand: Term) {
         if let [(symbol, _)] = self.parts(result)[..] {
             self.watch(symbol, self.landmarks_of(operand));
         }
@@ -227,6 +227,15 @@ impl State<'_> {
         if dividend.lo < 0 && dividend.hi > 0 {
             dividend = self.sharp_range(a)?;
         }
+        if dividend.lo < 0
+            && dividend.hi > 0
+            && divisor.lo != divisor.hi
+            && self.can_solve()
+            && self.proves_any(&[a])
+        {
+            self.assume(a)?;
+            dividend = self.range_in(a, ty);
+        }
         if op == BinaryOp::Rem {
             self.note_landmark(self.landmarks_of(a), divisor.hi - 1);
             if divisor.lo > 0 && dividend.lo >= 0 && dividend.hi < divisor.lo {
@@ -275,9 +284,26 @@ impl State<'_> {
                 let remainder = self.subtract(a, whole);
                 self.record(remainder, Range::at_least(0))?;
                 self.record_difference(remainder, b, Range::at_most(-1))?;
+                self.bound_share(result, a, b)?;
             }
         }
         Ok(result)
+    }
+
+    /// For `y >= 0`, `x * y / b` is at most `y` if `x <= b`, and below it if `x < b` and `y > 0`.
+    fn bound_share(&mut self, quotient: Term, a: Term, b: Term) -> Live {
+        let ([(product, 1)], 0) = (&self.parts(a)[..], a.offset) else { return Ok(()) };
+        let Definition::Product(first, second) = self.data(*product).definition else {
+            return Ok(());
+        };
+        for (x, y) in [(first, second), (second, first)] {
+            let (room, least) = (self.subtract(b, x), self.range(y).lo);
+            let mut gaps = (0..=least.min(1)).rev();
+            if let Some(gap) = gaps.find(|&gap| self.proves_any(&[room.shifted(-gap)])) {
+                self.record_difference(y, quotient, Range::at_least(gap))?;
+            }
+        }
+        Ok(())
     }
 
     /// If `a <= c * b` for a positive `b`, then `a / b <= c`. The least such `c` is tried.
@@ -346,6 +372,10 @@ impl State<'_> {
                 transfer::binary(op, ty, self.range_in(a, ty), self.range_in(b, ty))
             }
             Definition::Wrapped(exact, ty) => self.range(exact).wrapped(ty),
+            Definition::IsZero(term) => match self.range(term) {
+                range if range.contains(0) => Range::new((range.lo == range.hi).into(), 1),
+                _ => Range::constant(0),
+            },
             _ => Range::ALL,
         }
     }

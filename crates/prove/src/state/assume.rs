@@ -46,6 +46,12 @@ impl State<'_> {
         if a == b { self.assume(a) } else { self.either(a, b) }
     }
 
+    /// As [`Self::assume_either`], for a claim that matters only once its exception is ruled out.
+    pub fn assume_unless(&mut self, exception: Term, claim: Term) -> Live {
+        self.begin_assumption();
+        self.ranked_either(exception, claim, u8::MAX)
+    }
+
     /// Notes a fact without drawing consequences.
     pub fn record(&mut self, term: Term, range: Range) -> Live {
         self.refine(term, range).map(drop)
@@ -170,6 +176,10 @@ impl State<'_> {
     }
 
     fn either(&mut self, a: Term, b: Term) -> Live {
+        self.ranked_either(a, b, 0)
+    }
+
+    fn ranked_either(&mut self, a: Term, b: Term, rank: u8) -> Live {
         let cases = [self.as_inequality(a), self.as_inequality(b)];
         let [first, second] = cases.map(|case| self.range(case));
         if first.hi < 0 || second.hi < 0 {
@@ -178,7 +188,7 @@ impl State<'_> {
         if first.lo < 0 && second.lo < 0 && self.limits.tier > Tier::Coarse {
             let mut symbols = SmallVec::new();
             cases.iter().for_each(|&case| self.collect_symbols(case, &mut symbols));
-            self.push(Fact::Either(Rc::new(Either { cases, symbols })));
+            self.push(Fact::Either(Rc::new(Either { cases, symbols, rank })));
         }
         Ok(())
     }

@@ -10,6 +10,9 @@ use super::{Cell, Contents, Live, Object, ObjectKind, State, Term};
 use crate::Loss;
 use crate::domain::Range;
 
+/// A ceiling that may be this high says nothing, as a `u64` may lie above it.
+const UNLIMITED: i128 = i64::MAX as i128;
+
 fn place(ty: Scalar) -> Term {
     Term::constant(-8 * (1 + ty as i128))
 }
@@ -31,7 +34,7 @@ impl State<'_> {
         let anywhere =
             self.unknown(Range::strided(0, u32::MAX.into(), ty.bytes().into()), Loss::Memory);
         let highest = self.read(object, contents, anywhere, ty)?.hi;
-        Range::of(Scalar::I64).contains(highest).then_some(Term::constant(highest))
+        Some(Term::constant(highest.min(UNLIMITED)))
     }
 
     /// Says that a number which has just been loaded is under the ceiling.
@@ -46,6 +49,9 @@ impl State<'_> {
         else {
             return Ok(());
         };
+        if self.range(ceiling.value).hi >= UNLIMITED && ty == Scalar::U64 {
+            return Ok(());
+        }
         self.anchor(symbol, ceiling.value, Range::at_most(0));
         self.record(loaded, Range::at_most(self.range(ceiling.value).hi))
     }
@@ -61,7 +67,7 @@ impl State<'_> {
         let elements = self.memory.landmarks(object, Range::ALL);
         let is_update = elements.is_some() && self.landmarks_of(stored) == elements;
         let is_wanted = is_update || contents.cell(offset, Scalar::I64).is_some();
-        if !is_wanted || self.memory.kind(object) != ObjectKind::Local {
+        if !is_wanted || ty.is_float() || self.memory.kind(object) != ObjectKind::Local {
             return None;
         }
         let old = self.peek(object, &contents, offset, Scalar::I64)?;

@@ -41,6 +41,8 @@ pub(super) struct Either {
     pub cases: [Term; 2],
     /// The symbols that the two cases bear on.
     pub symbols: SmallVec<[Symbol; 8]>,
+    /// How promising a split on it is, with 0 the best.
+    pub rank: u8,
 }
 
 /// A moment to which the state can be rolled back.
@@ -91,6 +93,7 @@ impl State<'_> {
         self.facts.push(Node { parent: self.current, next_symbol: self.next_symbol(), fact });
         self.current = Context(self.facts.len() as u32 - 1);
         self.switch(self.current, true);
+        self.most_cells = self.most_cells.max((self.facts.len() + self.symbols.len()) as u64);
     }
 
     /// Makes one fact current, or takes it back.

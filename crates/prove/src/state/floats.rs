@@ -4,7 +4,7 @@ use plimsoll_ir::{BinaryOp, Comparison, Scalar, UnaryOp};
 
 use super::{Live, State, Term};
 use crate::Loss;
-use crate::domain::floats;
+use crate::domain::{Range, floats};
 
 impl State<'_> {
     fn is_number(&mut self, float: Term) -> Term {
@@ -30,13 +30,21 @@ impl State<'_> {
                 let is_number = self.is_number(a);
                 self.select_number(is_number, a.negated(), a)
             }
-            _ => Ok(self.unknown(floats::square_root(ty, self.range_in(a, ty)), Loss::NonLinear)),
+            UnaryOp::Sqrt => {
+                Ok(self.unknown(floats::square_root(ty, self.range_in(a, ty)), Loss::NonLinear))
+            }
+            _ => Ok(self.unknown(Range::of(ty), Loss::NonLinear)),
         }
     }
 
-    pub fn float_binary(&mut self, op: BinaryOp, ty: Scalar, a: Term, b: Term) -> Term {
+    pub fn float_binary(&mut self, op: BinaryOp, ty: Scalar, a: Term, b: Term) -> Live<Term> {
+        // That a comparison was false leaves two cases, of which a later one may rule out NaN.
+        self.sharp_range(a)?;
+        self.sharp_range(b)?;
         let range = floats::binary(op, ty, self.range_in(a, ty), self.range_in(b, ty));
-        self.unknown(range, Loss::NonLinear)
+        let result = self.unknown(range, Loss::NonLinear);
+        self.inherit_landmarks(result, a);
+        Ok(result)
     }
 
     /// A conversion to or from a float.

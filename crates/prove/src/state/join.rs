@@ -260,6 +260,6 @@ impl State<'_> {
         }
         let selector = Term::from(selector);
         let cases = [selector.negated(), selector.shifted(-1)];
-        self.push(Fact::Either(Rc::new(Either { cases, symbols })));
+        self.push(Fact::Either(Rc::new(Either { cases, symbols, rank: 2 })));
     }
 }

@@ -13,7 +13,8 @@ use rustc_hash::FxHashMap;
 
 use super::ceiling::bounded_type;
 use super::context::Fact;
-use super::{Definition, LandmarksId, Live, Pointer, State, Term};
+use super::tally::tally_at;
+use super::{Definition, LandmarksId, Live, Pointer, State, Tally, Term};
 use crate::Loss;
 use crate::domain::{Lane, Lanes, Pattern, Range, Tables};
 
@@ -50,6 +51,13 @@ pub struct Cell {
     pub dirty: bool,
 }
 
+impl Cell {
+    /// Whether it is a ceiling or a total, which no byte of the object holds.
+    pub(super) fn is_ghost(&self) -> bool {
+        self.offset.as_constant().is_some_and(|offset| offset < 0)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
     pub lanes: Lanes,
@@ -75,6 +83,7 @@ impl Contents {
 pub struct Memory<'m> {
     objects: Vec<ObjectData>,
     tables: Tables<'m>,
+    pub(super) tallies: Vec<Tally>,
     /// The private and foreign objects that are in use.
     exposed: BTreeSet<Object>,
     pub(super) unpublished: BTreeSet<Object>,
@@ -84,9 +93,17 @@ pub struct Memory<'m> {
 }
 
 impl<'m> Memory<'m> {
-    pub fn new(tables: Tables<'m>) -> Self {
+    pub fn new(tables: Tables<'m>, tallies: &[Tally]) -> Self {
         let (objects, exposed, unpublished, landmarks) = Default::default();
-        Self { objects, tables, exposed, unpublished, versions: 0, landmarks }
+        Self {
+            objects,
+            tables,
+            tallies: tallies.into(),
+            exposed,
+            unpublished,
+            versions: 0,
+            landmarks,
+        }
     }
 
     pub fn add(&mut self, kind: ObjectKind, background: Lanes) -> Object {
@@ -217,8 +234,7 @@ impl State<'_> {
     /// The lanes of the contents, with some of the dirty cells folded in.
     pub fn folded(&self, contents: &Contents, mut fold: impl FnMut(&Cell) -> bool) -> Lanes {
         let mut lanes = contents.lanes.clone();
-        let written =
-            contents.cells.iter().filter(|it| it.dirty && bounded_type(it.offset).is_none());
+        let written = contents.cells.iter().filter(|it| it.dirty && !it.is_ghost());
         for cell in written.filter(|cell| fold(cell)) {
             lanes.add(self.lane(cell));
         }
@@ -252,7 +268,7 @@ impl State<'_> {
         let starts = self.starts(at);
         let lanes = contents.lanes.iter().filter(|lane| lane.overlaps(starts, ty.bytes()));
         let mut written: Vec<Lane> = lanes.copied().collect();
-        for cell in contents.cells.iter().filter(|cell| cell.dirty) {
+        for cell in contents.cells.iter().filter(|cell| cell.dirty && !cell.is_ghost()) {
             if self.may_overlap(cell, at, ty.bytes()) {
                 written.push(self.lane(cell));
             }
@@ -271,12 +287,18 @@ impl State<'_> {
         if let Some(cell) = contents.cell(at, ty) {
             return Some(cell.value);
         }
+        if let Some(tally) = tally_at(&self.memory.tallies, at) {
+            return Some(self.unknown_total(tally, contents));
+        }
         if let Some(ty) = bounded_type(at) {
             return self.ceiling_of_lanes(object, contents, ty);
         }
         let range = self.read(object, contents, at, ty)?;
         let loss = match self.memory.kind(object) {
-            ObjectKind::Constant => return Some(self.unknown(range, Loss::Memory)),
+            ObjectKind::Constant => {
+                let element = || self.define(Definition::Element(object, at, ty), range).into();
+                return Some(range.as_constant().map_or_else(element, Term::constant));
+            }
             ObjectKind::Foreign => Loss::HostValue,
             ObjectKind::Private | ObjectKind::Local => Loss::Memory,
         };
@@ -306,6 +328,9 @@ impl State<'_> {
             return Ok(self.unknown(Range::of(ty), Loss::Memory));
         };
         self.put_under_ceiling(&contents, value, ty)?;
+        if offset.as_constant().is_none_or(|offset| offset >= 0) {
+            self.relate_to_total(&contents, offset, ty, value)?;
+        }
         if value.as_constant().is_none() {
             let mut contents = Contents { in_use: true, ..Contents::clone(&contents) };
             self.add_cell(&mut contents, Cell { offset, ty, value, dirty: false });
@@ -346,7 +371,7 @@ impl State<'_> {
                 (cell.offset.as_constant().is_some(), cell.dirty)
             };
             let evicted = contents.cells.remove((0..MOST_CELLS).min_by_key(worth).unwrap_or(0));
-            if evicted.dirty {
+            if evicted.dirty && !evicted.is_ghost() {
                 contents.lanes.add(self.lane(&evicted));
             }
         }
@@ -365,8 +390,11 @@ impl State<'_> {
             if let Some(start) = offset.as_constant().filter(|_| is_certain) {
                 contents.lanes.erase(start, bytes);
             }
-            for cell in old.cells.iter().filter(|cell| bounded_type(cell.offset).is_none()) {
-                if !self.may_overlap(cell, offset, bytes) {
+            for cell in &old.cells {
+                if cell.is_ghost() {
+                    let is_true = self.is_untouched_total(cell, offset, bytes);
+                    contents.cells.extend(is_true.then(|| Rc::clone(cell)));
+                } else if !self.may_overlap(cell, offset, bytes) {
                     contents.cells.push(Rc::clone(cell));
                 } else if cell.dirty
                     && !(is_certain && self.place_in(cell, offset, bytes).is_some())
@@ -395,14 +423,20 @@ impl State<'_> {
 
     pub fn store(&mut self, to: Pointer, ty: Scalar, value: Term) {
         let cell = Cell { offset: self.settled(to.offset), ty, value, dirty: true };
-        match self.only_target(to).and_then(|object| self.raised_ceiling(object, value, ty)) {
-            Some(ceiling) => self.write(to, ty.bytes(), &[], &[cell, ceiling]),
+        let ghost = self.only_target(to).and_then(|object| {
+            self.raised_ceiling(object, value, ty).or_else(|| self.changed_total(object, to, cell))
+        });
+        match ghost {
+            Some(ghost) => self.write(to, ty.bytes(), &[], &[cell, ghost]),
             None => self.write(to, ty.bytes(), &[], &[cell]),
         }
     }
 
     pub fn fill(&mut self, to: Pointer, bytes: u32, pattern: Pattern) {
-        self.write(to, bytes, &[Lane::new(self.starts(to.offset), bytes, pattern)], &[]);
+        let cleared = self.only_target(to).filter(|_| pattern == Pattern::Repeated(0));
+        let totals = cleared.map(|object| self.cleared_totals(object, to.offset, bytes));
+        let lane = Lane::new(self.starts(to.offset), bytes, pattern);
+        self.write(to, bytes, &[lane], &totals.unwrap_or_default());
     }
 
     pub fn copy(&mut self, to: Pointer, from: Pointer, bytes: u32) {
@@ -411,7 +445,7 @@ impl State<'_> {
         };
         let (contents, start) = (self.memory.contents(source), self.settled(to.offset));
         let (mut cells, mut lanes) = (Vec::new(), Vec::new());
-        for cell in &contents.cells {
+        for cell in contents.cells.iter().filter(|cell| !cell.is_ghost()) {
             match self.place_in(cell, self.settled(from.offset), bytes) {
                 Some(place) => {
                     cells.push(Cell { offset: start.shifted(place), dirty: true, ..**cell })
@@ -428,23 +462,46 @@ impl State<'_> {
         self.write(to, bytes, &lanes, &cells);
     }
 
-    /// Adds lanes to a guess at an object's contents that has already failed so many times.
-    pub fn widen_lanes(&self, object: Object, guess: &mut Lanes, new: &[Lane], failures: u8) {
+    /// Adds lanes to a guess at an object's contents that has failed.
+    pub fn widen_lanes(
+        &self,
+        object: Object,
+        guess: &mut Lanes,
+        new: &[Lane],
+        failures: &mut Failures,
+    ) {
         const PATIENCE: u8 = 10;
-        if failures > PATIENCE {
+        if failures.all > PATIENCE {
             *guess = Lanes::whole(Pattern::Unknown);
         }
+        let mut has_grown = false;
         for &lane in new {
+            // Numbers that the object is already guessed to hold somewhere are no sign of growth.
+            let is_familiar = guess.iter().any(|own| own.pattern.covers_numbers(lane.pattern));
             guess.add_with(lane, |old, mut merged| {
                 if let (Pattern::Numbers(ty, old), Pattern::Numbers(_, new)) =
                     (old.pattern, &mut merged.pattern)
-                    && !new.is_within(old)
+                    && !(new.is_within(old) || is_familiar && lane.starts.count() > 1)
                 {
                     let landmarks = self.memory.landmarks(object, merged.starts);
-                    *new = self.widen(landmarks, old, *new, ty, failures);
+                    *new = self.widen(landmarks, old, *new, ty, failures.growths);
+                    has_grown = true;
                 }
                 merged
             });
         }
+        failures.all = failures.all.saturating_add(1);
+        failures.growths = failures.growths.saturating_add(has_grown.into());
     }
+}
+
+/// How often a guess at an object's contents has failed, and how often for a range that was too small.
+#[derive(Clone, Copy, Default)]
+pub struct Failures {
+    pub all: u8,
+    pub growths: u8,
+}
+
+impl Failures {
+    pub const ENDLESS: Self = Self { all: u8::MAX, growths: u8::MAX };
 }

@@ -1,32 +1,12 @@
 //! Handing what has been written to private objects over to their invariants.
 
-use plimsoll_ir::Scalar;
-
 use super::{Contents, Definition, Object, State, Term};
 use crate::domain::{Lane, Lanes, Range};
 
 /// How many of the choices that lead to a written value are looked through.
 const MOST_CHOICES: u32 = 64;
 
-/// A number at a fixed offset of a private object.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub object: Object,
-    pub offset: i128,
-    pub ty: Scalar,
-}
-
 impl State<'_> {
-    /// The places whose values, as an earlier call left them, occur in the term.
-    pub fn kept_places(&self, term: Term) -> impl Iterator<Item = Place> {
-        self.parts(term).into_iter().filter_map(|(symbol, _)| match self.data(symbol).definition {
-            Definition::Kept(object, at, ty) => {
-                Some(Place { object, offset: at.as_constant()?, ty })
-            }
-            _ => None,
-        })
-    }
-
     /// What has been written to private objects since they were last published.
     pub fn publish(&mut self) -> Vec<(Object, Lanes)> {
         let unpublished = self.memory.unpublished.clone().into_iter();
@@ -34,7 +14,7 @@ impl State<'_> {
             let contents = self.memory.contents(object);
             self.update(object, Contents { unpublished: false, ..Contents::clone(&contents) });
             let mut lanes = contents.lanes.clone();
-            for cell in contents.cells.iter().filter(|cell| cell.dirty) {
+            for cell in contents.cells.iter().filter(|cell| cell.dirty && !cell.is_ghost()) {
                 let Ok(range) = self.sharp_range(cell.value) else { continue };
                 let range = range.narrowed(Range::of(cell.ty));
                 let kept = Definition::Kept(object, cell.offset, cell.ty);

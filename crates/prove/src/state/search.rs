@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::context::Fact;
-use super::term::Form;
+use super::term::{Form, Parts};
 use super::{Context, Dead, Definition, Live, State, Symbol, Term};
 use crate::domain::{Range, Row, System, WIDTH};
 
@@ -14,6 +14,11 @@ use crate::domain::{Range, Row, System, WIDTH};
 const RELATIONS_PER_SYMBOL: usize = 16;
 /// How many of the latest facts are tried where the claim itself mentions no symbol.
 const RECENT_FACTS: usize = 6;
+
+/// A question is split on which element of a constant was read, if it is one of so many.
+const MOST_SPLIT_ELEMENTS: i128 = 256;
+/// How many nested splits may sharpen a range.
+const RANGE_SPLITS: u32 = 2;
 
 type Seeds = SmallVec<[Symbol; 8]>;
 
@@ -78,6 +83,35 @@ impl State<'_> {
         Ok(self.range(term))
     }
 
+    /// The term's range, sharpened by telling apart the sides of the choices in it. Gives nothing
+    /// if the context is dead.
+    pub fn range_by_cases(&mut self, term: Term) -> Option<Range> {
+        self.range_in_cases(term, if self.can_solve() { RANGE_SPLITS } else { 0 })
+    }
+
+    fn range_in_cases(&mut self, term: Term, splits: u32) -> Option<Range> {
+        let undecided = |&(symbol, _): &(Symbol, i128)| {
+            let Definition::Choice(join, _) = self.data(symbol).definition else { return None };
+            let selector = Term::from(self.joins[join as usize].selector);
+            self.range(selector).as_constant().is_none().then_some(selector)
+        };
+        let parts = self.parts(term);
+        let Some(selector) = parts.iter().rev().find_map(undecided).filter(|_| splits > 0) else {
+            return if parts.len() > 1 {
+                self.sharp_range(term).ok()
+            } else {
+                Some(self.range(term))
+            };
+        };
+        let side = |side| {
+            self.tentatively(|state| {
+                state.assume_in(selector, Range::constant(side)).ok()?;
+                state.range_in_cases(term, splits - 1)
+            })
+        };
+        [0, 1].into_iter().filter_map(side).reduce(Range::join)
+    }
+
     fn add_recent_symbols(&self, base: Context, count: usize, seeds: &mut Seeds) {
         for at in self.path(base, self.context()).take(count) {
             match self.fact(at) {
@@ -127,7 +161,7 @@ impl State<'_> {
             for at in relations.copied().collect::<SmallVec<[_; RELATIONS_PER_SYMBOL]>>() {
                 match self.fact(at) {
                     &Fact::Range { form, .. } => self.include(&mut slice, form),
-                    Fact::Either(either) => self.consider(&mut slice, either.cases)?,
+                    Fact::Either(either) => self.consider(&mut slice, either.cases, either.rank)?,
                     Fact::Nothing | Fact::Memory { .. } => {}
                 }
             }
@@ -163,16 +197,18 @@ impl State<'_> {
     }
 
     /// Takes the only case that is left of a disjunction, or offers it as a split.
-    fn consider(&mut self, slice: &mut Slice, cases: [Term; 2]) -> Live {
+    fn consider(&mut self, slice: &mut Slice, cases: [Term; 2], rank: u8) -> Live {
+        for (symbol, _) in cases.into_iter().flat_map(|case| self.parts(case)).collect::<Parts>() {
+            if let definition @ Definition::IsZero(_) = self.data(symbol).definition {
+                self.record(symbol.into(), self.recomputed(definition))?;
+            }
+        }
         let [first, second] = cases.map(|case| self.range(case));
         if first.lo >= 0 || second.lo >= 0 {
             return Ok(());
         }
         if first.hi >= 0 && second.hi >= 0 {
-            let is_side = |part: &(Symbol, i128)| {
-                matches!(self.data(part.0).definition, Definition::Selector(_))
-            };
-            slice.offer(if self.parts(cases[0]).iter().any(is_side) { 2 } else { 0 }, cases[0]);
+            slice.offer(rank, cases[0]);
             return Ok(());
         }
         let case = cases[usize::from(first.hi < 0)];
@@ -215,6 +251,14 @@ impl State<'_> {
                         self.equate(symbol, join.choices[choice as usize].values[side as usize])?;
                     }
                     None => slice.offer(0, Term::from(join.selector).negated()),
+                }
+            }
+            Definition::Element(object, at, ty) => {
+                let range = self.read(object, &self.memory.contents(object), at, ty);
+                self.record(symbol.into(), range.unwrap_or(Range::ALL))?;
+                let starts = self.starts(at);
+                if (2..=MOST_SPLIT_ELEMENTS).contains(&starts.count()) {
+                    slice.offer(3, at.shifted(-starts.lo.midpoint(starts.hi) - 1));
                 }
             }
             Definition::Product(a, b) | Definition::Binary(_, _, a, b) => {

@@ -72,6 +72,10 @@ impl Walker<'_, '_> {
                 Abstract::Pointer(Object(fields + constant.as_u32()).into())
             }
             Op::Const(_) | Op::Instance | Op::InstanceBytes => self.state.any(ty, Loss::HostValue),
+            _ if self.is_left_out(frame, value) => {
+                let known = self.earlier.and_then(|it| it.findings[frame.id].ranges[value]);
+                self.value_in(known.map(|(lo, hi)| Range::new(lo, hi)), ty, Loss::Budget)
+            }
             _ => frame.values[value],
         }
     }
@@ -142,6 +146,9 @@ impl Walker<'_, '_> {
         self.bind_parameters(frame, block, &arrival.values);
         let data = &frame.function.blocks[block];
         for &value in &data.body {
+            if self.is_left_out(frame, value) && self.pass_over(frame, value) {
+                continue;
+            }
             self.state.steps += 1;
             let result = self.execute(frame, value)?;
             self.bind(frame, value, result);
@@ -168,6 +175,22 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
+    /// Says whether an instruction outside the slice has no effect that the walk must see. Every
+    /// open obligation is in the slice, so a check here is proved.
+    fn pass_over(&mut self, frame: &Frame<'_>, value: Value) -> bool {
+        let op = frame.function.op(value);
+        if self.earlier.is_some_and(|it| it.findings[frame.id].may_wrap.contains(value)) {
+            self.log.push(Event::MayWrap(frame.id, value));
+        }
+        match *op {
+            Op::Call { callee, .. } => {
+                self.plan.is_pure(callee)
+                    && self.earlier.is_some_and(|it| !it.slice.reaches(callee))
+            }
+            _ => op.site().is_some() || !op.has_effect(),
+        }
+    }
+
     /// Takes an edge, if what it assumes is possible, and comes back.
     pub(super) fn follow(
         &mut self,
@@ -177,8 +200,17 @@ impl Walker<'_, '_> {
     ) {
         let start = self.state.context();
         if assume(self).is_ok() {
-            let values =
-                edge.arguments.iter().map(|&argument| self.operand(frame, argument)).collect();
+            let target = &frame.function.blocks[edge.block];
+            let is_counted = matches!(target.terminator, Terminator::Loop { .. });
+            let passed = edge.arguments.iter().zip(frame.function.bound_by(edge));
+            let values = passed.map(|(&argument, &parameter)| {
+                let is_index = is_counted && parameter == target.parameters[0];
+                match self.is_left_out(frame, parameter) && !is_index {
+                    true => Abstract::Opaque,
+                    false => self.operand(frame, argument),
+                }
+            });
+            let values = values.collect();
             let position = frame.cfg.position(edge.block);
             frame.arrivals[position].push(Arrival { context: self.state.context(), values });
             frame.destinations.push(position);

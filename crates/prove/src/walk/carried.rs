@@ -15,10 +15,12 @@ use super::loops::Counter;
 use crate::Loss;
 use crate::domain::{INFINITE, Lane, Lanes, Pattern, Range};
 use crate::state::{
-    Abstract, Arrival, Cell, Context, LandmarksId, Live, Object, State, Symbol, Term,
+    Abstract, Arrival, Cell, Context, Failures, LandmarksId, Live, Object, State, Symbol, Term,
 };
 
 const MOST_CARRIED_CELLS: usize = 24;
+/// Of those, how many may be at offsets that are no constants.
+const MOST_COMPUTED_SPOTS: usize = 2;
 /// How often a step may be enlarged before only its sign is kept.
 const STEP_PATIENCE: u8 = 5;
 
@@ -38,8 +40,8 @@ pub(super) struct Guess {
 struct ObjectGuess {
     lanes: Lanes,
     /// By offset and type. `None` where the loop has been seen to lose track of the cell.
-    cells: BTreeMap<(i128, Scalar), Option<Guess>>,
-    failures: u8,
+    cells: BTreeMap<(Spot, Scalar), Option<Guess>>,
+    failures: Failures,
 }
 
 #[derive(Default)]
@@ -52,16 +54,26 @@ pub(super) struct LoopGuess {
     clobbers_everything: bool,
 }
 
+/// Names a cell from one visit of a loop to the next, across which terms do not last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Spot {
+    At(i128),
+    /// The one with this position among the cells written at a computed offset before the loop.
+    Computed(usize),
+}
+
 #[derive(Clone, Copy)]
 pub(super) enum Slot {
     Parameter(usize),
-    Cell(Object, i128, Scalar),
+    Cell(Object, Spot, Scalar),
 }
 
 /// A carried number during one pass of the walk.
 #[derive(Clone, Copy)]
 pub(super) struct Variable {
     pub slot: Slot,
+    /// For a cell. It is the same on every pass.
+    offset: Term,
     pub ty: Scalar,
     pub initial: Term,
     /// Absent where it is guessed to be fixed.
@@ -86,13 +98,13 @@ pub(super) struct Carried {
 
 impl Guess {
     fn new(ty: Scalar, is_fixed: bool) -> Self {
-        // Rounding leaves a carried float no invariant that is worth a pass.
+        // Rounding leaves a carried float no range but one that the body forces on it.
         let (range, step) = ty.is_float().then(|| (Range::of(ty), Range::ALL)).unzip();
         Self { ty, is_fixed, range, step, failures: 0, step_failures: 0 }
     }
 
     pub fn is_widened(&self) -> bool {
-        self.failures > 1
+        self.failures > 1 || self.ty.is_float()
     }
 }
 
@@ -106,7 +118,7 @@ impl LoopGuess {
             self.carries_pointers = types.contains(&Scalar::Ptr);
         }
         self.passes_given_up = self.passes_given_up.map(|_| 0);
-        self.objects.values_mut().for_each(|object| object.failures = 0);
+        self.objects.values_mut().for_each(|object| object.failures = Failures::default());
         let cells =
             self.objects.values_mut().flat_map(|object| object.cells.values_mut().flatten());
         for guess in self.parameters.iter_mut().chain(cells) {
@@ -141,8 +153,8 @@ impl LoopGuess {
     pub fn of(&mut self, slot: Slot) -> Option<&mut Guess> {
         match slot {
             Slot::Parameter(at) => self.parameters.get_mut(at),
-            Slot::Cell(object, offset, ty) => {
-                self.objects.get_mut(&object)?.cells.get_mut(&(offset, ty))?.as_mut()
+            Slot::Cell(object, spot, ty) => {
+                self.objects.get_mut(&object)?.cells.get_mut(&(spot, ty))?.as_mut()
             }
         }
     }
@@ -150,29 +162,31 @@ impl LoopGuess {
     fn get(&self, slot: Slot) -> Option<&Guess> {
         match slot {
             Slot::Parameter(at) => self.parameters.get(at),
-            Slot::Cell(object, offset, ty) => {
-                self.objects.get(&object)?.cells.get(&(offset, ty))?.as_ref()
+            Slot::Cell(object, spot, ty) => {
+                self.objects.get(&object)?.cells.get(&(spot, ty))?.as_ref()
             }
         }
     }
 
-    /// Starts to carry the object's cells at fixed offsets, as far as there is room.
-    fn adopt_cells<'c>(
+    /// Starts to carry cells of the object, as far as there is room.
+    fn adopt_cells(
         &mut self,
         object: Object,
-        cells: impl Iterator<Item = &'c Rc<Cell>>,
+        cells: impl Iterator<Item = (Spot, Scalar)>,
         is_fixed: bool,
     ) {
         let has_given_up = self.passes_given_up.is_some();
         let known = &mut self.objects.entry(object).or_default().cells;
-        for cell in cells.filter(|_| !has_given_up) {
-            if let Some(offset) =
-                cell.offset.as_constant().filter(|_| known.len() < MOST_CARRIED_CELLS)
-            {
-                known.entry((offset, cell.ty)).or_insert(Some(Guess::new(cell.ty, is_fixed)));
+        for (spot, ty) in cells.filter(|_| !has_given_up) {
+            if known.len() < MOST_CARRIED_CELLS {
+                known.entry((spot, ty)).or_insert(Some(Guess::new(ty, is_fixed)));
             }
         }
     }
+}
+
+fn fixed_spot(cell: &Rc<Cell>) -> Option<(Spot, Scalar)> {
+    Some((Spot::At(cell.offset.as_constant()?), cell.ty))
 }
 
 impl Variable {
@@ -181,6 +195,7 @@ impl Variable {
         let (symbol, landmarks, step) = (None, None, Range::ALL);
         Self {
             slot,
+            offset: Term::ZERO,
             ty,
             initial,
             symbol,
@@ -190,6 +205,11 @@ impl Variable {
             landmarks,
             initial_range,
         }
+    }
+
+    /// Whether it is a ceiling or a total, and so no number of the program's.
+    pub fn is_ghost(&self) -> bool {
+        matches!(self.slot, Slot::Cell(_, Spot::At(..0), _))
     }
 
     pub fn current(&self) -> Term {
@@ -318,14 +338,27 @@ impl Carried {
         }
         for object in guess.objects.keys().copied().collect::<Vec<_>>() {
             let contents = state.memory.contents(object);
-            guess.adopt_cells(object, contents.cells.iter(), true);
-            for (&(offset, ty), _) in
-                guess.objects[&object].cells.iter().filter(|it| it.1.is_some())
+            let computed = contents.cells.iter().filter(|it| it.dirty && fixed_spot(it).is_none());
+            let computed: Vec<_> = computed.rev().take(MOST_COMPUTED_SPOTS).collect();
+            let spots = computed.iter().enumerate().map(|(at, cell)| (Spot::Computed(at), cell.ty));
+            guess.adopt_cells(
+                object,
+                contents.cells.iter().filter_map(fixed_spot).chain(spots),
+                true,
+            );
+            for (&(spot, ty), _) in guess.objects[&object].cells.iter().filter(|it| it.1.is_some())
             {
-                let initial = state.peek(object, &contents, Term::constant(offset), ty);
-                variables.extend(
-                    initial.map(|it| Variable::new(state, Slot::Cell(object, offset, ty), ty, it)),
-                );
+                let offset = match spot {
+                    Spot::At(offset) => Some(Term::constant(offset)),
+                    Spot::Computed(at) => {
+                        computed.get(at).filter(|it| it.ty == ty).map(|it| it.offset)
+                    }
+                };
+                variables.extend(offset.and_then(|offset| {
+                    let initial = state.peek(object, &contents, offset, ty)?;
+                    let slot = Slot::Cell(object, spot, ty);
+                    Some(Variable { offset, ..Variable::new(state, slot, ty, initial) })
+                }));
             }
         }
         state.steps += variables.len() as u64;
@@ -369,7 +402,7 @@ impl Carried {
         let is_before = |it: &Variable| !matches!(it.slot, Slot::Cell(own, ..) if own >= object);
         let rest = self.variables[self.variables.partition_point(is_before)..].iter();
         rest.map_while(move |variable| match variable.slot {
-            Slot::Cell(own, offset, _) if own == object => Some((variable, Term::constant(offset))),
+            Slot::Cell(own, ..) if own == object => Some((variable, variable.offset)),
             _ => None,
         })
     }
@@ -384,11 +417,9 @@ impl Carried {
         let mut arguments = back.numbers();
         let next = |variable: &Variable| match variable.slot {
             Slot::Parameter(_) => arguments.next(),
-            Slot::Cell(object, offset, ty) => state
-                .memory
-                .contents(object)
-                .cell(Term::constant(offset), ty)
-                .map(|cell| cell.value),
+            Slot::Cell(object, _, ty) => {
+                state.memory.contents(object).cell(variable.offset, ty).map(|cell| cell.value)
+            }
         };
         self.variables.iter().map(next).collect()
     }
@@ -403,8 +434,8 @@ impl Carried {
     ) -> bool {
         let (mut holds, next_values) = (true, self.next_values(state, back));
         for (variable, next) in self.variables.iter_mut().zip(next_values) {
-            if let (None, Slot::Cell(object, offset, ty)) = (next, variable.slot) {
-                guess.objects.entry(object).or_default().cells.insert((offset, ty), None);
+            if let (None, Slot::Cell(object, spot, ty)) = (next, variable.slot) {
+                guess.objects.entry(object).or_default().cells.insert((spot, ty), None);
             }
             variable.next = next.unwrap_or(variable.initial);
             holds &= next.is_some()
@@ -428,7 +459,8 @@ impl Carried {
             }
             if !guess.objects.contains_key(&object) {
                 holds = false;
-                guess.adopt_cells(object, after.cells.iter().filter(|cell| cell.dirty), false);
+                let written = after.cells.iter().filter(|cell| cell.dirty);
+                guess.adopt_cells(object, written.filter_map(fixed_spot), false);
                 continue;
             }
             let lanes = state.folded(&after, |cell| !self.carries(object, cell));
@@ -436,8 +468,7 @@ impl Carried {
                 lanes.iter().filter(|lane| !before.lanes.covers(lane)).copied().collect();
             if let Some(guess) = guess.objects.get_mut(&object).filter(|_| !new.is_empty()) {
                 holds = false;
-                state.widen_lanes(object, &mut guess.lanes, &new, guess.failures);
-                guess.failures += 1;
+                state.widen_lanes(object, &mut guess.lanes, &new, &mut guess.failures);
             }
         }
         holds

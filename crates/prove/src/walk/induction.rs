@@ -187,6 +187,15 @@ impl<'s, 'm> Induction<'s, 'm> {
                 self.propose([term; 2]);
                 self.propose([term.negated(); 2]);
             }
+            // A least and a greatest are in order once both have seen a value.
+            for (least, greatest) in [(a, b), (b, a)] {
+                if let Some(counter) =
+                    self.counter.filter(|_| least.step.hi <= 0 && greatest.step.lo >= 0)
+                {
+                    let order = self.state.subtract(greatest.current(), least.current());
+                    self.propose([counter.done.negated(), order]);
+                }
+            }
             let gap = self.state.subtract(a.initial, b.initial);
             gaps.extend([gap, gap.negated()]);
         }

@@ -89,11 +89,15 @@ impl Walker<'_, '_> {
             }
             Op::Binary { op, a, b, .. } if is_float(a) => {
                 let (a, b) = (self.number(frame, a), self.number(frame, b));
-                self.state.float_binary(op, ty, a, b)
+                self.state.float_binary(op, ty, a, b)?
             }
             Op::Compare { comparison, a, b } if is_float(a) => {
                 let (a, b) = (self.number(frame, a), self.number(frame, b));
                 self.state.compare_floats(comparison, a, b)
+            }
+            Op::Load { address } if ty.is_float() => {
+                let address = self.pointer(frame, address);
+                self.state.load(address, ty)?
             }
             Op::Cast { a, .. } if is_float(a) || ty.is_float() => {
                 let (from, a) = (frame.function.ty(a), self.number(frame, a));
@@ -205,7 +209,7 @@ impl Walker<'_, '_> {
             Op::Store { address, value } => {
                 let (to, ty) = (self.pointer(frame, address), frame.function.ty(value));
                 match self.operand(frame, value) {
-                    Abstract::Number(number) if is_number(ty) => self.state.store(to, ty, number),
+                    Abstract::Number(number) => self.state.store(to, ty, number),
                     _ => self.state.fill(to, ty.bytes(), Pattern::Unknown),
                 }
             }

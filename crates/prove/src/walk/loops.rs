@@ -8,6 +8,7 @@ use plimsoll_ir::{Block, Scalar, Terminator};
 
 use super::blocks::Frame;
 use super::carried::{Carried, Variable};
+use super::short_loops::ShortLoop;
 use super::{Event, Walker};
 use crate::Loss;
 use crate::domain::{INFINITE, Range};
@@ -56,6 +57,24 @@ impl Counter {
     }
 }
 
+/// What has been logged and which edges have been taken, so that a pass can be taken back.
+#[derive(Clone, Copy)]
+pub(super) struct Undo {
+    pub logged: usize,
+    arrived: usize,
+}
+
+impl Undo {
+    pub fn new(walker: &Walker<'_, '_>, frame: &Frame<'_>) -> Self {
+        Self { logged: walker.log.len(), arrived: frame.arrival_count() }
+    }
+
+    pub fn apply(self, walker: &mut Walker<'_, '_>, frame: &mut Frame<'_>) {
+        walker.log.truncate(self.logged);
+        frame.forget_arrivals(self.arrived);
+    }
+}
+
 impl Walker<'_, '_> {
     pub(super) fn walk_loop(
         &mut self,
@@ -70,7 +89,7 @@ impl Walker<'_, '_> {
         let mut guess = self.guesses.remove(&(frame.instance, header)).unwrap_or_default();
         guess.begin_visit(&types, initial);
 
-        let (start, logged, arrived) = (self.state.mark(), self.log.len(), frame.arrival_count());
+        let (start, undo) = (self.state.mark(), Undo::new(self, frame));
         for pass in 0.. {
             if pass >= self.state.limits.rounds || self.state.is_exhausted() {
                 guess.give_up();
@@ -88,29 +107,33 @@ impl Walker<'_, '_> {
             let holds = back
                 .as_ref()
                 .is_none_or(|back| carried.verify(&mut self.state, &mut guess, back, &self.births));
-            let followed = counter.filter(|&counter| {
-                let is_open = |event: &Event| matches!(event, Event::Judged(_, _, Some(_)));
-                self.is_worth_following(&carried, counter, self.state.steps - steps)
-                    && self.log[logged..].iter().any(is_open)
-            });
-            let lemmas = (holds && back.is_some())
-                .then(|| carried.lemmas(&mut self.state, &mut guess, counter, start.comparisons));
-            if holds && lemmas.as_ref().is_none_or(|lemmas| lemmas.is_empty() && followed.is_none())
-            {
-                break;
-            }
-            self.log.truncate(logged);
-            frame.forget_arrivals(arrived);
-            let Some(lemmas) = lemmas else {
+            if !holds {
+                undo.apply(self, frame);
                 self.state.roll_back(start);
                 continue;
-            };
-            self.state.go_to(carried.header);
-            lemmas.iter().try_for_each(|lemma| lemma.assume(&mut self.state))?;
-            if let Some(counter) = followed {
-                self.follow_passes(frame, header, counter, &mut carried, &values)?;
             }
-            self.walk_pass(frame, header, counter, &carried.variables, &values);
+            if back.is_none() {
+                break;
+            }
+            let short = counter.filter(|&counter| self.is_short(counter, self.state.steps - steps));
+            let runaways = short.map(|_| self.runaways(&carried)).unwrap_or_default();
+            let lemmas = carried.lemmas(&mut self.state, &mut guess, counter, start.comparisons);
+            let mut known = carried.header;
+            if !lemmas.is_empty() {
+                undo.apply(self, frame);
+                self.state.go_to(known);
+                lemmas.iter().try_for_each(|lemma| lemma.assume(&mut self.state))?;
+                known = self.state.context();
+                self.walk_pass(frame, header, counter, &carried.variables, &values);
+            }
+            let Some(counter) = short else { break };
+            let doubts = self.settle_now(undo.logged, |_| true);
+            if !doubts.is_empty() || !runaways.is_empty() {
+                undo.apply(self, frame);
+                self.state.go_to(known);
+                let short = ShortLoop { header, counter, carried: &mut carried, values: &values };
+                self.follow_passes(frame, short, doubts, &runaways)?;
+            }
             break;
         }
         self.guesses.insert((frame.instance, header), guess);
@@ -131,11 +154,14 @@ impl Walker<'_, '_> {
         };
         let (ty, end) = (frame.function.ty(end), self.number(frame, end));
         let length = self.state.subtract(end, start);
+        let earlier =
+            self.earlier.and_then(|it| it.findings[frame.id].passes.get(&header).copied());
         let bounds = [
             self.state.range_in(end, ty).hi - self.state.range_in(start, ty).lo,
             self.state.distance(end, start).hi,
             self.state.sharp_range(length)?.hi,
             max_passes.map_or(INFINITE, i128::from),
+            earlier.map_or(INFINITE, i128::from),
         ];
         let most = bounds.into_iter().fold(INFINITE, i128::min).max(0);
         self.log.push(Event::Passes(frame.id, header, u64::try_from(most).unwrap_or(u64::MAX)));

@@ -3,18 +3,23 @@
 //! Intervals have their say at once. What they leave open waits until every loop around it has its
 //! invariants, and is then taken up in the context where it arose.
 
-use plimsoll_ir::{FaultKind, FuncId, Scalar, SiteId, Value};
+use plimsoll_ir::{BinaryOp, FaultKind, FuncId, Op, Scalar, SiteId, Value};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::blocks::Frame;
 use super::{Event, Walker};
 use crate::domain::Range;
 use crate::findings::Unproved;
+use crate::relations::Clues;
 use crate::state::{Abstract, Context, Live, Term};
 use crate::{Budget, Counts, Loss, Suspect, Tier, explain};
 
 /// The most arguments for which a failing value is sought.
 const MOST_SUSPECTED: usize = 8;
+
+/// The most failing contexts of one obligation that are searched for clues to private data.
+const MOST_CLUES: usize = 4;
 
 pub(super) struct Open {
     context: Context,
@@ -55,7 +60,8 @@ impl Walker<'_, '_> {
         if site.guards_host {
             return false;
         }
-        if self.earlier.is_some_and(|earlier| !earlier[frame.id].open.contains_key(&value)) {
+        if self.earlier.is_some_and(|earlier| !earlier.findings[frame.id].open.contains_key(&value))
+        {
             return true;
         }
         self.findings[frame.id].counts.entry(value).or_default().rounds += 1;
@@ -83,20 +89,71 @@ impl Walker<'_, '_> {
     /// Settles one context of an obligation.
     pub(super) fn conclude(&mut self, id: FuncId, value: Value, open: Option<Box<Open>>) {
         self.state.counts = Counts { summaries: 1, ..Counts::default() };
-        if let Some(open) = open.filter(|_| !self.findings[id].open.contains_key(&value)) {
+        let contexts = self.findings[id].open.get(&value).map_or(0, |it| it.clues.len());
+        let most = if self.state.limits.tier == Tier::Normal { MOST_CLUES } else { 1 };
+        if let Some(open) = open.filter(|_| contexts < most) {
             self.state.go_to(open.context);
             if let Err(is_cut_short) = self.search(&open) {
                 let terms: Vec<Term> = open.subjects.iter().map(|subject| subject.0).collect();
-                let loss = self.state.loss(&terms).or_else(|| self.state.loss(&[open.condition]));
-                let loss = if is_cut_short { Loss::Budget } else { loss.unwrap_or(Loss::Join) };
-                let subjects =
-                    open.subjects.iter().map(|&(term, ty)| self.state.range_in(term, ty));
-                let places = terms.iter().flat_map(|&term| self.state.kept_places(term)).collect();
-                let (subjects, suspect) = (subjects.collect(), self.suspect(open.condition));
-                self.findings[id].open.insert(value, Unproved { subjects, places, loss, suspect });
+                let clues = self.clues(id, value, open.condition, &terms);
+                if contexts == 0 {
+                    let unproved = self.unproved(&open, &terms, is_cut_short);
+                    self.findings[id].open.insert(value, unproved);
+                }
+                self.findings[id].open.entry(value).and_modify(|it| it.clues.push(clues));
             }
         }
         self.findings[id].counts.entry(value).or_default().add(self.state.counts);
+    }
+
+    fn unproved(&mut self, open: &Open, terms: &[Term], is_cut_short: bool) -> Unproved {
+        let loss = self.state.loss(terms).or_else(|| self.state.loss(&[open.condition]));
+        let loss = if is_cut_short { Loss::Budget } else { loss.unwrap_or(Loss::Join) };
+        let subjects = open.subjects.iter().map(|&(term, ty)| self.state.range_in(term, ty));
+        let (subjects, suspect) = (subjects.collect(), self.suspect(open.condition));
+        Unproved { subjects, clues: Vec::new(), loss, suspect }
+    }
+
+    /// Takes up the wanted obligations that have been logged since `logged`, and gives those that
+    /// stay open.
+    pub(super) fn settle_now(
+        &mut self,
+        logged: usize,
+        is_wanted: impl Fn((FuncId, Value)) -> bool,
+    ) -> FxHashSet<(FuncId, Value)> {
+        let mut failed = FxHashSet::default();
+        for at in logged..self.log.len() {
+            let Event::Judged(id, value, open) = &mut self.log[at] else { continue };
+            let key = (*id, *value);
+            let Some(open) = open.take_if(|_| is_wanted(key) && !failed.contains(&key)) else {
+                continue;
+            };
+            self.state.counts = Counts::default();
+            self.state.go_to(open.context);
+            if self.search(&open).is_err() {
+                failed.insert(key);
+                self.log[at] = Event::Judged(key.0, key.1, Some(open));
+            }
+            self.findings[key.0].counts.entry(key.1).or_default().add(self.state.counts);
+        }
+        failed
+    }
+
+    fn clues(&self, id: FuncId, value: Value, condition: Term, subjects: &[Term]) -> Clues {
+        let state = &self.state;
+        if state.limits.tier == Tier::Coarse {
+            return Clues::default();
+        }
+        let places: Vec<_> = subjects.iter().flat_map(|&term| state.kept_places(term)).collect();
+        let modes = if places.is_empty() { Vec::new() } else { state.modes() };
+        let growth = match (self.function(id).op(value), subjects) {
+            (Op::Binary { op: BinaryOp::Add, .. }, &[sum, added]) => {
+                state.kept_places(sum).next().map(|place| (place, state.range(added)))
+            }
+            _ => None,
+        };
+        let arrays = subjects.iter().flat_map(|&term| state.kept_arrays(term)).collect();
+        Clues { places, arrays, goals: state.kept_goals(condition), modes, growth }
     }
 
     /// Takes the condition to be false, and fixes each argument of the root as near 0 as it can.

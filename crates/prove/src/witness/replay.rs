@@ -12,7 +12,7 @@ const BYTES_PER_STEP: usize = 8;
 
 pub struct Session<'m> {
     module: &'m Module,
-    evaluator: Evaluator<'m>,
+    pub evaluator: Evaluator<'m>,
     natives: Uniform<'m>,
 }
 

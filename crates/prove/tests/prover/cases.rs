@@ -82,12 +82,18 @@ fn check(file: &str) {
 }
 
 macro_rules! cases {
-    ($($name:ident)*) => {$(
-        #[test]
-        fn $name() {
-            check(include_str!(concat!("../cases/", stringify!($name), ".plim")));
-        }
-    )*};
+    ($($name:ident)*) => {
+        pub const FILES: &[&str] = &[$(include_str!(concat!("../cases/", stringify!($name), ".plim"))),*];
+        $(
+            #[test]
+            fn $name() {
+                check(include_str!(concat!("../cases/", stringify!($name), ".plim")));
+            }
+        )*
+    };
 }
 
-cases! { algorithms calls data exclusivity floats idioms library loops memory paths ranges }
+cases! {
+    algorithms calls data exclusivity firmware floats idioms library loops memory near_misses paths
+    ranges routines
+}

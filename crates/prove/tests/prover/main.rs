@@ -2,6 +2,7 @@
 
 mod cases;
 mod generator;
+mod mutants;
 mod oracle;
 mod properties;
 mod scale;
@@ -21,6 +22,14 @@ fn try_lower(text: &str) -> Result<Module, String> {
     module.remove_unused_functions();
     module.functions.values_mut().for_each(plimsoll_ir::promote);
     Ok(module)
+}
+
+/// So many seeds, or those of `PLIMSOLL_PROVE_SEEDS=FROM..TO`.
+fn seeds(count: u64) -> std::ops::Range<u64> {
+    std::env::var("PLIMSOLL_PROVE_SEEDS").map_or(0..count, |text| {
+        let (from, to) = text.split_once("..").expect("seeds are given as FROM..TO");
+        from.parse().unwrap()..to.parse().unwrap()
+    })
 }
 
 fn lower(text: &str) -> Module {

@@ -10,10 +10,7 @@ use crate::oracle::Oracle;
 
 /// Gives each program to `law`. The front end refuses a few, for an overlap that is certain.
 fn for_programs(count: u64, law: impl Fn(u64, &str, &Module) -> Result<(), String>) {
-    let seeds = std::env::var("PLIMSOLL_PROVE_SEEDS").map_or(0..count, |text| {
-        let (from, to) = text.split_once("..").expect("seeds are given as FROM..TO");
-        from.parse().unwrap()..to.parse().unwrap()
-    });
+    let seeds = crate::seeds(count);
     let mut refusals = Vec::new();
     for seed in seeds.clone() {
         let text = generator::program(seed);

@@ -1,7 +1,9 @@
 //! Large functions, and the guard on state.
 
 use plimsoll_ir::*;
-use plimsoll_prove::{FunctionFacts, Loss, MAX_STATE_CELLS, Unbounded, Verdict, prove};
+use plimsoll_prove::{
+    Budget, FunctionFacts, Loss, MAX_STATE_CELLS, Tier, Unbounded, Verdict, prove, prove_within,
+};
 
 use crate::lower;
 
@@ -71,6 +73,40 @@ fn a_call_tree_that_doubles_is_judged_by_ranges() {
             facts.functions.values().flat_map(|it| &it.loops).map(|it| it.passes).collect();
         assert_eq!(loops, [Ok(8)]);
     }
+}
+
+#[test]
+fn the_deep_tier_has_cells_of_its_own_and_takes_no_fact_away() {
+    let padding = "if x > at { at += 1; }\n".repeat(600);
+    let module = lower(&format!(
+        "fn main(xs: &[u8; 1000], x: Word) -> u8 {{
+            let mut at = 0; {padding} xs[at] bxor checked {{ xs[at + x] }} }}"
+    ));
+    for (halvings, loss) in [(0, Loss::Wrapping), (9, Loss::Budget)] {
+        let facts = prove_within(&module, Budget::cut(halvings));
+        let facts = facts.functions.values().max_by_key(|it| it.state_cells).unwrap();
+        let [.., before, deep] = &facts.obligations[..] else { panic!("there are two checks") };
+        assert_eq!((&before.verdict, before.counts.deep_cells), (&Verdict::Proved, 0));
+        assert!(matches!(&deep.verdict, Verdict::Inconclusive(it) if it.loss == loss), "{deep:?}");
+        assert!(deep.tier == Tier::Deep && deep.counts.deep_cells > MAX_STATE_CELLS >> 9);
+        assert!(!facts.skipped && !facts.ranges.is_empty());
+    }
+}
+
+#[test]
+fn a_later_tier_leaves_alone_what_does_not_bear_on_an_obligation() {
+    let program = |noise: usize| {
+        let noise = "sum = sum.wrapping_add(checksum(xs));\n".repeat(noise);
+        let module = lower(&format!(
+            "fn checksum(xs: &[u8]) -> u8 {{ let mut s: u8 = 0; for x in xs {{ s = s.wrapping_add(x); }} s }}
+            fn main(xs: &[u8; ..=64], i: Word) -> u8 {{
+                let mut sum: u8 = 0; {noise} sum bxor checked {{ xs[i] }} }}"
+        ));
+        let facts = prove(&module);
+        let obligations = facts.functions.values().flat_map(|it| &it.obligations);
+        obligations.map(|it| it.counts.deep_cells).max().unwrap()
+    };
+    assert_eq!(program(1), program(50));
 }
 
 /// Adds blocks that each take 1,000 values and pass them on, until the function needs `cells`.

@@ -115,22 +115,30 @@ fn is_among_numbers(bits: u64, rule: &mut Reader) -> Option<bool> {
     )
 }
 
-/// Each relation is two places in the instance with their types, then two cases of three numbers.
-/// For the numbers `a` and `b` at the places, `x * a + y * b + z >= 0` in one of the cases.
+/// Each relation is a run of cases, of which one must come to at least 0. A case is a constant and
+/// a count of addends.
 pub(super) fn relations_hold(relations: Reader, instance: &[u8]) -> bool {
-    relations.all(|relation| {
-        let mut number = || {
-            let (bytes, ty) = (instance.get(relation.size()?..)?, scalar(relation)?);
-            Some(ty.number(read(ty, bytes)?))
-        };
-        let (terms, mut holds) = ([number()?, number()?, 1], false);
-        for _ in 0..2 {
-            let mut sum = 0i128;
-            for term in terms {
-                sum = sum.wrapping_add(term.wrapping_mul(i128::from_le_bytes(relation.array()?)));
+    relations.all(|relations| {
+        let mut cases = relations.run()?;
+        loop {
+            let mut sum = i128::from_le_bytes(cases.array()?);
+            for _ in 0..cases.size()? {
+                sum = sum.checked_add(addend(&mut cases, instance)?)?;
             }
-            holds |= sum >= 0;
+            if sum >= 0 {
+                return Some(true);
+            }
         }
-        Some(holds)
     })
+}
+
+/// The first place in the instance, the type, count and stride of some numbers, then the factor
+/// for their total.
+fn addend(case: &mut Reader, instance: &[u8]) -> Option<i128> {
+    let (bytes, ty) = (instance.get(case.size()?..)?, scalar(case)?);
+    let (count, stride, mut total) = (case.size()?, case.size()?.max(1), 0i128);
+    for index in 0..count {
+        total += ty.number(read(ty, bytes.get(index.checked_mul(stride)?..)?)?);
+    }
+    total.checked_mul(i128::from_le_bytes(case.array()?))
 }
