@@ -17,6 +17,8 @@ use crate::{Place, SourceFrame};
 pub struct Profile {
     /// Every instruction that the entry can reach.
     pub code: BTreeMap<u64, Arc<Listed>>,
+    /// The functions that it can reach, each with its own deepest use of the stack.
+    pub frames: BTreeMap<String, u64>,
     /// The loops among them that have a bound.
     pub loops: Vec<ProfiledLoop>,
     pub unit: Unit,
@@ -89,9 +91,10 @@ impl Profiler {
         timing: &Timing,
         (unit, bounded): (Unit, bool),
     ) -> Profile {
-        let (mut code, mut loops) = (BTreeMap::new(), Vec::new());
-        let (mut seen, mut unlisted) = (BTreeSet::from([address]), vec![entry]);
-        while let Some(function) = unlisted.pop() {
+        let (mut code, mut frames, mut loops) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
+        let (mut seen, mut unlisted) = (BTreeSet::from([address]), vec![(address, entry)]);
+        while let Some((start, function)) = unlisted.pop() {
+            frames.insert(program.image.name(start), function.frame_bytes);
             for instruction in function.blocks.iter().flat_map(|block| &block.instructions) {
                 let listed = self.listed.entry(instruction.at.address);
                 let listed = listed.or_insert_with(|| Arc::new(list(program, instruction)));
@@ -103,7 +106,7 @@ impl Profiler {
                 if let Callee::Inside(signature, callee) = callee
                     && seen.insert(signature.address)
                 {
-                    unlisted.push(callee);
+                    unlisted.push((signature.address, callee));
                 }
             }
         }
@@ -111,7 +114,7 @@ impl Profiler {
         loops.dedup();
         let path = timing.cost.as_ref().filter(|_| bounded).map(|it| &it.paths[unit as usize]);
         let activations = path.map(|path| path.activations(address, unit, program.image));
-        Profile { code, loops, unit, activations: activations.unwrap_or_default() }
+        Profile { code, frames, loops, unit, activations: activations.unwrap_or_default() }
     }
 }
 

@@ -91,6 +91,10 @@ impl<'a> Instance<'a> {
         &mut *self.engine
     }
 
+    pub(crate) fn raw(&self) -> &dyn Engine {
+        &*self.engine
+    }
+
     /// Calls an entry, or takes one step of a stream. Each `&mut` argument is replaced by what the
     /// program left in it, also after a fault.
     pub fn call(

@@ -23,6 +23,8 @@ pub struct Lines {
     name: String,
     number: u64,
     line: String,
+    /// The latest line ended at a carriage return, so a line feed now belongs to it.
+    after_return: bool,
 }
 
 impl Inputs {
@@ -42,6 +44,7 @@ impl Inputs {
                 name,
                 number: 0,
                 line: String::new(),
+                after_return: false,
             }))
         };
         let misfit = |position, error| {
@@ -142,16 +145,39 @@ impl Lines {
         self.line.trim_start_matches('\u{feff}').trim()
     }
 
+    /// Reads up to a line feed, a carriage return or both, and says whether there was a line. It
+    /// never waits to see what follows the end of one.
+    fn read_line(&mut self) -> io::Result<bool> {
+        let mut line = std::mem::take(&mut self.line).into_bytes();
+        line.clear();
+        while !matches!(line.last(), Some(b'\n' | b'\r')) {
+            let ready = match self.reader.fill_buf() {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Ok([]) => break,
+                ready => ready?,
+            };
+            let end = ready.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+            let taken = end.map_or(ready.len(), |end| end + 1);
+            if !(self.after_return && ready[0] == b'\n') {
+                line.extend(&ready[..taken]);
+            }
+            self.after_return = ready[taken - 1] == b'\r';
+            self.reader.consume(taken);
+        }
+        self.line = String::from_utf8(line)
+            .map_err(|_| io::Error::other("it is not UTF-8; save the file as UTF-8"))?;
+        Ok(!self.line.is_empty())
+    }
+
     /// The next line that is neither blank nor a comment.
     fn next(&mut self) -> Result<Option<&str>, Failure> {
         loop {
-            self.line.clear();
             self.number += 1;
-            match self.reader.read_line(&mut self.line) {
+            match self.read_line() {
                 Err(error) => {
                     return Err(Failure::usage(format!("cannot read {}: {error}", self.place())));
                 }
-                Ok(0) => return Ok(None),
+                Ok(false) => return Ok(None),
                 Ok(_) if self.text().is_empty() || self.text().starts_with("//") => {}
                 Ok(_) => return Ok(Some(self.text())),
             }

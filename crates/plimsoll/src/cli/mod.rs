@@ -11,6 +11,7 @@ mod fmt;
 mod inputs;
 mod keys;
 mod lsp;
+mod measure;
 mod outputs;
 mod run;
 mod signal;
@@ -35,6 +36,8 @@ pub enum Command {
     Audit(audit::Audit),
     /// Show where the worst case goes, line by line.
     Explain(explain::Explain),
+    /// Ask whether the bounds of bytecode say anything about the native code.
+    Measure(measure::Measure),
     /// Make a pair of keys for signing bytecode.
     Keygen(keys::Keygen),
     /// Lay files out in the one style.
@@ -74,6 +77,7 @@ impl Command {
             Self::Build(build) => build.execute(),
             Self::Audit(audit) => audit.execute(),
             Self::Explain(explain) => explain.execute(),
+            Self::Measure(measure) => measure.execute(),
             Self::Keygen(keygen) => keygen.execute(),
         }
     }

@@ -55,10 +55,37 @@ pub trait Engine {
         natives: &mut dyn Natives,
     ) -> Result<Status, EngineError>;
 
+    /// Makes `count` calls, whose arguments follow one another, and stops after one that faults or
+    /// finishes a stream. Gives the number that were made, and the status of the last.
+    fn call_each(
+        &mut self,
+        entry: EntryId,
+        calls: (usize, &[u64]),
+        host: &mut [u8],
+        natives: &mut dyn Natives,
+    ) -> Result<(usize, Status), EngineError> {
+        each_call(calls, |arguments| self.call(entry, arguments, host, natives))
+    }
+
     fn field(&mut self, field: FieldId) -> &mut [u8];
 
     /// The instance's or the constants' memory, behind a pointer that the last call handed out.
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]>;
+}
+
+#[inline(always)]
+fn each_call(
+    (count, arguments): (usize, &[u64]),
+    mut call: impl FnMut(&[u64]) -> Result<Status, EngineError>,
+) -> Result<(usize, Status), EngineError> {
+    let each = arguments.len() / count.max(1);
+    for made in 0..count {
+        let status = call(&arguments[made * each..][..each])?;
+        if status != Status::OK {
+            return Ok((made + 1, status));
+        }
+    }
+    Ok((count, Status::OK))
 }
 
 impl Compiled {

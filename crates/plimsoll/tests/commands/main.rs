@@ -5,6 +5,7 @@ mod build;
 mod check;
 mod explain;
 mod machine_faults;
+mod measure;
 mod page;
 mod run;
 mod values;

@@ -118,3 +118,13 @@ fn files_that_cannot_be_used_are_named() {
         .plimsoll("run total.plim --engine vm 1 --output no/such.txt")
         .fails(2, &["cannot write no/such.txt"]);
 }
+
+#[test]
+fn a_line_of_input_ends_at_a_line_feed_a_carriage_return_or_both() {
+    let folder = Folder::with(&[("echo.plim", "loop main(x: i8) -> i8 { yield x }")]);
+    for end in ["\n", "\r", "\r\n"] {
+        folder.write("in.txt", ["1", "", "// two", "2", "x", ""].join(end));
+        let printed = folder.plimsoll("run echo.plim --input in.txt").fails(2, &["in.txt, line 5"]);
+        assert_eq!(printed, "1\n2\n");
+    }
+}

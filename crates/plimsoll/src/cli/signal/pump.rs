@@ -62,7 +62,15 @@ impl<'p, 'f> Pump<'p, 'f> {
         let memory: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
         let (engine, carrier) = (instance.engine(), interface.carrier(&signature.parameters[0]));
         let address = engine.address(memory);
-        let mut arguments = vec![0; interface.arguments(signature).len()];
+        // The pointers are the same in every batch.
+        let each = interface.arguments(signature).len();
+        let mut arguments = vec![0; batch_calls * each];
+        for (call, own) in arguments.chunks_exact_mut(each).enumerate() {
+            own[0] = address + (call * call_frames * frame_bytes) as u64;
+            if signature.result.is_some() {
+                own[each - 1] = address + (results_at + call * result_bytes) as u64;
+            }
+        }
 
         let (mut batch, mut status) = (Vec::new(), Status::OK);
         while status == Status::OK && self.calls_answered < most_calls {
@@ -74,35 +82,37 @@ impl<'p, 'f> Pump<'p, 'f> {
                 Ok(()) if batch.is_empty() => break,
                 Ok(()) => memory[..batch.len()].copy_from_slice(&batch),
             }
-            let (frames, mut done, mut result_at) = (batch.len() / frame_bytes, 0, results_at);
-            while status == Status::OK && done < frames {
-                let length = call_frames.min(frames - done);
-                arguments[0] = match carrier {
-                    Carrier::Scalar(scalar) => scalar.read(&memory[done * frame_bytes..]),
-                    _ => address + (done * frame_bytes) as u64,
-                };
-                if carrier == Carrier::PointerAndLength {
-                    arguments[1] = length as u64;
-                }
-                if let (Some(_), [.., result]) = (signature.result, &mut arguments[..]) {
-                    *result = address + result_at as u64;
-                }
-                status = match engine.call(entry, &arguments, memory, &mut NoNatives) {
-                    Ok(status) => status,
-                    Err(error) => return Ok(Err(error.into())),
-                };
-                if status.site().is_some() {
-                    let first = frames_before + done as u64;
-                    (self.reader.first, source.frames_read) = (first + 1, first + length as u64);
-                } else {
-                    (done, result_at) = (done + length, result_at + result_bytes);
-                    self.calls_answered += 1;
+            let frames = batch.len() / frame_bytes;
+            let calls = frames.div_ceil(call_frames);
+            for (call, own) in arguments.chunks_exact_mut(each).take(calls).enumerate() {
+                let first = call * call_frames;
+                match carrier {
+                    Carrier::Scalar(scalar) => own[0] = scalar.read(&memory[first * frame_bytes..]),
+                    Carrier::PointerAndLength => own[1] = call_frames.min(frames - first) as u64,
+                    _ => break,
                 }
             }
+            let made;
+            (made, status) = match engine.call_each(
+                entry,
+                (calls, &arguments[..calls * each]),
+                memory,
+                &mut NoNatives,
+            ) {
+                Ok(outcome) => outcome,
+                Err(error) => return Ok(Err(error.into())),
+            };
+            let answered = made - usize::from(status.site().is_some());
+            let [done, tried] = [answered, made].map(|calls| frames.min(calls * call_frames));
+            if answered < made {
+                self.reader.first = frames_before + done as u64 + 1;
+                source.frames_read = frames_before + tried as u64;
+            }
+            self.calls_answered += answered as u64;
             let answers = if outputs.in_place.is_some() {
                 0..done * frame_bytes
             } else {
-                results_at..result_at
+                results_at..results_at + answered * result_bytes
             };
             if let Err(cause) = sink.write(&memory[answers]) {
                 return Err(self.writer.miswritten(cause));

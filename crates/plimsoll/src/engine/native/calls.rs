@@ -87,6 +87,9 @@ thread_local! {
     static CURRENT: Cell<*mut c_void> = const { Cell::new(ptr::null_mut()) };
 }
 
+/// All six registers for integers. A function ignores those that it has no parameter for.
+type TakesWords = unsafe extern "C" fn(usize, u64, u64, u64, u64, u64) -> u32;
+
 /// A C function in a loaded image that returns a `uint32_t` or nothing.
 pub(super) struct Function {
     address: usize,
@@ -101,6 +104,14 @@ impl Function {
             parameters: parameters.into(),
             interface: interface(parameters, if returns { Type::u32() } else { Type::void() }),
         }
+    }
+
+    /// The quickest way in, for a function whose arguments all go in registers for integers.
+    pub(super) fn taking_words(&self) -> Option<TakesWords> {
+        let fits = self.parameters.len() <= 6 && !self.parameters.iter().any(|it| it.is_float());
+        let code = ptr::with_exposed_provenance::<()>(self.address);
+        // SAFETY: the address is that of a function, and calling the result is itself unsafe.
+        fits.then(|| unsafe { std::mem::transmute::<*const (), TakesWords>(code) })
     }
 
     /// As [`Self::call`] but many times quicker, unless there are too many arguments for that.

@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code)]
 
+mod arguments;
 mod build;
 mod calls;
 mod direct;
@@ -16,15 +17,14 @@ use std::collections::BTreeMap;
 use cranelift_entity::PrimaryMap;
 use plimsoll_codegen::{Object, ObjectOptions, SymbolClash, Symbols, Target};
 use plimsoll_ir::eval::NoNatives;
-use plimsoll_ir::{
-    Carrier, EntryId, FieldId, Memory, Natives, Passing, Program, Scalar, Signature, Status,
-};
+use plimsoll_ir::{EntryId, FieldId, Natives, Program, Scalar, Status};
 
+use self::arguments::Expected;
 pub use self::build::{BuildError, build, compile};
 use self::calls::{Addresses, Function, Trampoline, expose};
 pub(crate) use self::direct::{Loaded, Registers};
 use self::image::Image;
-use super::{Engine, EngineError};
+use super::{Engine, EngineError, each_call};
 use crate::Compiled;
 
 #[derive(Debug, thiserror::Error)]
@@ -85,6 +85,7 @@ pub struct NativeEngine<'a> {
     program: &'a Program,
     image: Image,
     entries: PrimaryMap<EntryId, Function>,
+    expected: PrimaryMap<EntryId, Expected>,
     /// The image jumps to these.
     natives: Vec<Trampoline>,
     /// Words keep it aligned.
@@ -122,7 +123,9 @@ impl<'a> NativeEngine<'a> {
             ));
         }
         let instance = vec![0; (program.layout.instance_bytes() as usize).div_ceil(8).max(1)];
-        let mut engine = Self { program, image, entries, natives, instance };
+        let expected = interface.entries.values().map(|it| Expected::of(&it.signature, interface));
+        let expected = expected.collect();
+        let mut engine = Self { program, image, entries, expected, natives, instance };
         engine.enter(program.init, &[], &mut [], &mut NoNatives);
         Ok(engine)
     }
@@ -152,37 +155,6 @@ impl<'a> NativeEngine<'a> {
         // instance or to `host`, which are borrowed for the call.
         Status(unsafe { self.entries[entry].call(&arguments, memory, natives) })
     }
-
-    /// Whether there is one argument for each C parameter, and each pointer is to a value that is
-    /// aligned and wholly in `host`. The entry itself refuses a slice that is too long.
-    fn fit(&self, signature: &Signature, arguments: &[u64], host: &[u8]) -> bool {
-        let interface = &self.program.module.interface;
-        let memory = Addresses { writable: Default::default(), read_only: expose(host) };
-        let holds = |pointer: u64, (bytes, align): (u32, u32), count: u64| {
-            let length = count.saturating_mul(bytes.into()) as usize;
-            (length == 0 || pointer.is_multiple_of(align.into()))
-                && memory.bytes(pointer, length).is_some()
-        };
-        let shape = |ty| (interface.types[ty].bytes, interface.types[ty].align);
-        let mut rest = arguments;
-        let parameters_fit = signature.parameters.iter().all(|parameter| {
-            let carrier = interface.carrier(parameter);
-            match (carrier, parameter.passing, rest.split_off(..carrier.scalars().count())) {
-                (_, _, None) => false,
-                (Carrier::Pointer, _, Some(&[pointer])) => holds(pointer, shape(parameter.ty), 1),
-                (_, Passing::Slice { max_length, .. }, Some(&[pointer, length])) => {
-                    length > max_length.into() || holds(pointer, shape(parameter.ty), length)
-                }
-                (_, _, Some(&[text, length])) => holds(text, (1, 1), length),
-                _ => true,
-            }
-        });
-        parameters_fit
-            && match (signature.result, rest) {
-                (Some(ty), &[pointer]) => holds(pointer, shape(ty), 1),
-                (result, rest) => result.is_none() && rest.is_empty(),
-            }
-    }
 }
 
 impl Engine for NativeEngine<'_> {
@@ -197,11 +169,34 @@ impl Engine for NativeEngine<'_> {
         host: &mut [u8],
         natives: &mut dyn Natives,
     ) -> Result<Status, EngineError> {
-        let signature = &self.program.module.interface.entries[entry].signature;
-        if !self.fit(signature, arguments, host) {
+        if !self.expected[entry].is_met(arguments, host) {
             return Err(EngineError::Arguments);
         }
         Ok(self.enter(entry, arguments, host, natives))
+    }
+
+    fn call_each(
+        &mut self,
+        entry: EntryId,
+        calls: (usize, &[u64]),
+        host: &mut [u8],
+        natives: &mut dyn Natives,
+    ) -> Result<(usize, Status), EngineError> {
+        let is_direct = self.natives.is_empty() && entry != self.program.init;
+        let Some(function) = self.entries[entry].taking_words().filter(|_| is_direct) else {
+            return each_call(calls, |arguments| self.call(entry, arguments, host, natives));
+        };
+        let [instance, _] = self.addresses(host).writable;
+        let expected = &self.expected[entry];
+        each_call(calls, |arguments| {
+            if !expected.is_met(arguments, host) {
+                return Err(EngineError::Arguments);
+            }
+            let word = |position| arguments.get(position).copied().unwrap_or(0);
+            let [a, b, c, d, e] = [0, 1, 2, 3, 4].map(word);
+            // SAFETY: as in `enter`, and the program has no natives.
+            Ok(Status(unsafe { function(instance.start, a, b, c, d, e) }))
+        })
     }
 
     fn field(&mut self, field: FieldId) -> &mut [u8] {

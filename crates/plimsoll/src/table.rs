@@ -1,0 +1,19 @@
+//! Tables for a terminal.
+
+use std::fmt::{self, Formatter};
+
+/// Writes rows of equal length, with the first column to the left and the others to the right.
+pub(crate) fn write_table(f: &mut Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths: Vec<usize> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    for row in rows {
+        write!(f, "{:1$}", row[0], widths[0])?;
+        row.iter()
+            .zip(&widths)
+            .skip(1)
+            .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
+        writeln!(f)?;
+    }
+    Ok(())
+}
