@@ -62,6 +62,14 @@ impl Task {
                 Task::Setup.perform()?;
                 packages::install_script_tools()?;
                 run(command("npm").args(["run", "check"]))?;
+                let client = "crates/plimsoll/tests/guide/editor.lua";
+                run(command("luacheck").args([
+                    client,
+                    "--std",
+                    "luajit",
+                    "--read-globals",
+                    "vim",
+                ]))?;
                 run(cargo().args(["fmt", "--all", "--check"]))?;
                 run(cargo().args([
                     "clippy",

@@ -20,6 +20,7 @@ pub const TO_TEST: &[&str] = &[
     "libluajit-5.1-2",
     "make",
     "lld-22",
+    "lua-check",
     "neovim",
     "python3-pip",
     "qemu-user",

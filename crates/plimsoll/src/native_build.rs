@@ -55,6 +55,8 @@ pub struct NativeBuild<'a> {
     pub symbols: Symbols,
     /// A relocatable ELF file, with its bounds as absolute symbols.
     pub object: Vec<u8>,
+    /// The stack allocations in the LLVM IR, before and after LLVM's passes.
+    pub allocas: [usize; 2],
     pub llvm: Option<String>,
     pub assembly: Option<String>,
     /// Its entries are in the order of the interface's.
@@ -143,6 +145,7 @@ impl Compiled {
             target,
             symbols,
             object: elf,
+            allocas: object.allocas,
             llvm: object.llvm,
             assembly: object.assembly,
             report,

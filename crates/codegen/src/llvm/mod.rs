@@ -61,6 +61,8 @@ pub struct Object {
     pub elf: Vec<u8>,
     /// What [`ObjectOptions::plain`] was.
     pub plain: Plain,
+    /// The stack allocations in the LLVM IR, before and after LLVM's passes.
+    pub allocas: [usize; 2],
     pub llvm: Option<String>,
     pub assembly: Option<String>,
 }
@@ -97,7 +99,10 @@ pub fn compile_object<'p>(
     }
     let context = Context::create();
     let toolchain = Toolchain::new(target, options.optimise)?;
-    let module = toolchain.build(&context, module::program(program, symbols, options, prelude)?)?;
+    let text = module::program(program, symbols, options, prelude)?;
+    let given =
+        text.lines().filter(|it| it.starts_with("  %") && it.contains(" = alloca ")).count();
+    let module = toolchain.build(&context, text)?;
     if !program.lockstep.is_empty() {
         toolchain.share_with_guards(&module)?;
     }
@@ -121,7 +126,8 @@ pub fn compile_object<'p>(
 
     let llvm = options.listings.then(|| toolchain::listing(&module));
     let assembly = options.listings.then(|| toolchain.assembly(&module)).transpose()?;
-    Ok(Object { target, elf, plain: options.plain.clone(), llvm, assembly })
+    let allocas = [given, toolchain::allocas(&module)];
+    Ok(Object { target, elf, plain: options.plain.clone(), allocas, llvm, assembly })
 }
 
 fn undefined_symbols(elf: &[u8]) -> Result<BTreeSet<String>, ObjectError> {

@@ -31,6 +31,14 @@ pub(super) fn listing(module: &Module<'_>) -> String {
     bare.to_string()
 }
 
+/// How many stack allocations a module has. We write them in a function's first block, and LLVM
+/// keeps them there.
+pub(super) fn allocas(module: &Module<'_>) -> usize {
+    let blocks = module.get_functions().filter_map(|function| function.get_first_basic_block());
+    let instructions = blocks.flat_map(|block| block.get_instructions());
+    instructions.filter(|it| it.get_opcode() == inkwell::values::InstructionOpcode::Alloca).count()
+}
+
 impl Toolchain {
     pub(super) fn new(target: Target, optimise: bool) -> Result<Self, ObjectError> {
         // LLVM's registry of targets must not change while another thread reads it.

@@ -9,8 +9,8 @@ use crate::Value;
 
 /// The numbers to draw from, in the order to try: the livelier, the likelier to fault.
 pub(super) const RANGES: [RangeInclusive<i8>; 4] = [1..=100, 1..=3, 1..=1, 0..=0];
-/// A slice is as long as it may be, up to this many bytes.
-const LARGEST_SLICE: u32 = 1 << 20;
+/// A slice is as long as it may be, up to about this many numbers.
+const LARGEST_SLICE: u32 = 1 << 21;
 
 /// Gives the same values each time that it is made.
 pub(super) struct Inputs<'a> {
@@ -27,7 +27,8 @@ impl<'a> Inputs<'a> {
     pub fn argument(&mut self, parameter: &Parameter) -> Value {
         match parameter.passing {
             Passing::Slice { max_length, .. } => {
-                let most = LARGEST_SLICE / self.interface.types[parameter.ty].bytes.max(1);
+                let element = &self.interface.types[parameter.ty];
+                let most = LARGEST_SLICE / (element.bytes / element.align.max(1)).max(1);
                 self.array(parameter.ty, max_length.min(most))
             }
             _ => self.value(parameter.ty),

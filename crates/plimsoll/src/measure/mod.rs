@@ -33,7 +33,7 @@ pub enum MeasureError {
 #[derive(Debug, Serialize)]
 pub struct ProgramFigures {
     pub file: String,
-    /// With every check, and no pass of ours or of LLVM's.
+    /// The allocations before LLVM's passes, and the frames with every check and no pass at all.
     pub unoptimised: StackUse,
     pub shipped: StackUse,
     /// All but `init`, which the compiler writes.
@@ -99,25 +99,14 @@ fn ratio(part: f64, whole: u64) -> Option<f64> {
 }
 
 fn build(compiled: &Compiled, target: Target) -> Result<NativeBuild<'_>, BuildError> {
-    let options = NativeOptions { listings: true, profile: true, ..NativeOptions::new(target) };
+    let options = NativeOptions { profile: true, ..NativeOptions::new(target) };
     compiled.build_native(&options)
 }
 
-impl StackUse {
-    fn of(build: &NativeBuild) -> Self {
-        let profiles = build.report.entries.iter().map(|it| it.machine.profile.as_ref());
-        let frames = profiles.collect::<Option<Vec<_>>>().map(|profiles| {
-            profiles
-                .iter()
-                .flat_map(|it| &it.frames)
-                .collect::<BTreeMap<_, _>>()
-                .into_values()
-                .sum()
-        });
-        let lines = build.llvm.iter().flat_map(|text| text.lines());
-        let is_alloca = |line: &&str| line.split_whitespace().nth(2) == Some("alloca");
-        Self { allocas: lines.filter(is_alloca).count(), frame_bytes: frames }
-    }
+fn frame_bytes(build: &NativeBuild) -> Option<u64> {
+    let profiles = build.report.entries.iter().map(|it| it.machine.profile.as_ref());
+    let frames = profiles.collect::<Option<Vec<_>>>()?.into_iter().flat_map(|it| &it.frames);
+    Some(frames.collect::<BTreeMap<_, _>>().into_values().sum())
 }
 
 impl ProgramFigures {
@@ -125,7 +114,7 @@ impl ProgramFigures {
     pub fn of(source: Source, compiled: &Compiled, target: Target) -> Result<Self, MeasureError> {
         let file = source.name.clone();
         let plain = crate::compile(source, &Options { optimise: false, ..compiled.options })?;
-        let unoptimised = StackUse::of(&build(&plain, target)?);
+        let plain_frames = frame_bytes(&build(&plain, target)?);
         let (native, bytecode) = (build(compiled, target)?, Bytecode::compile(&compiled.program)?);
         let object = object::File::parse(&*native.object).ok();
         let symbols = object.iter().flat_map(|file| file.symbols());
@@ -154,7 +143,9 @@ impl ProgramFigures {
         };
         let entries = compiled.interface().entries.keys().zip(&native.report.entries);
         let entries = entries.filter(|it| it.0 != compiled.program.init).map(entry).collect();
-        Ok(Self { file, unoptimised, shipped: StackUse::of(&native), entries })
+        let unoptimised = StackUse { allocas: native.allocas[0], frame_bytes: plain_frames };
+        let shipped = StackUse { allocas: native.allocas[1], frame_bytes: frame_bytes(&native) };
+        Ok(Self { file, unoptimised, shipped, entries })
     }
 }
 

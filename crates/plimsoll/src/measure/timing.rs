@@ -26,7 +26,7 @@ const TIME_ALLOWED: Duration = Duration::from_millis(30);
 /// An entry with a higher VM cost could run for minutes.
 const HIGHEST_COST: u64 = 2_000_000_000;
 /// Inputs are made as values, which are many times larger than this.
-const MOST_INPUT_BYTES: u64 = 16 << 20;
+const MOST_INPUT_BYTES: u64 = 4 << 20;
 
 /// For one call or step.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -166,8 +166,9 @@ fn load<'a>(
     compiled: &'a Compiled,
     (build, target): (&NativeBuild, Target),
 ) -> Result<Instance<'a>, EngineError> {
-    let (elf, plain) = (build.object.clone(), Default::default());
-    let object = plimsoll_codegen::Object { target, elf, plain, llvm: None, assembly: None };
+    let (elf, plain, allocas) = (build.object.clone(), Default::default(), build.allocas);
+    let object =
+        plimsoll_codegen::Object { target, elf, plain, allocas, llvm: None, assembly: None };
     let engine =
         crate::engine::native::NativeEngine::load(&compiled.program, &build.symbols, &object)?;
     Ok(Instance::new(compiled.interface(), engine))

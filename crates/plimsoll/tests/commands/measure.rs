@@ -46,6 +46,16 @@ fn the_derived_figures_are_those_of_build() {
 }
 
 #[test]
+fn llvm_turns_the_allocations_that_it_is_given_into_registers() {
+    let source = include_str!("../../../../examples/pid/pid.plim");
+    let measured =
+        json(&Folder::with(&[("p.plim", source)]).plimsoll("measure p.plim --json").succeeds());
+    let [before, after] =
+        ["unoptimised", "shipped"].map(|it| &measured["programs"][0][it]["allocas"]);
+    assert!(before.as_u64() > Some(0) && after == 0, "{measured}");
+}
+
+#[test]
 fn the_text_always_has_the_resolution_and_calls_the_factor_an_estimate() {
     let folder = Folder::with(&[("once.plim", STREAM), ("bad.plim", "fn main( {")]);
     let text = folder.plimsoll("measure once.plim once.plim").succeeds();

@@ -40,7 +40,8 @@ end
 
 local function await_codes(wanted)
   local function codes()
-    return vim.tbl_map(function(it) return it.code .. "@" .. it.lnum + 1 .. ":" .. it.col end, vim.diagnostic.get(buffer))
+    local found = vim.diagnostic.get(buffer)
+    return vim.tbl_map(function(it) return it.code .. "@" .. it.lnum + 1 .. ":" .. it.col end, found)
   end
   vim.wait(PATIENCE, function() return vim.deep_equal(codes(), wanted) end)
   expect(codes(), wanted)
@@ -60,7 +61,8 @@ expect(places({ (ask("definition", 11, ".|area")) }), { "my main:3" })
 expect(places({ (ask("definition", 1, "|shapes")) }), { "shapes:1" })
 expect(places(ask("references", 3, "self.|y")), { "my main:3", "my main:8", "shapes:1", "shapes:4" })
 expect(places(ask("references", 11, ".|area")), { "my main:2", "my main:3", "my main:11" })
-expect(places(ask("references", 10, "|sign", { context = { includeDeclaration = true } })), { "my main:5", "my main:6", "my main:10" })
+expect(places(ask("references", 10, "|sign", { context = { includeDeclaration = true } })),
+  { "my main:5", "my main:6", "my main:10" })
 
 local lenses = ask("codeLens", 1, "|")
 expect({ #lenses, lenses[1].range.start.line }, { 1, 6 })

@@ -87,7 +87,8 @@ fn formatting_is_stable_and_keeps_the_ir() {
         .iter()
         .for_each(|it| programs_under(&repository().join(it), &mut paths));
     let mut compared = 0;
-    let generated = (0..20).map(|seed| {
+    let seeds = std::env::var("FORMAT_SEEDS").map_or(20, |it| it.parse().unwrap());
+    let generated = (0..seeds).map(|seed| {
         Source::new(format!("seed {seed}"), plimsoll_fuzz::Plan::new(seed).generate().source)
     });
     for source in paths.iter().filter_map(|path| Source::read(path).ok()).chain(generated) {
@@ -100,5 +101,6 @@ fn formatting_is_stable_and_keeps_the_ir() {
             compared += usize::from(before.is_some());
         }
     }
+    println!("the IR of {compared} programs whose text changed is the same");
     assert!(compared >= 30, "{compared}");
 }

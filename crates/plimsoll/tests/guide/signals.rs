@@ -19,6 +19,7 @@ fn a_csv_as_people_save_it_gives_the_clean_result() {
         "target,measured\r5,1.5\r2,4\r",
         "Oven log, 3 May\n\nTime,Measured (°C),\"Target [°C]\",\n0:01, 1.5 ,5,\n,,,\n0:02,4,\"2\",\n",
         "sep=;\nOven, left;\nreading.target;reading.measured\n5;1,5\n2;4\n;\n",
+        "5,000\t1,5\n2\t4\n",
         "Oven log\n5\t1.5\n2\t4\n",
     ] {
         let ran = csv(GAP, text);
@@ -39,6 +40,7 @@ fn a_csv_that_is_ambiguous_or_wrong_is_refused_with_its_cause() {
             "row 5: `reading.measured`: the cell is empty",
         ),
         ("target,measured\n5,1\n\n2", "row 4: `reading.measured`: the row ends"),
+        ("target\tmeasured\n5,000\t1.5\n", "`5,000` may be a decimal point or mark thousands"),
         ("t\0a\0r\0", "UTF-16"),
     ] {
         let ran = csv(GAP, text);

@@ -11,7 +11,9 @@ use super::documents::range;
 
 /// A program that does not build has none; its diagnostics say why.
 pub fn lenses(source: Source, target: Target) -> Vec<Json> {
-    let Ok(compiled) = plimsoll::compile(source, &Options::default()) else { return Vec::new() };
+    let Ok(compiled) = plimsoll::compile(source, &Options::for_target(target)) else {
+        return Vec::new();
+    };
     let Ok(built) = compiled.build_native(&NativeOptions::new(target)) else { return Vec::new() };
     let (sources, mut ast) = (&compiled.analysis.sources, Ast::default());
     let root = sources.files().next().expect("the root is the first file");

@@ -124,7 +124,7 @@ pub fn offset(sources: &Sources, file: FileId, position: &Json) -> u32 {
 pub fn range(sources: &Sources, span: Span) -> Json {
     let [start, end] = [span.at_start(), span.at_end()].map(|at| {
         let before = &sources.text(at.file)[..at.start as usize];
-        let units = before.rsplit('\n').next().unwrap_or_default().encode_utf16().count();
+        let units = before.rsplit(['\n', '\r']).next().unwrap_or_default().encode_utf16().count();
         json!({ "line": sources.position(at).line - 1, "character": units })
     });
     json!({ "start": start, "end": end })

@@ -12,7 +12,6 @@ mod ranges;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
-use std::time::Duration;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, RequestId, Response};
 use plimsoll::{Options, Sources};
@@ -21,9 +20,6 @@ use serde_json::{Value as Json, json};
 
 use self::documents::{Documents, diagnostics, range};
 use super::Failure;
-
-/// The prover starts once the client has been silent for this long.
-const PAUSE: Duration = Duration::from_millis(150);
 
 type Job<'c> = Box<dyn FnOnce() + Send + 'c>;
 
@@ -99,10 +95,9 @@ impl<'c> Server<'c> {
         // The documents that have changed and are not yet checked, and then not yet proved.
         let (mut unchecked, mut unproved) = (Vec::<String>::new(), Vec::new());
         loop {
-            let message = match (unchecked.is_empty(), unproved.is_empty()) {
-                (false, _) => receiver.try_recv().ok(),
-                (true, false) => receiver.recv_timeout(PAUSE).ok(),
-                (true, true) => Some(
+            let message = match unchecked.is_empty() && unproved.is_empty() {
+                false => receiver.try_recv().ok(),
+                true => Some(
                     receiver
                         .recv()
                         .map_err(|_| Failure::usage("the client left without `shutdown`"))?,

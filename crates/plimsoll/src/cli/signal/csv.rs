@@ -50,7 +50,8 @@ pub struct Reader {
     rows: csv::Reader<Box<dyn Read>>,
     /// Rows that were read in search of the header, and follow it.
     ahead: VecDeque<Row>,
-    separator: u8,
+    /// Whether a comma in a number is a decimal point.
+    has_decimal_commas: bool,
     /// The cell of each column.
     positions: Vec<usize>,
     /// The most cells that a row may have.
@@ -79,6 +80,22 @@ fn separator_of(preview: &[u8]) -> u8 {
         widths.iter().rev().take(1 + usize::from(is_cut)).any(|&width| width > 1)
     };
     [b';', b'\t'].into_iter().find(parts_rows).unwrap_or(b',')
+}
+
+/// Whether some number has a comma that cannot mark thousands, as in `1,5` or `0,125`.
+fn shows_decimal_comma(preview: &[u8]) -> bool {
+    let preview = String::from_utf8_lossy(preview);
+    let whole_rows =
+        preview.rsplit_once(['\n', '\r']).filter(|_| preview.len() as u64 >= PREVIEW_BYTES);
+    let cells = whole_rows.map_or(&*preview, |it| it.0).split(['\t', '\n', '\r']);
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
+    let mut parts = cells.filter_map(|it| it.trim_matches([' ', '"', '-', '+']).split_once(','));
+    parts.any(|(whole, fraction)| {
+        let fraction = fraction.split(['e', 'E']).next().unwrap_or(fraction);
+        is_digits(whole)
+            && is_digits(fraction)
+            && (fraction.len() != 3 || whole.len() > 3 || whole == "0")
+    })
 }
 
 /// A heading without its case, its punctuation and any unit in brackets.
@@ -148,6 +165,8 @@ impl Reader {
             return Err("this is UTF-16 or not text at all; save it as CSV in UTF-8".to_owned());
         }
         let separator = separator_of(&preview);
+        let has_decimal_commas =
+            separator == b';' || separator == b'\t' && shows_decimal_comma(&preview);
         let format = format_of(&preview, separator);
         let rows = format.from_reader(
             Box::new(Cursor::new(preview).chain(input).chain(&b"\n"[..])) as Box<dyn Read>,
@@ -156,7 +175,7 @@ impl Reader {
         let mut reader = Self {
             rows,
             ahead: VecDeque::new(),
-            separator,
+            has_decimal_commas,
             positions: (0..width).collect(),
             width,
             line: 0,
@@ -261,8 +280,13 @@ impl Reader {
             }
             TypeKind::Scalar(Scalar::Bool) => text.to_lowercase(),
             TypeKind::Scalar(Scalar::F32 | Scalar::F64) | TypeKind::Fixed { .. }
-                if self.separator != b',' =>
+                if text.contains(',') =>
             {
+                if !self.has_decimal_commas {
+                    return Err(format!(
+                        "the comma in `{text}` may be a decimal point or mark thousands; write decimals with `.` and no commas, or part the cells with `;`"
+                    ));
+                }
                 text.replacen(',', ".", 1)
             }
             TypeKind::Enum { name, .. } if !text.contains("::") => {
