@@ -36,6 +36,8 @@ pub struct Program {
     pub lockstep: BTreeSet<(FuncId, Block)>,
     /// What the proofs rest on. A private field that has none is safe only with its first value.
     pub invariants: SecondaryMap<FieldId, Option<crate::Invariant>>,
+    /// A back end may run passes of its own.
+    pub optimise: bool,
 }
 
 /// All offsets are from the start of the instance.
@@ -67,10 +69,11 @@ pub struct InstanceTooLarge {
     pub bytes: u64,
 }
 
-/// Lays out a module whose streams are lowered, and adds its `init` entry.
+/// Lays out a module whose streams are lowered, and adds its `init` entry if it has none.
 pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
     module.remove_unused_functions();
-    let init = add_init_entry(&mut module);
+    let placed = module.interface.entries.iter().find(|(_, entry)| entry.kind == EntryKind::Init);
+    let init = placed.map(|(id, _)| id).unwrap_or_else(|| add_init_entry(&mut module));
     let mut layout = Layout::default();
 
     let mut fields: Vec<_> = module.interface.fields.iter().collect();
@@ -113,7 +116,7 @@ pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
         }
     }
     let (lockstep, invariants) = Default::default();
-    Ok(Program { module, layout, init, assuming, lockstep, invariants })
+    Ok(Program { module, layout, init, assuming, lockstep, invariants, optimise: false })
 }
 
 fn add_init_entry(module: &mut Module) -> EntryId {

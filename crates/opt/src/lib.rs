@@ -8,6 +8,7 @@ mod alias;
 mod branches;
 mod facts;
 mod inline;
+mod interpreter;
 mod loads;
 mod loops;
 mod narrow;
@@ -29,6 +30,7 @@ use rustc_hash::FxHashSet;
 
 pub use crate::facts::{apply_loop_bounds, remove_proved_checks};
 pub use crate::inline::inline_small_functions;
+pub use crate::interpreter::{hoist_addresses, prepare_for_interpreter};
 pub use crate::loads::reuse_loads;
 use crate::loops::{hoist, test_before_loops, unroll_inner_loops};
 pub use crate::narrow::narrow_small_values;

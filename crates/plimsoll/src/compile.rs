@@ -198,7 +198,7 @@ fn finish(
         plimsoll_opt::run_passes(&mut module, facts, options.optimise, |pass, module| {
             verify(pass, module, options)
         })?;
-    let program = Program { invariants, ..plimsoll_ir::place(module)? };
+    let program = Program { invariants, optimise: options.optimise, ..plimsoll_ir::place(module)? };
     verify("place", &program.module, options);
     Ok((program, remarks))
 }

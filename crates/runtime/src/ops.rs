@@ -183,6 +183,12 @@ macro_rules! float_arithmetic {
     };
 }
 
+/// Its large frame stays out of its callers'.
+#[inline(never)]
+fn remainder(a: f64, b: f64) -> f64 {
+    libm::fmod(a, b)
+}
+
 /// An integer division by zero gives 0, so that no bytecode can trap the host.
 #[inline(always)]
 pub fn binary(op: BinaryOp, ty: Scalar, a: u64, b: u64) -> u64 {
@@ -191,7 +197,7 @@ pub fn binary(op: BinaryOp, ty: Scalar, a: u64, b: u64) -> u64 {
             let (a, b) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
             u64::from(float_arithmetic!(op, a, b, libm::fmodf))
         }
-        Scalar::F64 => float_arithmetic!(op, f64::from_bits(a), f64::from_bits(b), libm::fmod),
+        Scalar::F64 => float_arithmetic!(op, f64::from_bits(a), f64::from_bits(b), remainder),
         _ => ty.wrap(integer_arithmetic(op, ty, a, b)),
     }
 }

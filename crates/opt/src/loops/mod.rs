@@ -14,7 +14,7 @@ use plimsoll_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::hoist::hoist;
-pub(crate) use self::unroll::unroll_inner_loops;
+pub(crate) use self::unroll::{unroll, unroll_inner_loops};
 pub(crate) use self::version::test_before_loops;
 
 /// The most instructions and blocks of a loop that is copied.

@@ -31,8 +31,14 @@ pub(crate) fn unroll_inner_loops(function: &mut Function) -> bool {
             short.extend(all);
         }
     }
+    unroll(function, &short);
+    !short.is_empty()
+}
+
+/// Each loop is innermost, has no side exit, and makes just so many passes from a constant index.
+pub(crate) fn unroll(function: &mut Function, loops: &[(&super::Loop, u64)]) {
     with_builder(function, |builder| {
-        for &(the_loop, passes) in &short {
+        for &(the_loop, passes) in loops {
             let mut parameters = the_loop.initial.clone();
             let ty = builder.ty(the_loop.end);
             let start =
@@ -57,5 +63,4 @@ pub(crate) fn unroll_inner_loops(function: &mut Function) -> bool {
         }
     });
     function.compact();
-    !short.is_empty()
 }

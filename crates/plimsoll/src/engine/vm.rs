@@ -9,10 +9,10 @@ use std::ops::Deref;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use plimsoll_ir::eval::NoNatives;
 use plimsoll_ir::{
-    EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Program,
+    EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Op, Program,
     Signature, Status, Type, TypeId, TypeKind,
 };
-use plimsoll_runtime::bytecode::{Instruction, Kind, MAGIC, Sections};
+use plimsoll_runtime::bytecode::{Decoded, Kind, MAGIC, Sections};
 use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
 use plimsoll_runtime::{Bound, LoadError, Module, Note, Trust};
 use serde::{Deserialize, Serialize};
@@ -67,16 +67,35 @@ fn with_notes<T>(
     }
 }
 
+/// The program after the passes for an interpreter, unless it then needs a larger instance.
+fn prepared(program: &Program) -> Option<Program> {
+    let mut module = program.optimise.then(|| program.module.clone())?;
+    for node in module.functions.values_mut().flat_map(|function| function.values.values_mut()) {
+        if node.op == Op::InstanceBytes {
+            node.op = Op::Const(program.layout.instance_bytes().into());
+        }
+    }
+    plimsoll_opt::prepare_for_interpreter(&mut module, |pass, module| {
+        debug_assert_eq!(plimsoll_ir::verify(module).err(), None, "after {pass}")
+    });
+    plimsoll_opt::hoist_addresses(&mut module);
+    let mut placed = plimsoll_ir::place(module).ok()?;
+    (placed.layout.arena_bytes <= program.layout.arena_bytes).then_some(())?;
+    placed.layout.arena_bytes = program.layout.arena_bytes;
+    Some(Program { invariants: program.invariants.clone(), ..placed })
+}
+
 impl Bytecode {
     pub fn compile(program: &Program) -> Result<Self, BytecodeError> {
         let (interface, layout) = (program.module.interface.clone(), &program.layout);
         let field_offsets = interface.fields.keys().map(|field| layout.fields[field]).collect();
         let metadata = Metadata { interface, state_bytes: layout.state_bytes, field_offsets };
         let metadata = postcard::to_allocvec(&metadata).map_err(|_| BytecodeError::Metadata)?;
-        Self::load_trusting(
-            plimsoll_codegen::bytecode::compile(program, &metadata)?,
-            Trust::Authentic,
-        )
+        let compile = |program: &Program| {
+            Self::load_trusting(plimsoll_codegen::bytecode::compile(program, &metadata)?, Trust::Authentic)
+        };
+        // Inlining may pass a limit that the program itself keeps to.
+        prepared(program).and_then(|it| compile(&it).ok()).map_or_else(|| compile(program), Ok)
     }
 
     /// Whether a file starts as bytecode does. No source file can.
@@ -131,7 +150,7 @@ impl Bytecode {
         entry: EntryId,
         native_cost: impl Fn(NativeId) -> u64,
     ) -> Option<u64> {
-        let cost = |instruction: &Instruction| {
+        let cost = |instruction: &Decoded| {
             let native = instruction.operand(Kind::Native).map(|it| NativeId::from_u32(it as u32));
             instruction.cost().saturating_add(native.map_or(0, &native_cost))
         };

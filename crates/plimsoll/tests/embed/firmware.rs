@@ -47,3 +47,10 @@ fn boot(image: &str) -> String {
 fn the_oven_runs_both_engines_and_swaps_its_schedule() {
     assert_eq!(boot("firmware"), model());
 }
+
+#[test]
+fn the_vm_takes_under_48_kib_of_flash_and_1_kib_of_ram() {
+    let output = boot("footprint");
+    let figures: Vec<u32> = output.split_whitespace().filter_map(|it| it.parse().ok()).collect();
+    assert!(matches!(figures[..], [1..49_152, 1..1024, 1..1024]), "{output}");
+}

@@ -3,13 +3,13 @@
 //! The weights rank instructions by the work that they do. They are not cycles of any processor: a
 //! host that has measured its own passes them to [`crate::Module::bounds_with`].
 
-use super::{Action, Instruction, Kind};
+use super::{Action, Decoded, Kind};
 use crate::ops::{BinaryOp, UnaryOp};
 
 /// A copy or a fill pays one unit for each of these that it writes.
 const BYTES_PER_UNIT: u64 = 8;
 
-impl Instruction {
+impl Decoded<'_> {
     /// The most that the instruction itself costs, leaving out the callee or native that it runs.
     pub fn cost(&self) -> u64 {
         use Action::*;

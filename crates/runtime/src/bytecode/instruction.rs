@@ -53,7 +53,7 @@ impl Instruction {
 
     /// The length of the opcode and the operands. Distances are measured from their end.
     pub fn head_bytes(&self) -> usize {
-        OPCODE_BYTES + self.action().kinds().iter().map(|kind| kind.bytes()).sum::<usize>()
+        head_bytes(self.opcode)
     }
 
     /// Appends the instruction and its list. Each value is cut to the width of its kind.
@@ -67,47 +67,65 @@ impl Instruction {
     }
 }
 
-/// An instruction read from code, with its list.
+/// An instruction where it lies in code, with its list.
 #[derive(Clone, Copy, Debug)]
 pub struct Decoded<'a> {
-    pub instruction: Instruction,
+    pub opcode: Opcode,
     /// What the next instruction must be, if this is the first of a pair.
     pub promise: Option<Opcode>,
-    list: &'a [u8],
-}
-
-fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+    /// The operands, then the list.
+    tail: &'a [u8],
 }
 
 impl<'a> Decoded<'a> {
     /// Reads the instruction at the start of `code`, unless it is unknown or cut short.
     pub fn new(code: &'a [u8]) -> Option<Self> {
-        let (number, mut rest) = code.split_first_chunk()?;
+        let (number, rest) = code.split_first_chunk()?;
         let (opcode, promise) = pairs::split(u16::from_le_bytes(*number))?;
-        let mut instruction = Instruction { opcode, operands: [0; MOST_OPERANDS] };
-        for (kind, operand) in instruction.operands_mut() {
-            *operand = little_endian(rest.split_off(..kind.bytes())?);
-        }
-        let list_bytes = instruction.list().map_or(0, |(kind, count)| count * kind.bytes() as u64);
-        Some(Self { instruction, promise, list: rest.get(..usize::try_from(list_bytes).ok()?)? })
+        let head = Self { opcode, promise, tail: rest.get(..head_bytes(opcode) - OPCODE_BYTES)? };
+        let list = (head.action().kinds().last())
+            .and_then(|&count| Some(count.element()?.bytes() as u64 * head.operand(count)?));
+        let bytes = usize::try_from(list.unwrap_or(0) + head.tail.len() as u64).ok()?;
+        Some(Self { tail: rest.get(..bytes)?, ..head })
+    }
+
+    pub fn action(&self) -> Action {
+        self.opcode.action()
+    }
+
+    /// The length of the opcode and the operands. Distances are measured from their end.
+    pub fn head_bytes(&self) -> usize {
+        head_bytes(self.opcode)
     }
 
     pub fn bytes(&self) -> usize {
-        self.instruction.head_bytes() + self.list.len()
+        OPCODE_BYTES + self.tail.len()
     }
 
     /// The operands, then the elements of the list.
-    pub fn operands(&self) -> impl Iterator<Item = (Kind, u64)> {
-        let kind = self.instruction.list().map_or(Kind::In, |(kind, _)| kind);
-        let list = self.list.chunks(kind.bytes()).map(move |bytes| (kind, little_endian(bytes)));
-        self.instruction.operands().chain(list)
+    pub fn operands(&self) -> impl Iterator<Item = (Kind, u64)> + use<'a> {
+        let (mut kinds, mut rest, mut last) = (self.action().kinds().iter(), self.tail, Kind::In);
+        core::iter::from_fn(move || {
+            last = kinds.next().copied().or(last.element()).unwrap_or(last);
+            let bytes = rest.split_off(..last.bytes())?;
+            Some((last, bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))))
+        })
     }
+
+    /// The first operand of this kind.
+    pub fn operand(&self, wanted: Kind) -> Option<u64> {
+        let mut operands = self.operands().take(self.action().kinds().len());
+        operands.find(|&(kind, _)| kind == wanted).map(|(_, value)| value)
+    }
+}
+
+fn head_bytes(opcode: Opcode) -> usize {
+    OPCODE_BYTES + opcode.action().kinds().iter().map(|kind| kind.bytes()).sum::<usize>()
 }
 
 impl fmt::Display for Decoded<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.instruction.action())?;
+        write!(f, "{:?}", self.action())?;
         self.operands().try_for_each(|(kind, value)| match kind {
             Kind::In | Kind::Out | Kind::InOut | Kind::Counter => write!(f, " s{value}"),
             Kind::Immediate => write!(f, " {}", value as i64),

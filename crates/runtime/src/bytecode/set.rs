@@ -7,12 +7,13 @@
 //! the file format: new ones go at the end.
 
 use super::operand::{self, Kind};
+use super::pairs::is_common;
 use crate::Scalar;
 use crate::ops::{BinaryOp, Comparison, UnaryOp};
-use crate::vm::{Core, Flow, Handler, alone};
+use crate::vm::{COMPACT, Core, Flow, Handler, alone, general};
 
 macro_rules! forms {
-    ($($(#[$doc:meta])* $form:ident($($parameter:ty),*) { $($operand:ident: $kind:ident),* })*) => {
+    ($($(#[$doc:meta])* $form:ident($($name:ident: $parameter:ty),*) { $($operand:ident: $kind:ident),* })*) => {
         /// What an instruction does: a form with its operator and type.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Action { $($(#[$doc])* $form($($parameter),*),)* }
@@ -21,6 +22,14 @@ macro_rules! forms {
             /// The kinds of the operands, in the order of their encoding.
             pub const fn kinds(self) -> &'static [Kind] {
                 match self { $(Self::$form(..) => &[$(Kind::$kind),*],)* }
+            }
+
+            /// Runs an instruction whose operator and type are known only now.
+            #[inline(always)]
+            pub(crate) fn perform(self, core: &mut Core) -> Flow {
+                match self {
+                    $(Self::$form($($name),*) => form::$form::fetch(core).run(core, $($name),*),)*
+                }
             }
         }
 
@@ -52,72 +61,72 @@ forms! {
     /// Takes target number `value - least`, or `default` if there is none.
     Table() { value: In, least: Immediate, default: Target, targets: Targets }
     /// Sets the counter to `end - index`, or leaves for `exit`, just past the loop's `LoopNext`.
-    LoopEnter(Scalar) { index: In, end: In, counter: Counter, cap: Cap, exit: Target }
+    LoopEnter(ty: Scalar) { index: In, end: In, counter: Counter, cap: Cap, exit: Target }
     /// Ends a loop's body: adds one to the index, and goes back unless that was the last pass.
     LoopNext() { index: InOut, counter: Counter, body: Back }
     /// A `LoopNext` from the middle of the body.
     LoopSkip() { index: InOut, counter: Counter, body: Back, exit: Target }
     /// Jumps if the comparison gives this answer.
-    Branch(Comparison, Scalar, bool) { a: In, b: In, target: Target }
-    BranchImmediate(Comparison, Scalar, bool) { a: In, b: Immediate, target: Target }
+    Branch(comparison: Comparison, ty: Scalar, answer: bool) { a: In, b: In, target: Target }
+    BranchImmediate(comparison: Comparison, ty: Scalar, answer: bool) { a: In, b: Immediate, target: Target }
 
     /// Faults unless the comparison holds.
-    Check(Comparison, Scalar) { a: In, b: In, site: Site }
-    CheckImmediate(Comparison, Scalar) { a: In, b: Immediate, site: Site }
-    Compare(Comparison, Scalar) { to: Out, a: In, b: In }
-    CompareImmediate(Comparison, Scalar) { to: Out, a: In, b: Immediate }
+    Check(comparison: Comparison, ty: Scalar) { a: In, b: In, site: Site }
+    CheckImmediate(comparison: Comparison, ty: Scalar) { a: In, b: Immediate, site: Site }
+    Compare(comparison: Comparison, ty: Scalar) { to: Out, a: In, b: In }
+    CompareImmediate(comparison: Comparison, ty: Scalar) { to: Out, a: In, b: Immediate }
 
     Constant() { to: Out, value: Immediate }
     Move() { to: Out, value: In }
     Select() { to: Out, condition: In, then: In, otherwise: In }
-    Cast(Scalar, Scalar) { to: Out, a: In }
-    Unary(UnaryOp, Scalar) { to: Out, a: In }
-    Binary(BinaryOp, Scalar) { to: Out, a: In, b: In }
-    BinaryImmediate(BinaryOp, Scalar) { to: Out, a: In, b: Immediate }
+    Cast(from: Scalar, ty: Scalar) { to: Out, a: In }
+    Unary(op: UnaryOp, ty: Scalar) { to: Out, a: In }
+    Binary(op: BinaryOp, ty: Scalar) { to: Out, a: In, b: In }
+    BinaryImmediate(op: BinaryOp, ty: Scalar) { to: Out, a: In, b: Immediate }
     /// Faults if the result does not fit.
-    Checked(BinaryOp, Scalar) { to: Out, a: In, b: In, site: Site }
-    CheckedImmediate(BinaryOp, Scalar) { to: Out, a: In, b: Immediate, site: Site }
+    Checked(op: BinaryOp, ty: Scalar) { to: Out, a: In, b: In, site: Site }
+    CheckedImmediate(op: BinaryOp, ty: Scalar) { to: Out, a: In, b: Immediate, site: Site }
     /// `a * b + c`. Floats round twice.
-    MultiplyAdd(Scalar) { to: Out, a: In, b: In, c: In }
+    MultiplyAdd(ty: Scalar) { to: Out, a: In, b: In, c: In }
     /// `c - a * b`.
-    MultiplySubtract(Scalar) { to: Out, a: In, b: In, c: In }
+    MultiplySubtract(ty: Scalar) { to: Out, a: In, b: In, c: In }
     /// `(a >> count) & mask`, with a logical shift.
     Extract() { to: Out, a: In, count: Immediate, mask: Immediate }
     /// `a.max(least).min(greatest)`, on signed numbers.
     Clamp() { to: Out, a: In, least: Immediate, greatest: Immediate }
     /// `(a op count) ^ b`, where `op` is a shift.
-    ShiftXor(BinaryOp, Scalar) { to: Out, a: In, count: Immediate, b: In }
+    ShiftXor(op: BinaryOp, ty: Scalar) { to: Out, a: In, count: Immediate, b: In }
     /// `if a comparison b { then } else { otherwise }`.
-    SelectIf(Comparison, Scalar) { to: Out, a: In, b: In, then: In, otherwise: In }
+    SelectIf(comparison: Comparison, ty: Scalar) { to: Out, a: In, b: In, then: In, otherwise: In }
     AnyUnary() { to: Out, a: In, op: UnaryOperator, ty: Integer }
     AnyBinary() { to: Out, a: In, b: In, op: BinaryOperator, ty: Integer }
     AnyOverflows() { to: Out, a: In, b: In, op: BinaryOperator, ty: Integer }
     AnyCast() { to: Out, a: In, from: Number, ty: Number }
 
-    /// `pointer + index * stride + offset`.
+    /// `pointer + index * stride + offset`, which wraps within the pointer's region.
     Address() { to: Out, pointer: In, index: In, stride: Stride, offset: Offset }
     Copy() { to: In, from: In, bytes: Bytes }
     Fill() { to: In, byte: Immediate, bytes: Bytes }
     /// From a fixed place in the instance, with no check.
-    LoadField(Scalar) { to: Out, base: Base }
+    LoadField(ty: Scalar) { to: Out, base: Base }
     /// From an array in the instance. The index check is also the region check.
-    LoadElement(Scalar) {
+    LoadElement(ty: Scalar) {
         to: Out, index: In, stride: Stride, base: Base, length: Length, site: Site
     }
-    LoadPointer(Scalar) { to: Out, pointer: In, offset: Offset }
-    LoadIndexed(Scalar) { to: Out, pointer: In, index: In, stride: Stride, offset: Offset }
+    LoadPointer(ty: Scalar) { to: Out, pointer: In, offset: Offset }
+    LoadIndexed(ty: Scalar) { to: Out, pointer: In, index: In, stride: Stride, offset: Offset }
     /// `LoadIndexed` that first faults unless the index is below `length`.
-    LoadBounded(Scalar) {
+    LoadBounded(ty: Scalar) {
         to: Out, pointer: In, index: In, stride: Stride, offset: Offset, length: In, site: Site
     }
-    StoreField(Scalar) { value: In, base: Base }
-    StoreImmediate(Scalar) { value: Immediate, base: Base }
-    StoreElement(Scalar) {
+    StoreField(ty: Scalar) { value: In, base: Base }
+    StoreImmediate(ty: Scalar) { value: Immediate, base: Base }
+    StoreElement(ty: Scalar) {
         value: In, index: In, stride: Stride, base: Base, length: Length, site: Site
     }
-    StorePointer(Scalar) { value: In, pointer: In, offset: Offset }
-    StoreIndexed(Scalar) { value: In, pointer: In, index: In, stride: Stride, offset: Offset }
-    StoreBounded(Scalar) {
+    StorePointer(ty: Scalar) { value: In, pointer: In, offset: Offset }
+    StoreIndexed(ty: Scalar) { value: In, pointer: In, index: In, stride: Stride, offset: Offset }
+    StoreBounded(ty: Scalar) {
         value: In, pointer: In, index: In, stride: Stride, offset: Offset, length: In, site: Site
     }
 }
@@ -132,6 +141,11 @@ pub(crate) struct Op<const NUMBER: u16>;
 pub(crate) trait Perform {
     /// Runs the instruction, whose opcode has been fetched.
     fn perform(core: &mut Core) -> Flow;
+}
+
+/// A float remainder has one as it needs much stack, which should not come on top of [`general`]'s.
+const fn has_own_handler(opcode: Opcode) -> bool {
+    is_common(opcode) || matches!(opcode.action(), Action::Binary(BinaryOp::Rem, Scalar::F64))
 }
 
 macro_rules! opcodes {
@@ -163,7 +177,9 @@ macro_rules! opcodes {
             }
         })*
 
-        pub(crate) const SINGLES: [Handler; ACTIONS.len()] = [$(alone::<Op<$number>>,)*];
+        pub(crate) const SINGLES: [Handler; ACTIONS.len()] = [$(
+            if COMPACT && !has_own_handler(Opcode($number)) { general } else { alone::<Op<$number>> },
+        )*];
     };
 }
 

@@ -9,7 +9,7 @@
 use super::paths::Paths;
 use super::{Bound, Flaw, LoadError, Note};
 use crate::Scalar;
-use crate::bytecode::{Action, Decoded, FunctionHeader, Instruction, Kind, NO_SITE, Sections};
+use crate::bytecode::{Action, Decoded, FunctionHeader, Kind, NO_SITE, Sections};
 use crate::ops::{BinaryOp, UnaryOp};
 
 struct Verifier<'a> {
@@ -28,7 +28,7 @@ struct Verifier<'a> {
 pub(super) fn verify(
     sections: &Sections,
     callees: &[Note],
-    cost: &dyn Fn(&Instruction) -> u64,
+    cost: &dyn Fn(&Decoded) -> u64,
     notes: &mut [Note],
 ) -> Result<Bound, LoadError> {
     let function = callees.len();
@@ -49,18 +49,18 @@ pub(super) fn verify(
 }
 
 impl Verifier<'_> {
-    fn run(mut self, cost: &dyn Fn(&Instruction) -> u64) -> Result<Bound, LoadError> {
+    fn run(mut self, cost: &dyn Fn(&Decoded) -> u64) -> Result<Bound, LoadError> {
         let (mut falls_through, mut promise) = (true, None);
         while (self.offset as usize) < self.code.len() {
             self.paths.arrive(self.offset);
             let decoded = Decoded::new(&self.code[self.offset as usize..]);
-            let decoded = decoded.as_ref().ok_or(self.invalid(Flaw::Encoding))?;
-            self.require(promise.is_none_or(|it| it == decoded.instruction.opcode()), Flaw::Pair)?;
+            let decoded = &decoded.ok_or(self.invalid(Flaw::Encoding))?;
+            self.require(promise.is_none_or(|it| it == decoded.opcode), Flaw::Pair)?;
             promise = decoded.promise;
             for (kind, value) in decoded.operands() {
-                self.require(self.allows(&decoded.instruction, kind, value), Flaw::Operand(kind))?;
+                self.require(self.allows(decoded, kind, value), Flaw::Operand(kind))?;
             }
-            self.paths.spend(cost(&decoded.instruction))?;
+            self.paths.spend(cost(decoded))?;
             falls_through = self.follow(decoded)?;
             self.offset += decoded.bytes() as u32;
             let passed_over = self.paths.next_target().is_some_and(|target| target < self.offset);
@@ -81,7 +81,7 @@ impl Verifier<'_> {
         if holds { Ok(()) } else { Err(self.invalid(flaw)) }
     }
 
-    fn allows(&self, instruction: &Instruction, kind: Kind, value: u64) -> bool {
+    fn allows(&self, instruction: &Decoded, kind: Kind, value: u64) -> bool {
         let slots = u64::from(self.header.slots);
         let scalar = || Scalar::ALL.get(value as usize);
         match kind {
@@ -110,7 +110,7 @@ impl Verifier<'_> {
     }
 
     /// How many arguments a call's function or native takes.
-    fn parameters(&self, call: &Instruction) -> Option<u32> {
+    fn parameters(&self, call: &Decoded) -> Option<u32> {
         match call.operand(Kind::Function) {
             Some(function) => Some(self.sections.function(function as usize)?.parameters),
             None => self.sections.native_arguments(call.operand(Kind::Native)? as u32),
@@ -118,8 +118,7 @@ impl Verifier<'_> {
     }
 
     /// Follows the instruction's control flow. Returns whether it can fall through.
-    fn follow(&mut self, decoded: &Decoded) -> Result<bool, LoadError> {
-        let instruction = &decoded.instruction;
+    fn follow(&mut self, instruction: &Decoded) -> Result<bool, LoadError> {
         let end = end_of(instruction, self.offset);
         let operand = |kind| instruction.operand(kind).unwrap_or(0);
         match instruction.action() {
@@ -151,7 +150,7 @@ impl Verifier<'_> {
                 return Ok(false);
             }
             action => {
-                for (_, distance) in decoded.operands().filter(|(kind, _)| *kind == Kind::Target) {
+                for (_, distance) in instruction.operands().filter(|(kind, _)| *kind == Kind::Target) {
                     self.paths.branch((end + distance) as u32)?;
                 }
                 if matches!(action, Action::Jump() | Action::Table()) {
@@ -171,10 +170,10 @@ impl Verifier<'_> {
     }
 
     /// The cap and the exit of the innermost loop, to whose body `back_edge` must lead.
-    fn innermost_loop(&self, back_edge: &Instruction) -> Result<(u64, u64), LoadError> {
+    fn innermost_loop(&self, back_edge: &Decoded) -> Result<(u64, u64), LoadError> {
         let start = self.paths.innermost_loop().ok_or(self.invalid(Flaw::Nesting))?;
         let enter = Decoded::new(&self.code[start as usize..]);
-        let enter = &enter.as_ref().ok_or(self.invalid(Flaw::Encoding))?.instruction;
+        let enter = &enter.ok_or(self.invalid(Flaw::Encoding))?;
         let body = end_of(enter, start);
         let distance = end_of(back_edge, self.offset) - body;
         self.require(back_edge.operand(Kind::Back) == Some(distance), Flaw::Nesting)?;
@@ -184,12 +183,12 @@ impl Verifier<'_> {
 }
 
 /// The point from which the distances of an instruction at `offset` are measured.
-fn end_of(instruction: &Instruction, offset: u32) -> u64 {
+fn end_of(instruction: &Decoded, offset: u32) -> u64 {
     u64::from(offset) + instruction.head_bytes() as u64
 }
 
 /// The end of the last byte of the instance that an instruction with a `Base` can touch.
-fn reach(instruction: &Instruction) -> u64 {
+fn reach(instruction: &Decoded) -> u64 {
     use Action::*;
     let (LoadField(ty) | LoadElement(ty) | StoreField(ty) | StoreImmediate(ty) | StoreElement(ty)) =
         instruction.action()

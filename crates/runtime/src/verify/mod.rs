@@ -11,7 +11,7 @@ mod trust;
 pub use error::{Flaw, LoadError};
 pub use trust::Trust;
 
-use crate::bytecode::{Instruction, Kind, Sections};
+use crate::bytecode::{Decoded, Kind, Sections};
 use crate::state::Fields;
 
 /// Bytecode that the verifier has accepted. The VM runs it with no check but those that its
@@ -72,7 +72,7 @@ impl<'a> Module<'a> {
         if !Fields(sections.fields).fit(sections.instance_bytes as usize) {
             return Err(LoadError::Fields);
         }
-        let bounds = analyse(&sections, &Instruction::cost, notes)?;
+        let bounds = analyse(&sections, &|it| it.cost(), notes)?;
         let mut worst = Bound::default();
         for entry in 0..sections.entry_count() as u32 {
             let Bound { cost, slots } = bounds.entry(entry).ok_or(LoadError::Entry(entry))?;
@@ -98,13 +98,13 @@ impl<'a> Module<'a> {
 
     /// The bounds under the standard cost table.
     pub fn bounds<'n>(&'n self, notes: &'n mut [Note]) -> Result<Bounds<'n>, LoadError> {
-        self.bounds_with(&Instruction::cost, notes)
+        self.bounds_with(&|it| it.cost(), notes)
     }
 
     /// The bounds under a host's own costs, which may include those of its natives.
     pub fn bounds_with<'n>(
         &'n self,
-        cost: &dyn Fn(&Instruction) -> u64,
+        cost: &dyn Fn(&Decoded) -> u64,
         notes: &'n mut [Note],
     ) -> Result<Bounds<'n>, LoadError> {
         analyse(&self.sections, cost, notes)
@@ -123,7 +123,7 @@ impl<'a> Module<'a> {
 #[inline(never)]
 fn analyse<'a>(
     sections: &'a Sections<'a>,
-    cost: &dyn Fn(&Instruction) -> u64,
+    cost: &dyn Fn(&Decoded) -> u64,
     notes: &'a mut [Note],
 ) -> Result<Bounds<'a>, LoadError> {
     let count = sections.function_count();

@@ -9,26 +9,32 @@
 
 use core::slice;
 
-use super::{Buffer, LONGEST_CHAIN, Regions, Trap, Vm};
+use super::memory::Pointer;
+use super::{Buffer, COMPACT, LONGEST_CHAIN, Regions, Trap, Vm};
 use crate::bytecode::operand::{Arguments, Back, Base, Frame, Function, In, Length, Native, Out};
 use crate::bytecode::operand::{Stride, Target, Targets};
 use crate::bytecode::pairs::{self, HANDLERS};
 use crate::bytecode::set::{Perform, SINGLES};
-use crate::bytecode::{FunctionHeader, Kind};
+use crate::bytecode::{FunctionHeader, Kind, Opcode};
 use crate::host::{Natives, Status};
 use crate::{Module, Scalar};
 
-/// `Ok` to go on with the next instruction.
-pub(crate) type Flow = Result<(), Ended>;
+/// `Ok` to go on with the instruction that follows.
+pub(crate) type Flow = Result<(), Stop>;
 
-/// The call has its outcome.
-pub(crate) struct Ended;
+pub(crate) enum Stop {
+    /// Control goes on elsewhere. Each way has a dispatch of its own, which is predicted apart.
+    Jumped,
+    /// The call has its outcome.
+    Ended,
+}
 
 /// Runs one instruction, whose opcode has been fetched. It takes the registers, then the length of
 /// the chain that is left.
 pub(crate) type Handler = fn(*const u8, *mut u64, &mut Call, *mut u8, u32);
 
 /// What one call of an entry keeps in memory.
+#[repr(C)]
 pub(crate) struct Call<'a> {
     regions: Regions<'a>,
     module: &'a Module<'a>,
@@ -44,6 +50,8 @@ pub(crate) struct Core<'c, 'a> {
     frame: *mut u64,
     instance: *mut u8,
     call: &'c mut Call<'a>,
+    /// Operators and types are not constants here, so their code is better called than inlined.
+    pub(super) is_general: bool,
 }
 
 /// Slot 0 of a frame holds the caller's place in the code, its frame's size and the slot for the
@@ -52,44 +60,54 @@ const LINK_FRAME: u32 = 32;
 const LINK_RESULT: u32 = 48;
 
 impl<'a> Call<'a> {
-    /// Runs an entry. `between` sees the code offset and the first slot of the frame before each
-    /// chain of `chain` instructions.
+    /// Runs an entry. If there is a `meter`, it sees the code offset and the first slot of the frame
+    /// before each instruction.
     #[inline(always)]
     pub(super) fn run(
         vm: &'a mut Vm,
         (entry, arguments): (u32, &[u64]),
         buffers: &'a mut [Buffer],
         natives: &'a mut dyn Natives,
-        chain: u32,
-        mut between: impl FnMut(usize, usize),
+        mut meter: Option<impl FnMut(usize, usize)>,
     ) -> Result<Status, Trap> {
         let (module, sections) = (vm.module, vm.module.sections());
         let header = sections.entry(entry).and_then(|function| sections.function(function));
         let header = header.filter(|header| header.parameters as usize == arguments.len());
         let start = header.ok_or(Trap::NoSuchEntry)?.start as usize;
-        vm.slots[0] = 0;
-        vm.slots[1..=arguments.len()].copy_from_slice(arguments);
+        let (link, parameters) = vm.slots.split_first_mut().ok_or(Trap::TooLittleMemory)?;
+        *link = 0;
+        parameters[..arguments.len()].copy_from_slice(arguments);
         // `Vm::new` has checked the sizes of the slots and the instance.
         let (code, slots) = (sections.code.as_ptr(), vm.slots.as_mut_ptr());
-        let (next, regions) = (code.wrapping_add(start), Regions::EMPTY);
+        let (next, regions) = (code.wrapping_add(start), Regions::new());
         let call = &mut Self { regions, module, natives, next, frame: slots, outcome: None };
         let instance = call.regions.fill(vm.instance, sections.constants, buffers)?;
         loop {
-            between(
-                call.next.addr() - code.addr(),
-                (call.frame.addr() - slots.addr()) / size_of::<u64>(),
-            );
-            let core = Core { next: call.next, frame: call.frame, call, instance };
-            if chain == 1 {
-                core.step()
-            } else {
-                core.dispatch(chain)
+            let core = Core { next: call.next, frame: call.frame, call, instance, is_general: false };
+            match &mut meter {
+                Some(meter) => {
+                    let frame = (core.frame.addr() - slots.addr()) / size_of::<u64>();
+                    meter(core.next.addr() - code.addr(), frame);
+                    core.step(|_| general);
+                }
+                None if COMPACT => core.step(|opcode| {
+                    let singles: &'static [Handler] = &SINGLES;
+                    singles[usize::from(opcode.number())]
+                }),
+                None => resume(core.next, core.frame, core.call, instance),
             }
             if let Some(outcome) = call.outcome {
                 return outcome;
             }
         }
     }
+}
+
+/// Starts a chain. It is out of line so that no other crate names the table of handlers, which would
+/// cost each dispatch a load.
+#[inline(never)]
+fn resume(next: *const u8, frame: *mut u64, call: &mut Call, instance: *mut u8) {
+    Core { next, frame, call, instance, is_general: false }.dispatch(LONGEST_CHAIN);
 }
 
 /// The [`Handler`] of an instruction.
@@ -100,13 +118,25 @@ pub(crate) fn alone<A: Perform>(
     instance: *mut u8,
     chain: u32,
 ) {
-    let mut core = Core { next, frame, call, instance };
-    if A::perform(&mut core).is_ok() {
-        core.go_on(chain);
-    }
+    let mut core = Core { next, frame, call, instance, is_general: false };
+    let flow = A::perform(&mut core);
+    core.follow(flow, chain);
 }
 
-/// The [`Handler`] of a pair. `A` does not branch, so `B` is next.
+/// The [`Handler`] of any instruction, which it looks up. It is small, and slow.
+pub(crate) fn general(
+    next: *const u8,
+    frame: *mut u64,
+    call: &mut Call,
+    instance: *mut u8,
+    chain: u32,
+) {
+    let mut core = Core { next: next.wrapping_sub(size_of::<u16>()), frame, call, instance, is_general: true };
+    let flow = core.fetch_opcode().action().perform(&mut core);
+    core.follow(flow, chain);
+}
+
+/// The [`Handler`] of a pair. `B` is next if `A` falls through.
 pub(crate) fn both<A: Perform, B: Perform>(
     next: *const u8,
     frame: *mut u64,
@@ -114,13 +144,13 @@ pub(crate) fn both<A: Perform, B: Perform>(
     instance: *mut u8,
     chain: u32,
 ) {
-    let mut core = Core { next, frame, call, instance };
-    if A::perform(&mut core).is_ok() {
-        core.fetch::<{ size_of::<u16>() }>();
-        if B::perform(&mut core).is_ok() {
-            core.go_on(chain);
-        }
+    let mut core = Core { next, frame, call, instance, is_general: false };
+    if let stop @ Err(_) = A::perform(&mut core) {
+        return core.follow(stop, chain);
     }
+    core.fetch::<{ size_of::<u16>() }>();
+    let flow = B::perform(&mut core);
+    core.follow(flow, chain);
 }
 
 impl<'a> Core<'_, 'a> {
@@ -132,14 +162,25 @@ impl<'a> Core<'_, 'a> {
         handler(self.next, self.frame, self.call, self.instance, chain);
     }
 
+    #[inline(always)]
+    fn fetch_opcode(&mut self) -> Opcode {
+        // SAFETY: as in `dispatch`.
+        unsafe { pairs::split(u16::from_le_bytes(self.fetch())).unwrap_unchecked().0 }
+    }
+
     /// Runs one instruction, even if it is the first of a pair.
     #[inline(always)]
-    fn step(mut self) {
-        // SAFETY: as in `dispatch`.
-        let (opcode, _) =
-            unsafe { pairs::split(u16::from_le_bytes(self.fetch())).unwrap_unchecked() };
-        let singles: &'static [Handler] = &SINGLES;
-        singles[usize::from(opcode.number())](self.next, self.frame, self.call, self.instance, 1);
+    fn step(mut self, handler: impl Fn(Opcode) -> Handler) {
+        handler(self.fetch_opcode())(self.next, self.frame, self.call, self.instance, 1);
+    }
+
+    #[inline(always)]
+    fn follow(self, flow: Flow, chain: u32) {
+        match flow {
+            Ok(()) => self.go_on(chain),
+            Err(Stop::Jumped) => self.go_on(chain),
+            Err(Stop::Ended) => {}
+        }
     }
 
     /// Calls the next handler, or at the end of the chain returns to [`Call::run`].
@@ -154,10 +195,10 @@ impl<'a> Core<'_, 'a> {
     }
 
     #[inline(always)]
-    pub(super) fn end<T>(&mut self, outcome: Result<Status, Trap>) -> Result<T, Ended> {
+    pub(super) fn end<T>(&mut self, outcome: Result<Status, Trap>) -> Result<T, Stop> {
         core::hint::cold_path();
         self.call.outcome = Some(outcome);
-        Err(Ended)
+        Err(Stop::Ended)
     }
 
     #[inline(always)]
@@ -193,6 +234,33 @@ impl<'a> Core<'_, 'a> {
         self.read(slot.0)
     }
 
+    /// The pointer in a slot, with `distance` added to its offset. Each half is read by itself,
+    /// which takes fewer instructions than to split the whole.
+    #[inline(always)]
+    pub(super) fn pointer(&self, slot: In, distance: u32) -> Pointer {
+        // SAFETY: as in `read`.
+        let halves = unsafe { &*self.frame.add(slot.0.into()).cast::<[u32; 2]>() };
+        let low = usize::from(cfg!(target_endian = "big"));
+        Pointer { region: halves[1 - low], offset: halves[low].wrapping_add(distance) }
+    }
+
+    /// As [`Self::set`]. An `f32` goes from its register to the slot with no stop in an integer one.
+    #[inline(always)]
+    pub(super) fn set_as(&mut self, ty: Scalar, slot: Out, value: u64) -> Flow {
+        #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
+        if ty == Scalar::F32 {
+            use core::arch::x86_64::{_mm_castps_pd, _mm_set_ss, _mm_store_sd};
+            // SAFETY: as in `write`, and the target has SSE2.
+            unsafe {
+                let lanes = _mm_castps_pd(_mm_set_ss(f32::from_bits(value as u32)));
+                _mm_store_sd(self.frame.add(slot.0.into()).cast(), lanes);
+            }
+            return Ok(());
+        }
+        _ = ty;
+        self.set(slot, value)
+    }
+
     #[inline(always)]
     pub(super) fn set(&mut self, slot: Out, value: u64) -> Flow {
         self.write(slot.0, value);
@@ -200,13 +268,15 @@ impl<'a> Core<'_, 'a> {
     }
 
     #[inline(always)]
-    pub(super) fn jump(&mut self, target: Target) {
+    pub(super) fn jump(&mut self, target: Target) -> Flow {
         self.next = self.next.wrapping_add(target.0 as usize);
+        Err(Stop::Jumped)
     }
 
     #[inline(always)]
-    pub(super) fn jump_back(&mut self, body: Back) {
+    pub(super) fn jump_back(&mut self, body: Back) -> Flow {
         self.next = self.next.wrapping_sub(body.0 as usize);
+        Err(Stop::Jumped)
     }
 
     /// Element `index` of the list of targets that follows, if it has one.

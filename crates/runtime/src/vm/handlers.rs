@@ -3,12 +3,13 @@
 
 use core::hint::{cold_path, select_unpredictable};
 
-use super::{Core, Ended, Flow, Trap};
+use super::memory::Pointer;
+use super::{Core, Flow, Stop, Trap};
 use crate::Scalar;
 use crate::bytecode::NO_SITE;
-use crate::bytecode::operand::{Counter, In, InOut, Offset, Out, Site, Stride};
+use crate::bytecode::operand::{Counter, In, InOut, Offset, Out, Site, Stride, Target};
 use crate::bytecode::set::form;
-use crate::host::{Memory, Status};
+use crate::host::Status;
 use crate::ops::{self, BinaryOp, Comparison, UnaryOp};
 
 /// Gives each form its `run`. A debug build calls them, and so compiles each form only once.
@@ -35,20 +36,16 @@ handlers! {
         let status = core.call_native(native, frame, arguments);
         core.set(to, i64::from(status) as u64)
     }
-    Jump { target } |core| {
-        core.jump(target);
-        Ok(())
-    }
+    Jump { target } |core| { core.jump(target) }
     Table { value, least, default, targets } |core| {
         let listed = core.listed_target(targets, core.get(value).wrapping_sub(least.0));
-        core.jump(listed.unwrap_or(default));
-        Ok(())
+        core.jump(listed.unwrap_or(default))
     }
     LoopEnter { index, end, counter, cap, exit } |core, ty: Scalar| {
         let (index, end) = (core.get(index), core.get(end));
         if !ops::compare(Comparison::Lt, ty, index, end) {
             cold_path();
-            core.jump(exit);
+            return core.jump(exit);
         } else if end.wrapping_sub(index) > cap.0 {
             return core.end(Err(Trap::CapPassed));
         }
@@ -56,32 +53,16 @@ handlers! {
         Ok(())
     }
     LoopNext { index, counter, body } |core| {
-        if another_pass(core, index, counter) { core.jump_back(body) } else { cold_path() }
-        Ok(())
+        if another_pass(core, index, counter) { core.jump_back(body) } else { Ok(()) }
     }
     LoopSkip { index, counter, body, exit } |core| {
-        if another_pass(core, index, counter) {
-            core.jump_back(body);
-        } else {
-            cold_path();
-            core.jump(exit);
-        }
-        Ok(())
+        if another_pass(core, index, counter) { core.jump_back(body) } else { core.jump(exit) }
     }
     Branch { a, b, target } |core, comparison: Comparison, ty: Scalar, answer: bool| {
-        if ops::compare(comparison, ty, core.get(a), core.get(b)) == answer {
-            // A real branch can be predicted, where a conditional move would hold up the next fetch.
-            cold_path();
-            core.jump(target);
-        }
-        Ok(())
+        core.jump_if(ops::compare(comparison, ty, core.get(a), core.get(b)) == answer, target)
     }
     BranchImmediate { a, b, target } |core, comparison: Comparison, ty: Scalar, answer: bool| {
-        if ops::compare(comparison, ty, core.get(a), b.0) == answer {
-            cold_path();
-            core.jump(target);
-        }
-        Ok(())
+        core.jump_if(ops::compare(comparison, ty, core.get(a), b.0) == answer, target)
     }
 
     Check { a, b, site } |core, comparison: Comparison, ty: Scalar| {
@@ -103,13 +84,13 @@ handlers! {
         let (then, otherwise) = (core.get(then), core.get(otherwise));
         core.set(to, select_unpredictable(core.get(condition) != 0, then, otherwise))
     }
-    Cast { to, a } |core, from: Scalar, ty: Scalar| { core.set(to, ops::cast(from, ty, core.get(a))) }
-    Unary { to, a } |core, op: UnaryOp, ty: Scalar| { core.set(to, ops::unary(op, ty, core.get(a))) }
+    Cast { to, a } |core, from: Scalar, ty: Scalar| { core.set(to, core.cast(from, ty, core.get(a))) }
+    Unary { to, a } |core, op: UnaryOp, ty: Scalar| { core.set(to, core.unary(op, ty, core.get(a))) }
     Binary { to, a, b } |core, op: BinaryOp, ty: Scalar| {
-        core.set(to, ops::binary(op, ty, core.get(a), core.get(b)))
+        core.set_as(ty, to, core.binary(op, ty, core.get(a), core.get(b)))
     }
     BinaryImmediate { to, a, b } |core, op: BinaryOp, ty: Scalar| {
-        core.set(to, ops::binary(op, ty, core.get(a), b.0))
+        core.set_as(ty, to, core.binary(op, ty, core.get(a), b.0))
     }
     Checked { to, a, b, site } |core, op: BinaryOp, ty: Scalar| {
         let result = core.checked(op, ty, (core.get(a), core.get(b)), site)?;
@@ -120,12 +101,12 @@ handlers! {
         core.set(to, result)
     }
     MultiplyAdd { to, a, b, c } |core, ty: Scalar| {
-        let product = ops::binary(BinaryOp::Mul, ty, core.get(a), core.get(b));
-        core.set(to, ops::binary(BinaryOp::Add, ty, product, core.get(c)))
+        let product = core.binary(BinaryOp::Mul, ty, core.get(a), core.get(b));
+        core.set_as(ty, to, core.binary(BinaryOp::Add, ty, product, core.get(c)))
     }
     MultiplySubtract { to, a, b, c } |core, ty: Scalar| {
-        let product = ops::binary(BinaryOp::Mul, ty, core.get(a), core.get(b));
-        core.set(to, ops::binary(BinaryOp::Sub, ty, core.get(c), product))
+        let product = core.binary(BinaryOp::Mul, ty, core.get(a), core.get(b));
+        core.set_as(ty, to, core.binary(BinaryOp::Sub, ty, core.get(c), product))
     }
     Extract { to, a, count, mask } |core| {
         core.set(to, ops::binary(BinaryOp::Shr, Scalar::U64, core.get(a), count.0) & mask.0)
@@ -135,31 +116,35 @@ handlers! {
         core.set(to, ops::binary(BinaryOp::Min, Scalar::I64, raised, greatest.0))
     }
     ShiftXor { to, a, count, b } |core, op: BinaryOp, ty: Scalar| {
-        core.set(to, ops::binary(op, ty, core.get(a), count.0) ^ core.get(b))
+        core.set(to, core.binary(op, ty, core.get(a), count.0) ^ core.get(b))
     }
     SelectIf { to, a, b, then, otherwise } |core, comparison: Comparison, ty: Scalar| {
         let holds = ops::compare(comparison, ty, core.get(a), core.get(b));
         core.set(to, select_unpredictable(holds, core.get(then), core.get(otherwise)))
     }
-    AnyUnary { to, a, op, ty } |core| { core.set(to, any_unary(op.0, ty.0, core.get(a))) }
+    AnyUnary { to, a, op, ty } |core| {
+        core.set(to, called::unary(UnaryOp::ALL[usize::from(op.0)], scalar(ty.0), core.get(a)))
+    }
     AnyBinary { to, a, b, op, ty } |core| {
-        core.set(to, any_binary(op.0, ty.0, core.get(a), core.get(b)))
+        core.set(to, called::binary(operator(op.0), scalar(ty.0), core.get(a), core.get(b)))
     }
     AnyOverflows { to, a, b, op, ty } |core| {
-        core.set(to, any_overflows(op.0, ty.0, core.get(a), core.get(b)).into())
+        core.set(to, called::overflows(operator(op.0), scalar(ty.0), core.get(a), core.get(b)).into())
     }
-    AnyCast { to, a, from, ty } |core| { core.set(to, any_cast(from.0, ty.0, core.get(a))) }
+    AnyCast { to, a, from, ty } |core| {
+        core.set(to, called::cast(scalar(from.0), scalar(ty.0), core.get(a)))
+    }
 
     Address { to, pointer, index, stride, offset } |core| {
-        core.set(to, address(core, pointer, index, stride, offset))
+        core.set(to, address(core, pointer, index, stride, offset).bits())
     }
     Copy { to, from, bytes } |core| {
-        let (to, from) = (core.get(to), core.get(from));
+        let (to, from) = (core.pointer(to, 0), core.pointer(from, 0));
         core.regions().copy(to, from, bytes.0).map_or_else(|| core.outside_memory(), Ok)
     }
     Fill { to, byte, bytes } |core| {
-        let to = core.get(to);
-        let Some(memory) = core.regions().bytes_mut(to, bytes.0 as usize) else {
+        let to = core.pointer(to, 0);
+        let Some(memory) = core.regions().write(to, bytes.0) else {
             return core.outside_memory();
         };
         memory.fill(byte.0 as u8);
@@ -177,7 +162,7 @@ handlers! {
         core.set(to, value)
     }
     LoadPointer { to, pointer, offset } |core, ty: Scalar| {
-        load(core, ty, to, core.get(pointer).wrapping_add(offset.0.into()))
+        load(core, ty, to, core.pointer(pointer, offset.0))
     }
     LoadIndexed { to, pointer, index, stride, offset } |core, ty: Scalar| {
         load(core, ty, to, address(core, pointer, index, stride, offset))
@@ -203,7 +188,7 @@ handlers! {
         Ok(())
     }
     StorePointer { value, pointer, offset } |core, ty: Scalar| {
-        store(core, ty, value, core.get(pointer).wrapping_add(offset.0.into()))
+        store(core, ty, value, core.pointer(pointer, offset.0))
     }
     StoreIndexed { value, pointer, index, stride, offset } |core, ty: Scalar| {
         store(core, ty, value, address(core, pointer, index, stride, offset))
@@ -215,6 +200,16 @@ handlers! {
 }
 
 impl Core<'_, '_> {
+    #[inline(always)]
+    fn jump_if(&mut self, taken: bool, target: Target) -> Flow {
+        if taken {
+            // A real branch can be predicted, where a conditional move would hold up the next fetch.
+            cold_path();
+            return self.jump(target);
+        }
+        Ok(())
+    }
+
     #[inline(always)]
     fn outside_memory(&mut self) -> Flow {
         self.end(Err(Trap::OutsideMemory))
@@ -236,11 +231,11 @@ impl Core<'_, '_> {
         ty: Scalar,
         (a, b): (u64, u64),
         site: Site,
-    ) -> Result<u64, Ended> {
+    ) -> Result<u64, Stop> {
         // Narrow operands cannot overflow 64 bits, so their result need only survive wrapping.
-        let exact = ops::binary(op, Scalar::I64, a, b);
+        let exact = self.binary(op, Scalar::I64, a, b);
         let fits =
-            if ty.bits() < 64 { ty.wrap(exact) == exact } else { !ops::overflows(op, ty, a, b) };
+            if ty.bits() < 64 { ty.wrap(exact) == exact } else { !self.overflows(op, ty, a, b) };
         self.check(fits, site).map(|()| exact)
     }
 }
@@ -248,21 +243,23 @@ impl Core<'_, '_> {
 /// The counter is at least 1: `LoopEnter` set it so, and only this function lowers it.
 #[inline(always)]
 fn another_pass(core: &mut Core, index: InOut, counter: Counter) -> bool {
+    core.write(index.0, core.read(index.0).wrapping_add(1));
     let left = core.read(counter.0) - 1;
     core.write(counter.0, left);
-    core.write(index.0, core.read(index.0).wrapping_add(1));
+    if left == 0 {
+        cold_path();
+    }
     left != 0
 }
 
 #[inline(always)]
-fn address(core: &Core, pointer: In, index: In, stride: Stride, offset: Offset) -> u64 {
-    let distance = core.get(index).wrapping_mul(stride.0.into()).wrapping_add(offset.0.into());
-    core.get(pointer).wrapping_add(distance)
+fn address(core: &Core, pointer: In, index: In, stride: Stride, offset: Offset) -> Pointer {
+    core.pointer(pointer, (core.get(index) as u32).wrapping_mul(stride.0).wrapping_add(offset.0))
 }
 
 #[inline(always)]
-fn load(core: &mut Core, ty: Scalar, to: Out, pointer: u64) -> Flow {
-    let Some(memory) = core.regions().bytes(pointer, ty.bytes() as usize) else {
+fn load(core: &mut Core, ty: Scalar, to: Out, pointer: Pointer) -> Flow {
+    let Some(memory) = core.regions().read(pointer, ty.bytes()) else {
         return core.outside_memory();
     };
     let value = ty.read(memory);
@@ -270,37 +267,48 @@ fn load(core: &mut Core, ty: Scalar, to: Out, pointer: u64) -> Flow {
 }
 
 #[inline(always)]
-fn store(core: &mut Core, ty: Scalar, value: In, pointer: u64) -> Flow {
+fn store(core: &mut Core, ty: Scalar, value: In, pointer: Pointer) -> Flow {
     let value = core.get(value);
-    let Some(memory) = core.regions().bytes_mut(pointer, ty.bytes() as usize) else {
+    let Some(memory) = core.regions().write(pointer, ty.bytes()) else {
         return core.outside_memory();
     };
     ty.write(value, memory);
     Ok(())
 }
 
-// The general forms stay out of line, as they hold every operator for every type.
-
 fn scalar(index: u16) -> Scalar {
     Scalar::ALL[usize::from(index)]
 }
 
-#[inline(never)]
-fn any_unary(op: u16, ty: u16, a: u64) -> u64 {
-    ops::unary(UnaryOp::ALL[usize::from(op)], scalar(ty), a)
+fn operator(index: u16) -> BinaryOp {
+    BinaryOp::ALL[usize::from(index)]
 }
 
-#[inline(never)]
-fn any_binary(op: u16, ty: u16, a: u64, b: u64) -> u64 {
-    ops::binary(BinaryOp::ALL[usize::from(op)], scalar(ty), a, b)
+/// Gives the VM one copy out of line of each function that holds every operator for every type.
+macro_rules! operations {
+    ($($name:ident($($argument:ident: $ty:ty),*) -> $result:ty;)*) => {
+        mod called {
+            use super::*;
+            $(
+                #[inline(never)]
+                pub(super) fn $name($($argument: $ty),*) -> $result {
+                    ops::$name($($argument),*)
+                }
+            )*
+        }
+
+        impl Core<'_, '_> {$(
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn $name(&self, $($argument: $ty),*) -> $result {
+                if self.is_general { called::$name($($argument),*) } else { ops::$name($($argument),*) }
+            }
+        )*}
+    };
 }
 
-#[inline(never)]
-fn any_overflows(op: u16, ty: u16, a: u64, b: u64) -> bool {
-    ops::overflows(BinaryOp::ALL[usize::from(op)], scalar(ty), a, b)
-}
-
-#[inline(never)]
-fn any_cast(from: u16, to: u16, a: u64) -> u64 {
-    ops::cast(scalar(from), scalar(to), a)
+operations! {
+    unary(op: UnaryOp, ty: Scalar, a: u64) -> u64;
+    binary(op: BinaryOp, ty: Scalar, a: u64, b: u64) -> u64;
+    overflows(op: BinaryOp, ty: Scalar, a: u64, b: u64) -> bool;
+    cast(from: Scalar, to: Scalar, a: u64) -> u64;
 }

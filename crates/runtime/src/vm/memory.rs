@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 use core::slice;
 
@@ -50,46 +51,47 @@ pub enum Buffer<'a> {
     Writable(&'a mut [u8]),
 }
 
-/// `start` is valid for reading `readable` bytes and writing `writable` ones.
 #[derive(Clone, Copy)]
-struct Span {
-    start: *mut u8,
-    readable: u32,
-    writable: u32,
+pub(super) struct Pointer {
+    pub region: u32,
+    pub offset: u32,
 }
 
-impl Span {
-    const EMPTY: Self = Self { start: NonNull::dangling().as_ptr(), readable: 0, writable: 0 };
-
-    #[inline]
-    fn read_only(bytes: &[u8]) -> Self {
-        let readable = u32::try_from(bytes.len()).unwrap_or(u32::MAX);
-        Self { start: bytes.as_ptr().cast_mut(), readable, writable: 0 }
-    }
-
-    #[inline]
-    fn writable(bytes: &mut [u8]) -> Self {
-        let length = Self::read_only(bytes).readable;
-        Self { start: bytes.as_mut_ptr(), readable: length, writable: length }
-    }
-
-    /// The address of `length` bytes at a pointer's offset, if they end by `limit`.
+impl Pointer {
     #[inline(always)]
-    fn locate(&self, pointer: u64, length: u32, limit: u32) -> Option<*mut u8> {
-        let offset = pointer as u32;
-        let inside = u64::from(offset) + u64::from(length) <= u64::from(limit);
-        inside.then(|| self.start.wrapping_add(offset as usize))
+    pub(super) fn from_bits(bits: u64) -> Self {
+        Self { region: (bits >> 32) as u32, offset: bits as u32 }
+    }
+
+    #[inline(always)]
+    pub(super) fn bits(self) -> u64 {
+        u64::from(self.region) << 32 | u64::from(self.offset)
+    }
+
+    #[inline(always)]
+    fn index(self) -> usize {
+        self.region as usize % REGIONS
     }
 }
 
 /// The instance, the constants and the host's buffers, borrowed for `'a`.
+///
+/// Each region's start is valid for reading and for writing so many bytes, and is set unless both
+/// are 0. There are three tables so that a region's number indexes each as it is.
+#[repr(C)]
 pub(super) struct Regions<'a> {
-    spans: [Span; REGIONS],
+    readable: [usize; REGIONS],
+    writable: [usize; REGIONS],
+    starts: [MaybeUninit<NonNull<u8>>; REGIONS],
     borrow: PhantomData<&'a mut [u8]>,
 }
 
 impl<'a> Regions<'a> {
-    pub(super) const EMPTY: Self = Self { spans: [Span::EMPTY; REGIONS], borrow: PhantomData };
+    #[inline(always)]
+    pub(super) fn new() -> Self {
+        let starts = [MaybeUninit::uninit(); _];
+        Self { readable: [0; _], writable: [0; _], starts, borrow: PhantomData }
+    }
 
     /// Gives the address of the instance.
     #[inline(always)]
@@ -99,58 +101,72 @@ impl<'a> Regions<'a> {
         constants: &'a [u8],
         buffers: &'a mut [Buffer],
     ) -> Result<*mut u8, Trap> {
-        let instance = Span::writable(instance);
-        self.spans[Region::Instance.number()] = instance;
-        self.spans[Region::Constants.number()] = Span::read_only(constants);
-        let lent =
-            self.spans[FIRST_BUFFER..].get_mut(..buffers.len()).ok_or(Trap::TooManyBuffers)?;
-        for (span, buffer) in lent.iter_mut().zip(buffers) {
-            *span = match buffer {
-                Buffer::ReadOnly(bytes) => Span::read_only(bytes),
-                Buffer::Writable(bytes) => Span::writable(bytes),
-            };
+        if buffers.len() > MOST_BUFFERS {
+            return Err(Trap::TooManyBuffers);
         }
-        Ok(instance.start)
+        let instance = NonNull::from_mut(instance);
+        self.add(Region::Instance.number(), instance, true);
+        self.add(Region::Constants.number(), constants.into(), false);
+        for (number, buffer) in (FIRST_BUFFER..).zip(buffers) {
+            match buffer {
+                Buffer::ReadOnly(bytes) => self.add(number, NonNull::from_ref(*bytes), false),
+                Buffer::Writable(bytes) => self.add(number, NonNull::from_mut(*bytes), true),
+            }
+        }
+        Ok(instance.as_ptr().cast())
     }
 
     #[inline(always)]
-    fn span(&self, pointer: u64) -> &Span {
-        &self.spans[(pointer >> 32) as usize % REGIONS]
+    fn add(&mut self, number: usize, bytes: NonNull<[u8]>, is_writable: bool) {
+        let length = bytes.len().min(u32::MAX as usize);
+        self.starts[number].write(bytes.cast());
+        self.readable[number] = length;
+        self.writable[number] = if is_writable { length } else { 0 };
+    }
+
+    /// The address of `length` bytes, if they end within their region's entry in `limits`.
+    #[inline(always)]
+    fn locate(&self, limits: &[usize; REGIONS], at: Pointer, length: u32) -> Option<NonNull<u8>> {
+        if u64::from(at.offset) + u64::from(length) > limits[at.index()] as u64 {
+            core::hint::cold_path();
+            return None;
+        } else if length == 0 {
+            return Some(NonNull::dangling());
+        }
+        // SAFETY: the region has bytes, so its start is set, and the offset is inside it.
+        Some(unsafe { self.starts[at.index()].assume_init().add(at.offset as usize) })
     }
 
     #[inline(always)]
-    fn readable(&self, pointer: u64, length: u32) -> Option<*mut u8> {
-        let span = self.span(pointer);
-        span.locate(pointer, length, span.readable)
+    pub(super) fn read(&self, at: Pointer, length: u32) -> Option<&[u8]> {
+        let start = self.locate(&self.readable, at, length)?;
+        // SAFETY: the range lies in its region, and nothing writes it while `self` is borrowed.
+        Some(unsafe { slice::from_raw_parts(start.as_ptr(), length as usize) })
     }
 
     #[inline(always)]
-    fn writable(&self, pointer: u64, length: u32) -> Option<*mut u8> {
-        let span = self.span(pointer);
-        span.locate(pointer, length, span.writable)
+    pub(super) fn write(&mut self, at: Pointer, length: u32) -> Option<&mut [u8]> {
+        let start = self.locate(&self.writable, at, length)?;
+        // SAFETY: the range lies in a writable region, which `self` alone borrows.
+        Some(unsafe { slice::from_raw_parts_mut(start.as_ptr(), length as usize) })
     }
 
     /// The ranges may overlap.
-    pub(super) fn copy(&mut self, to: u64, from: u64, length: u32) -> Option<()> {
-        let (to, from) = (self.writable(to, length)?, self.readable(from, length)?);
-        // SAFETY: both ranges lie in their spans, and `&mut self` excludes every other borrow.
+    pub(super) fn copy(&mut self, to: Pointer, from: Pointer, length: u32) -> Option<()> {
+        let to = self.locate(&self.writable, to, length)?;
+        let from = self.locate(&self.readable, from, length)?;
+        // SAFETY: both ranges lie in their regions, and `&mut self` excludes every other borrow.
         unsafe { to.copy_from(from, length as usize) };
         Some(())
     }
 }
 
 impl Memory for Regions<'_> {
-    #[inline(always)]
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
-        let start = self.readable(pointer, length.try_into().ok()?)?;
-        // SAFETY: the range lies in its span, and nothing writes it while `self` is borrowed.
-        Some(unsafe { slice::from_raw_parts(start, length) })
+        self.read(Pointer::from_bits(pointer), length.try_into().ok()?)
     }
 
-    #[inline(always)]
     fn bytes_mut(&mut self, pointer: u64, length: usize) -> Option<&mut [u8]> {
-        let start = self.writable(pointer, length.try_into().ok()?)?;
-        // SAFETY: the range lies in the writable part of its span, which `self` alone borrows.
-        Some(unsafe { slice::from_raw_parts_mut(start, length) })
+        self.write(Pointer::from_bits(pointer), length.try_into().ok()?)
     }
 }

@@ -7,19 +7,22 @@ mod core;
 mod handlers;
 mod memory;
 
-pub(crate) use self::core::{Core, Flow, Handler, alone, both};
+pub(crate) use self::core::{Core, Flow, Handler, alone, both, general};
 pub use memory::{Buffer, MOST_BUFFERS, Region};
 
-use self::core::{Call, Ended};
+use self::core::{Call, Stop};
 use self::memory::Regions;
 use crate::Module;
 use crate::bytecode::{Decoded, Kind};
 use crate::host::{Natives, Status};
 
+/// On bare metal, where stack and flash are scarce, each instruction runs alone, and only the
+/// common ones have handlers of their own.
+pub(crate) const COMPACT: bool = cfg!(target_os = "none");
+
 /// A handler ends by calling the next, which an optimiser turns into a jump. Nothing relies on
 /// that: after this many, they all return to a loop, so the stack has a fixed bound either way.
-/// On bare metal, where stack and flash are scarce, each instruction runs alone.
-const LONGEST_CHAIN: u32 = match (cfg!(target_os = "none"), cfg!(debug_assertions)) {
+const LONGEST_CHAIN: u32 = match (COMPACT, cfg!(debug_assertions)) {
     (true, _) => 1,
     (false, true) => 8,
     (false, false) => 512,
@@ -73,6 +76,7 @@ impl<'a> Vm<'a> {
 
     /// Runs an entry. Arguments are canonical bits; [`Region::pointer`] makes those that point
     /// into `buffers`.
+    #[inline(always)]
     pub fn call(
         &mut self,
         entry: u32,
@@ -80,7 +84,7 @@ impl<'a> Vm<'a> {
         buffers: &mut [Buffer],
         natives: &mut dyn Natives,
     ) -> Result<Status, Trap> {
-        Call::run(self, (entry, arguments), buffers, natives, LONGEST_CHAIN, |_, _| {})
+        Call::run(self, (entry, arguments), buffers, natives, None::<fn(_, _)>)
     }
 
     /// As [`Self::call`], and much slower, adding up what each instruction takes.
@@ -93,20 +97,19 @@ impl<'a> Vm<'a> {
         usage: &mut Usage,
     ) -> Result<Status, Trap> {
         let code = self.module.sections().code;
-        Call::run(self, (entry, arguments), buffers, natives, 1, |offset, frame| {
+        Call::run(self, (entry, arguments), buffers, natives, Some(|offset: usize, frame| {
             Decoded::new(&code[offset..])
                 .iter()
                 .for_each(|decoded| usage.charge(decoded, frame as u64));
-        })
+        }))
     }
 }
 
 impl Usage {
-    fn charge(&mut self, decoded: &Decoded, frame: u64) {
-        let instruction = &decoded.instruction;
+    fn charge(&mut self, instruction: &Decoded, frame: u64) {
         self.cost = self.cost.saturating_add(instruction.cost());
         let link = u64::from(instruction.operand(Kind::Function).is_some());
-        for (kind, value) in decoded.operands() {
+        for (kind, value) in instruction.operands() {
             let end = match kind {
                 Kind::In | Kind::Out | Kind::InOut | Kind::Counter => value + 1,
                 Kind::Frame => value + link + instruction.operand(Kind::Arguments).unwrap_or(0),

@@ -35,9 +35,10 @@ impl Natives for Host {
     }
 }
 
-/// Paints the free stack, runs `work`, and gives how many bytes of the paint are gone.
-#[inline(never)]
-fn stack_of(work: &mut dyn FnMut()) -> usize {
+/// Paints the free stack, runs `work`, and gives how many bytes of the paint are gone. `work` is
+/// inlined, so what it measures is the stack of the functions that it calls.
+#[inline(always)]
+fn stack_of(work: impl FnOnce()) -> usize {
     let (top, mut depth): (*mut u32, _);
     // SAFETY: the painted words are RAM below the stack pointer, and no interrupt is on. The loops
     // call nothing in a release build, so nothing else lives there.
@@ -48,7 +49,7 @@ fn stack_of(work: &mut dyn FnMut()) -> usize {
             depth += 1;
             top.sub(depth).write_volatile(PAINT);
         }
-        black_box(work)();
+        work();
         while top.sub(depth).read_volatile() == PAINT {
             depth -= 1;
         }
@@ -65,11 +66,15 @@ fn print(label: &str, bytes: usize) {
     }
 }
 
+#[inline(never)]
+fn call(vm: &mut Vm, entry: u32, arguments: &[u64], buffers: &mut [Buffer]) -> Option<Status> {
+    vm.call(entry, arguments, buffers, black_box(&mut Host)).ok()
+}
+
 fn measure() -> Option<()> {
-    let (mut notes, mut module) = ([Note::default(); 12], None);
-    let to_load = stack_of(&mut || {
-        module = Module::verify(black_box(FILE), black_box(Trust::Unsigned), &mut notes).ok()
-    });
+    let (mut notes, mut module) = ([Note::default(); 8], None);
+    let verify = black_box::<fn(_, _, &mut [Note]) -> _>(Module::verify);
+    let to_load = stack_of(|| module = verify(FILE, Trust::Unsigned, &mut notes).ok());
     let module = module?;
 
     let (mut instance, mut slots, mut to_call) = ([0; 128], [0; 32], 0);
@@ -77,8 +82,8 @@ fn measure() -> Option<()> {
     for (name, arguments) in [(b"init", &[][..]), (b"main", &[77, Region::Buffer(0).pointer(0)])] {
         let (entry, mut output) = (module.sections().entry_named(name)?, [0; 8]);
         let (buffers, mut status) = (&mut [Buffer::Writable(&mut output)], None);
-        let mut call = || status = vm.call(entry, arguments, buffers, &mut Host).ok();
-        to_call = stack_of(&mut call).max(to_call);
+        let stack = stack_of(|| status = call(&mut vm, entry, arguments, buffers));
+        to_call = to_call.max(stack);
         (status? == Status::OK).then_some(())?;
     }
 

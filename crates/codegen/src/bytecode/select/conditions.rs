@@ -86,7 +86,7 @@ impl Selector<'_> {
         let (test, exchanged) =
             if opposite { (test.negated(), true) } else { (test, !test.answer) };
         let action = |comparison| Action::SelectIf(comparison, test.ty);
-        let compares = matches!(self.absorbable(condition), Some(Op::Compare { .. }));
+        let compares = matches!(self.function.op(condition), Op::Compare { .. });
         if compares && Opcode::of(action(ascending(test.comparison, 0, 0).0)).is_some() {
             let (comparison, a, b) =
                 ascending(test.comparison, self.in_register(test.a), self.in_register(test.b));

@@ -1,7 +1,7 @@
 //! Selection of loads, stores and addresses. An access takes the form with the least run-time
 //! work that the verifier will accept, and absorbs the index check that comes just before it.
 
-use plimsoll_ir::{BinaryOp, Scalar, Value};
+use plimsoll_ir::{Scalar, Value};
 use plimsoll_runtime::bytecode::{Action, Kind, NO_SITE};
 use plimsoll_runtime::vm::Region;
 
@@ -41,8 +41,8 @@ impl Selector<'_> {
         let Address { base, index, offset } = self.sources.address(value);
         let (base, offset) = (self.in_register(base), offset.into());
         match index {
-            None => self
-                .choose(Action::BinaryImmediate(BinaryOp::Add, Scalar::I64), &[to, base, offset]),
+            // With a stride of 0, any index will do.
+            None => self.choose(Action::Address(), &[to, base, base, 0, offset]),
             Some((index, stride)) => {
                 self.choose(Action::Address(), &[to, base, index.operand(), stride.into(), offset]);
             }

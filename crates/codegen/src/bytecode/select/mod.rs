@@ -201,10 +201,14 @@ impl Selector<'_> {
     }
 
     /// The instruction that defines a value, if only the current one uses it and both are in one
-    /// block, so that merging them saves work.
+    /// block, so that merging them saves work. Conversions that leave the bits alone are looked through.
     fn absorbable(&self, value: Value) -> Option<&Op> {
         let op = self.function.op(value);
-        (self.uses[value] == 1 && self.homes[value] == Some(self.current)).then_some(op)
+        (self.uses[value] == 1 && self.homes[value] == Some(self.current)).then_some(())?;
+        match *op {
+            Op::Cast { a, .. } if self.sources.of(value) == self.sources.of(a) => self.absorbable(a),
+            _ => Some(op),
+        }
     }
 }
 
