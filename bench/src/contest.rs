@@ -74,7 +74,8 @@ pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Resu
 
     let mut instance = compiled.instantiate(EngineKind::Vm)?;
     let vm: Contestant<'_> = Box::new(|buffer, times| {
-        let engine = instance.engine();
+        // SAFETY: the VM is safe whatever it is given.
+        let engine = unsafe { instance.engine() };
         let arguments = workload.arguments_at(engine.address(buffer));
         for _ in 0..times {
             ensure!(

@@ -28,9 +28,11 @@ impl Campaign {
     /// The corpus, and any input that fails, stay in `target/guided/TARGET`.
     pub fn run(&self) -> Result<(), Error> {
         packages::install(packages::TO_BUILD)?;
-        let (built, folder) = (root().join("target/guided"), root().join("target/guided").join(&self.target));
+        let (built, folder) =
+            (root().join("target/guided"), root().join("target/guided").join(&self.target));
         let corpus = folder.join("corpus");
-        fs::create_dir_all(&corpus).map_err(|cause| Error::Write { path: corpus.clone(), cause })?;
+        fs::create_dir_all(&corpus)
+            .map_err(|cause| Error::Write { path: corpus.clone(), cause })?;
         if self.target == "bytecode" {
             compile_seeds(&corpus)?;
         }

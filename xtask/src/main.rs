@@ -2,6 +2,7 @@
 
 mod board;
 mod demo;
+mod guided;
 mod install;
 mod packages;
 mod shell;
@@ -36,6 +37,8 @@ enum Task {
     BenchChecks(Forwarded),
     /// Compare the engines on generated programs; arguments go to the generator
     Fuzz(Forwarded),
+    /// Fuzz the loader and the VM, or another target, with coverage and AddressSanitizer
+    FuzzGuided(guided::Campaign),
 }
 
 #[derive(clap::Args)]
@@ -54,6 +57,7 @@ impl Task {
                 packages::install(packages::TO_BUILD)?;
                 install::try_installing()
             }
+            Task::FuzzGuided(campaign) => campaign.run(),
             Task::Setup => {
                 packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
                 board::install()

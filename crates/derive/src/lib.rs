@@ -71,7 +71,7 @@ fn expand(mut input: DeriveInput) -> syn::Result<TokenStream> {
             type Way = ::plimsoll::embed::ByValue;
         }
 
-        impl #generics ::plimsoll::embed::Data for #name #arguments #clauses {
+        unsafe impl #generics ::plimsoll::embed::Data for #name #arguments #clauses {
             fn fits(ty: ::plimsoll::embed::Described<'_>) -> bool {
                 ty.has_variants(&[#(#fits),*])
             }

@@ -148,7 +148,10 @@ impl Comparison<'_> {
     pub fn native(&self) -> Result<Built, Failure> {
         let target = choose(&mut Rng::with_seed(self.seed), Architecture::X86_64);
         let (symbols, object, _) = build(self.compiled, target, 0)?;
-        let engine = native::NativeEngine::load(&self.compiled.program, &symbols, &object);
+        #[allow(unsafe_code)]
+        // SAFETY: it is this program's object.
+        let engine =
+            unsafe { native::NativeEngine::load(&self.compiled.program, &symbols, &object) };
         let engine = engine.map_err(self.failure("object does not load"))?;
         let instance = Instance::new(self.compiled.interface(), engine);
         self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;

@@ -9,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ConstId, FuncId};
 
+/// The longest text that the host may hand in.
+pub const MAX_HOST_TEXT_BYTES: u32 = 1024;
+
 macro_rules! ids {
     ($($name:ident $prefix:literal,)*) => {$(
         #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]

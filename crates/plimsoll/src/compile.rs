@@ -96,11 +96,23 @@ impl std::error::Error for Analysis {}
 #[derive(Debug)]
 pub struct Compiled {
     pub analysis: Analysis,
-    pub program: Program,
+    pub program: Sealed<Program>,
     /// Its entries, natives, sites and data fields have the same ids as the program's.
     pub reference: Option<Module>,
     pub options: Options,
     pub(crate) remarks: plimsoll_opt::Remarks,
+}
+
+/// Can be read and not changed. Native code runs in this process, on the compiler's word.
+#[derive(Debug)]
+pub struct Sealed<T>(T);
+
+impl<T> std::ops::Deref for Sealed<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
 }
 
 impl Compiled {
@@ -155,9 +167,13 @@ pub fn compile(source: Source, options: &Options) -> Result<Compiled, Analysis> 
                 analysis.diagnostics.push(verdicts::uncountable(&analysis.sources, at));
                 Err(analysis)
             }
-            Ok((program, remarks)) => {
-                Ok(Compiled { analysis, program, reference, options: *options, remarks })
-            }
+            Ok((program, remarks)) => Ok(Compiled {
+                analysis,
+                program: Sealed(program),
+                reference,
+                options: *options,
+                remarks,
+            }),
             Err(error) => {
                 let whole_file = Span { file: root, start: 0, end: 0 };
                 analysis.diagnostics.push(verdicts::too_large(whole_file, &error));

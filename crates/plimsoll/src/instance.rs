@@ -86,8 +86,14 @@ impl<'a> Instance<'a> {
     }
 
     /// For calls that skip the conversion of values.
+    ///
+    /// # Safety
+    /// Native code trusts three things that the engine cannot check. A pointer inside an argument or
+    /// a native's result is valid. A native writes only where its arguments allow. A private field is
+    /// given only a value that the program could have left there.
     #[doc(hidden)]
-    pub fn engine(&mut self) -> &mut dyn Engine {
+    #[allow(unsafe_code)]
+    pub unsafe fn engine(&mut self) -> &mut dyn Engine {
         &mut *self.engine
     }
 

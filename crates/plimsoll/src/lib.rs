@@ -33,7 +33,7 @@ mod witness;
 
 pub use audit::{Audit, AuditError, AuditOptions, Rejection, audit};
 pub use builtins::Builtins;
-pub use compile::{Analysis, Compiled, Options, analyse, compile, with_large_stack};
+pub use compile::{Analysis, Compiled, Options, Sealed, analyse, compile, with_large_stack};
 pub use engine::{Engine, EngineError, EngineKind};
 pub use instance::{CallError, Fault, Host, Instance, Reply};
 pub use keys::{KeyError, PrivateKey, PublicKey};

@@ -83,14 +83,18 @@ impl Sources {
                         sources.shared[value] = Some(sources.of(a));
                     }
                     Op::Binary { op, a, b, overflow: Overflow::Wrap | Overflow::Never }
-                        if let (Source::Constant(x), Source::Constant(y)) = (sources.of(a), sources.of(b)) =>
+                        if let (Source::Constant(x), Source::Constant(y)) =
+                            (sources.of(a), sources.of(b)) =>
                     {
-                        sources.shared[value] = Some(Source::Constant(ops::binary(op, function.ty(a), x, y)));
+                        sources.shared[value] =
+                            Some(Source::Constant(ops::binary(op, function.ty(a), x, y)));
                     }
                     Op::Offset { base, bytes } => sources.displace(value, base, bytes),
-                    Op::Index { base, index, stride } => {
-                        sources.index(value, base, sources.line(function, &tested, base, index, stride))
-                    }
+                    Op::Index { base, index, stride } => sources.index(
+                        value,
+                        base,
+                        sources.line(function, &tested, base, index, stride),
+                    ),
                     _ => {}
                 }
             }
@@ -117,7 +121,14 @@ impl Sources {
 
     /// Takes sums with constants, and products with them, out of an index and into the access.
     /// An index stays whole for an array of the instance, or a check, which the access can absorb.
-    fn line(&self, function: &Function, tested: &EntitySet<Value>, base: Value, index: Value, stride: u32) -> Line {
+    fn line(
+        &self,
+        function: &Function,
+        tested: &EntitySet<Value>,
+        base: Value,
+        index: Value,
+        stride: u32,
+    ) -> Line {
         let mut line = Line { index: self.of(index), stride, offset: 0 };
         let is_in_instance = matches!(self.address(base).base, Source::Constant(it) if Region::Instance.offset(it).is_some());
         while let Source::Register(register) = line.index
@@ -125,7 +136,8 @@ impl Sources {
             && let Op::Binary { op, a, b, overflow } = *function.op(value)
             && !is_in_instance
             && !tested.contains(value)
-            && (overflow == Overflow::Never || overflow == Overflow::Wrap && function.ty(a).bits() >= 32)
+            && (overflow == Overflow::Never
+                || overflow == Overflow::Wrap && function.ty(a).bits() >= 32)
         {
             let (index, constant) = match (self.of(a), self.of(b)) {
                 (index, Source::Constant(bits)) => (index, bits as u32),
@@ -164,7 +176,11 @@ fn tested_values(function: &Function) -> EntitySet<Value> {
     for value in function.instructions() {
         if let Op::Compare { a, b, .. } = *function.op(value) {
             for operand in [a, b] {
-                tested.insert(if let Op::Cast { a, .. } = *function.op(operand) { a } else { operand });
+                tested.insert(if let Op::Cast { a, .. } = *function.op(operand) {
+                    a
+                } else {
+                    operand
+                });
             }
         }
     }

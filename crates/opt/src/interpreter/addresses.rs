@@ -15,7 +15,9 @@ pub(super) fn hoist(function: &mut Function) {
         let blocks = cfg.loop_blocks(the_loop.header).iter().map(|&block| &function.blocks[block]);
         let mut varying: FxHashSet<Value> =
             blocks.flat_map(|data| data.parameters.iter().chain(&data.body)).copied().collect();
-        for &block in the_loop.blocks.iter().filter(|&&it| cfg.innermost_loop(it) == Some(the_loop.header)) {
+        for &block in
+            the_loop.blocks.iter().filter(|&&it| cfg.innermost_loop(it) == Some(the_loop.header))
+        {
             for value in std::mem::take(&mut function.blocks[block].body) {
                 let is_fixed = |value| !varying.contains(&value);
                 let moves = match *function.op(value) {
@@ -44,7 +46,12 @@ fn is_in_instance(function: &Function, pointer: Value) -> bool {
 }
 
 /// Makes `base[fixed + other]` into `base[fixed][other]`.
-fn split(function: &mut Function, the_loop: &Loop, address: Value, is_fixed: impl Fn(Value) -> bool) {
+fn split(
+    function: &mut Function,
+    the_loop: &Loop,
+    address: Value,
+    is_fixed: impl Fn(Value) -> bool,
+) {
     let Op::Index { base, index, stride } = *function.op(address) else { return };
     let Op::Binary { op: BinaryOp::Add, a, b, overflow } = *function.op(index) else { return };
     let (fixed, other) = if is_fixed(a) { (a, b) } else { (b, a) };

@@ -37,7 +37,8 @@ fn group(builder: &mut Builder, the_loop: &Loop) {
     let (passes, shift) = (builder.cast(passes, count), builder.int(count, GROUP.ilog2()));
     let (zero, groups) = (builder.int(count, 0), builder.binary(BinaryOp::Shr, passes, shift));
 
-    let outer = builder.begin_loop(zero, groups, Some(the_loop.max_passes / GROUP), the_loop.location);
+    let outer =
+        builder.begin_loop(zero, groups, Some(the_loop.max_passes / GROUP), the_loop.location);
     let parameters_of = |builder: &mut Builder, block, like: &[Value]| -> Vec<Value> {
         like.iter().map(|&it| builder.block_parameter(block, builder.ty(it))).collect()
     };
@@ -52,7 +53,8 @@ fn group(builder: &mut Builder, the_loop: &Loop) {
         the_loop.copy_body(builder, &parameters, |_, op| Some(op), next_pass);
         builder.switch_to(block);
         let step = builder.int(ty, pass);
-        let index = builder.arithmetic(BinaryOp::Add, carried[0], step, plimsoll_ir::Overflow::Never);
+        let index =
+            builder.arithmetic(BinaryOp::Add, carried[0], step, plimsoll_ir::Overflow::Never);
         parameters = [vec![index], parameters_of(builder, block, &carried[1..])].concat();
     }
     builder.terminate(Terminator::Continue(Edge { block: outer.header, arguments: parameters }));

@@ -29,7 +29,8 @@ pub fn prepare_for_interpreter(module: &mut Module, mut after: impl FnMut(&str, 
         let mut function = module.functions[id].take();
         let mut grown = size(&function);
         inline_calls(&mut function, |_, callee, _| {
-            let suits = (calls[callee] == 1 || sizes[callee] <= SMALL) && grown + sizes[callee] <= LARGE;
+            let suits =
+                (calls[callee] == 1 || sizes[callee] <= SMALL) && grown + sizes[callee] <= LARGE;
             grown += if suits { sizes[callee] } else { 0 };
             suits.then(|| &module.functions[callee])
         });
@@ -74,7 +75,9 @@ fn unroll_short_loops(function: &mut Function) -> bool {
         let passes = the_loop.constant_passes(function)?;
         let unrolled = the_loop.size(function).checked_mul(passes.try_into().ok()?)?;
         let most = if cfg.parent_loop(the_loop.header).is_some() { MOST_UNROLLED } else { SMALL };
-        let calls = the_loop.instructions(function).any(|it| matches!(function.op(it), Op::CallNative { .. }));
+        let calls = the_loop
+            .instructions(function)
+            .any(|it| matches!(function.op(it), Op::CallNative { .. }));
         let suits = the_loop.is_innermost && !calls && !the_loop.has_side_exit(function);
         room = room.checked_sub(unrolled).filter(|_| suits && unrolled <= most)?;
         Some(passes)

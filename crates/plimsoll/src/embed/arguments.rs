@@ -5,7 +5,7 @@
 
 use std::slice;
 
-use plimsoll_ir::{Carrier, Memory, Passing, Scalar, TypeKind};
+use plimsoll_ir::{Carrier, MAX_HOST_TEXT_BYTES, Memory, Passing, Scalar, TypeKind};
 use plimsoll_runtime::vm::Buffer;
 
 use super::{Data, Described};
@@ -52,6 +52,7 @@ pub struct Slot<'a> {
 pub struct Passed<'a> {
     pub(super) bits: &'a [u64],
     pub(super) memory: &'a mut dyn Memory,
+    pub(super) text_room: u64,
 }
 
 impl Passed<'_> {
@@ -65,6 +66,16 @@ impl Passed<'_> {
 
     fn read<T: Data>(&self, ty: Described, pointer: u64) -> Option<T> {
         T::read(ty, self.memory.bytes(pointer, ty.bytes())?)
+    }
+
+    /// The program faults on a text that is too long before it reads any, so that one is not copied.
+    pub(super) fn write_text(&mut self, pointer: u64, text: &str) -> Option<()> {
+        if text.len() <= MAX_HOST_TEXT_BYTES as usize {
+            self.memory.bytes_mut(self.text_room, text.len())?.copy_from_slice(text.as_bytes());
+        }
+        let parts = [self.text_room, text.len() as u64].map(u64::to_le_bytes);
+        self.memory.bytes_mut(pointer, size_of_val(&parts))?.copy_from_slice(parts.as_flattened());
+        Some(())
     }
 
     pub(super) fn write<T: Data>(

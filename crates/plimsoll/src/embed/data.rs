@@ -1,13 +1,21 @@
 //! Rust values as a program's values. Types are matched once, by `fits`; after that, conversion
 //! follows the offsets in the program's interface, and for a number it reduces to a move.
 
+#![allow(unsafe_code)]
+
+use bytemuck::Pod;
 use plimsoll_ir::{Carrier, Interface, Member, Scalar, TypeId, TypeKind};
 
+use super::text::Texts;
 use super::{Argument, ByValue};
 
 /// A Rust type that stands for a type of the program. Derive it for structs and enums: names and
 /// order of fields and variants must match, and a tuple struct of one field stands for a newtype.
-pub trait Data: Argument<Way = ByValue> + Send + 'static {
+///
+/// # Safety
+/// Native code trusts what these methods say. So a type fits only a type of the program that it
+/// writes whole, with no pointer in it, and `SCALAR` and `as_bytes` are true of every type that it fits.
+pub unsafe trait Data: Argument<Way = ByValue> + Send + 'static {
     /// Set by a type that always travels as this scalar.
     const SCALAR: Option<Scalar> = None;
 
@@ -28,6 +36,11 @@ pub trait Data: Argument<Way = ByValue> + Send + 'static {
     fn as_bytes_mut(_values: &mut [Self]) -> Option<&mut [u8]> {
         None
     }
+
+    /// The text that a native returns, if this is one.
+    fn as_text(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// A type in a program's interface.
@@ -35,12 +48,19 @@ pub trait Data: Argument<Way = ByValue> + Send + 'static {
 pub struct Described<'a> {
     pub(super) interface: &'a Interface,
     pub(super) id: TypeId,
+    /// Set where the value may hold text.
+    pub(super) texts: Option<&'a dyn Texts>,
 }
 
 /// A variant's name, and each member's name and test. A struct has one variant, named `""`.
 pub type Shape<'a> = (&'a str, &'a [(&'a str, fn(Described) -> bool)]);
 
 impl<'a> Described<'a> {
+    #[inline]
+    pub(super) fn new(interface: &'a Interface, id: TypeId) -> Self {
+        Self { interface, id, texts: None }
+    }
+
     pub fn kind(self) -> &'a TypeKind {
         &self.interface.types[self.id].kind
     }
@@ -149,7 +169,8 @@ macro_rules! numbers {
     ($($ty:ident $scalar:ident)*) => {$(
         by_value!([] $ty);
 
-        impl Data for $ty {
+        // SAFETY: it fits only the type whose bytes it writes.
+        unsafe impl Data for $ty {
             const SCALAR: Option<Scalar> = Some(Scalar::$scalar);
 
             fn fits(ty: Described) -> bool {
@@ -188,10 +209,37 @@ numbers!(i8 I8 i16 I16 i32 I32 i64 I64 u8 U8 u16 U16 u32 U32 u64 U64 f32 F32 f64
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fixed<const FRACTION_BITS: u32, Raw = i64>(pub Raw);
 
+/// The limbs of a `Multiword<LIMBS, FRACTION_BITS>`, lowest first. `Limb` is the module's `Word`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Multiword<const LIMBS: usize, const FRACTION_BITS: u32 = 0, Limb = i64>(
+    pub [Limb; LIMBS],
+);
+
+by_value!([const N: usize, const F: u32, Limb: Data + Pod] Multiword<N, F, Limb>);
+
+// SAFETY: it fits only the type whose bytes it writes.
+unsafe impl<const N: usize, const F: u32, Limb: Data + Pod> Data for Multiword<N, F, Limb> {
+    fn fits(ty: Described) -> bool {
+        let kind = |limb| TypeKind::Multiword { limb, limbs: N as u32, fraction_bits: F };
+        Limb::SCALAR.is_some_and(|limb| *ty.kind() == kind(limb))
+    }
+
+    fn write(&self, _: Described, bytes: &mut [u8]) {
+        bytes[..size_of::<Self>()].copy_from_slice(bytemuck::cast_slice(&self.0));
+    }
+
+    fn read(_: Described, bytes: &[u8]) -> Option<Self> {
+        let mut limbs = [Limb::zeroed(); N];
+        bytemuck::cast_slice_mut(&mut limbs).copy_from_slice(bytes.get(..size_of::<Self>())?);
+        Some(Self(limbs))
+    }
+}
+
 by_value!([] (), [] bool, [const N: u32, Raw: Data] Fixed<N, Raw>);
 by_value!([T: Data] Option<T>, [T: Data, const N: usize] [T; N]);
 
-impl Data for () {
+// SAFETY: it fits only the type whose bytes it writes.
+unsafe impl Data for () {
     fn fits(ty: Described) -> bool {
         *ty.kind() == TypeKind::Unit
     }
@@ -204,7 +252,8 @@ impl Data for () {
     }
 }
 
-impl Data for bool {
+// SAFETY: it fits only the type whose bytes it writes.
+unsafe impl Data for bool {
     const SCALAR: Option<Scalar> = Some(Scalar::Bool);
 
     fn fits(ty: Described) -> bool {
@@ -222,7 +271,8 @@ impl Data for bool {
     }
 }
 
-impl<const N: u32, Raw: Data> Data for Fixed<N, Raw> {
+// SAFETY: it fits only the type whose bytes it writes.
+unsafe impl<const N: u32, Raw: Data> Data for Fixed<N, Raw> {
     const SCALAR: Option<Scalar> = Raw::SCALAR;
 
     fn fits(ty: Described) -> bool {
@@ -238,7 +288,8 @@ impl<const N: u32, Raw: Data> Data for Fixed<N, Raw> {
     }
 }
 
-impl<T: Data> Data for Option<T> {
+// SAFETY: it fits only the type whose bytes it writes.
+unsafe impl<T: Data> Data for Option<T> {
     fn fits(ty: Described) -> bool {
         ty.has_variants(&[("None", &[]), ("Some", &[("0", T::fits)])])
     }
@@ -260,7 +311,8 @@ fn element(array: Described) -> Described {
     }
 }
 
-impl<T: Data, const N: usize> Data for [T; N] {
+// SAFETY: it fits only the type whose bytes it writes.
+unsafe impl<T: Data, const N: usize> Data for [T; N] {
     fn fits(ty: Described) -> bool {
         matches!(*ty.kind(), TypeKind::Array { length, .. } if length as usize == N)
             && T::fits(element(ty))
@@ -292,7 +344,8 @@ macro_rules! tuple {
     ($($name:ident $index:tt)*) => {
         by_value!([$($name: Data),*] ($($name,)*));
 
-        impl<$($name: Data),*> Data for ($($name,)*) {
+        // SAFETY: it fits only the type whose bytes it writes.
+        unsafe impl<$($name: Data),*> Data for ($($name,)*) {
             fn fits(ty: Described) -> bool {
                 ty.has_variants(&[("", &[$((stringify!($index), $name::fits)),*])])
             }

@@ -10,6 +10,7 @@ use plimsoll_runtime::vm::{Buffer, Region, Trap, Vm};
 use super::arguments::{Frame, MOST_PARAMETERS, Slot, staged_bytes};
 use super::frames::{Collector, Staging, VmArguments};
 use super::natives::Linked;
+use super::text::Texts;
 use super::{Arguments, Code, Contents, Data, Described, Instance, LinkError, Module, result_fits};
 use crate::engine::Bytecode;
 
@@ -66,7 +67,9 @@ pub enum CallError {
     Fault(Fault),
     #[error("the handle was taken from another module than the one that the instance runs")]
     OtherModule,
-    #[error("the program's bytes are no value of their type")]
+    #[error(
+        "the program's bytes are no value of their type, or its text is too long for the host's"
+    )]
     Answer,
     #[error(transparent)]
     Trap(#[from] Trap),
@@ -86,10 +89,8 @@ impl Module {
         let (interface, entry) = (self.interface(), &self.interface().entries[id]);
         let wanted = &entry.signature.parameters;
         let fits = wanted.len() == A::COUNT
-            && A::fit(|index| {
-                (Described { interface, id: wanted[index].ty }, wanted[index].passing)
-            })
-            && result_fits::<R>(interface, &entry.signature);
+            && A::fit(|index| (Described::new(interface, wanted[index].ty), wanted[index].passing))
+            && result_fits::<R>(interface, &entry.signature, true);
         if !fits {
             return Err(LinkError::mismatch(&entry.name, interface, &entry.signature));
         }
@@ -125,7 +126,8 @@ impl<A: Arguments, R: Data> Entry<A, R> {
         instance.owns(self.serial)?;
         let module = &*instance.module.0;
         let (own, rest) = instance.storage.words().split_at_mut(module.instance_words);
-        let natives = &mut Linked { natives: &mut instance.natives, interface: &module.interface };
+        let (interface, text_room) = (&module.interface, module.text_offset);
+        let natives = &mut Linked { natives: &mut instance.natives, interface, text_room };
         let status = match &module.code {
             Code::Vm(bytecode) => {
                 self.on_vm((module, bytecode), own, rest, &mut arguments, natives)
@@ -136,6 +138,7 @@ impl<A: Arguments, R: Data> Entry<A, R> {
                 let (scratch, registers) =
                     (bytemuck::cast_slice_mut(rest), crate::engine::native::Registers::new(own));
                 let registers = self.collect(module, &mut arguments, registers, scratch, None);
+                natives.text_room += scratch.as_ptr().addr() as u64;
                 // SAFETY: the handle is this module's, so the types match the entry's, and the
                 // instance is one that the module made. Each pointer is to `scratch` or to an
                 // argument, and all of those are borrowed until the call ends.
@@ -151,10 +154,9 @@ impl<A: Arguments, R: Data> Entry<A, R> {
         if let Some(site) = status.site() {
             return Err(fault(module, site));
         }
-        let ty = Described {
-            interface: &module.interface,
-            id: self.result.unwrap_or(TypeId::from_u32(0)),
-        };
+        let memory = OwnMemory { code: &module.code, instance: bytemuck::cast_slice(own) };
+        let id = self.result.unwrap_or(TypeId::from_u32(0));
+        let ty = Described { interface, id, texts: Some(&memory) };
         Ok(Step {
             output: R::read(ty, scratch).ok_or(CallError::Answer)?,
             done: status == Status::DONE,
@@ -164,7 +166,7 @@ impl<A: Arguments, R: Data> Entry<A, R> {
     #[inline(always)]
     fn slot<'m>(&self, module: &'m Contents, index: usize) -> Slot<'m> {
         let (id, max_length) = self.parameters[index];
-        Slot { ty: Described { interface: &module.interface, id }, max_length: max_length as usize }
+        Slot { ty: Described::new(&module.interface, id), max_length: max_length as usize }
     }
 
     #[inline(always)]
@@ -205,6 +207,7 @@ impl<A: Arguments, R: Data> Entry<A, R> {
         let (scratch, slots) = rest.split_at_mut(module.scratch_words);
         let (scratch, address) = (bytemuck::cast_slice_mut(scratch), Region::Buffer(0).pointer(0));
         let mut list = self.collect(module, arguments, VmArguments::new(), scratch, Some(address));
+        natives.text_room += address;
         list.buffers[0] = Buffer::Writable(scratch);
         let mut vm = Vm::new(bytecode.module(), bytemuck::cast_slice_mut(own), slots)?;
         vm.call(
@@ -213,6 +216,22 @@ impl<A: Arguments, R: Data> Entry<A, R> {
             &mut list.buffers[..list.buffer_count],
             natives,
         )
+    }
+}
+
+/// What the program itself holds, after a call.
+struct OwnMemory<'a> {
+    code: &'a Code,
+    instance: &'a [u8],
+}
+
+impl Texts for OwnMemory<'_> {
+    fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
+        match self.code {
+            Code::Vm(bytecode) => bytecode.own_bytes(self.instance, pointer, length),
+            #[cfg(feature = "llvm")]
+            Code::Native(loaded) => loaded.own_bytes(self.instance, pointer, length),
+        }
     }
 }
 

@@ -120,7 +120,7 @@ impl Module {
     }
 
     pub(super) fn field_type(&self, field: FieldId) -> Option<Described<'_>> {
-        Some(Described { interface: self.interface(), id: self.interface().fields[field].ty? })
+        Some(Described::new(self.interface(), self.interface().fields[field].ty?))
     }
 
     fn field_range(&self, field: FieldId) -> Range<usize> {

@@ -49,21 +49,24 @@ mod frames;
 mod instance;
 mod natives;
 mod swap;
+mod text;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use cranelift_entity::PrimaryMap;
 pub use plimsoll_derive::Data;
-use plimsoll_ir::{EntryId, FieldId, Interface, Passing, Signature};
+use plimsoll_ir::{EntryId, FieldId, Interface, MAX_HOST_TEXT_BYTES, Passing, Signature, TypeKind};
 
 pub use self::arguments::{Argument, Arguments, ByValue};
 use self::arguments::{is_lent, staged_bytes};
-pub use self::data::{Data, Described, Fixed, Shape};
+pub use self::data::{Data, Described, Fixed, Multiword, Shape};
 pub use self::entry::{CallError, Entry, Fault, Step};
 pub use self::instance::{Instance, Shared};
 pub use self::natives::{Answer, NativeFunction, Natives};
 pub use self::swap::{Migration, SwapError};
+use self::text::NoTexts;
+pub use self::text::Text;
 use crate::engine::Bytecode;
 #[cfg(feature = "llvm")]
 use crate::engine::native::Loaded;
@@ -102,11 +105,15 @@ impl LinkError {
     }
 }
 
-fn result_fits<R: Data>(interface: &Interface, signature: &Signature) -> bool {
+fn result_fits<R: Data>(interface: &Interface, signature: &Signature, may_hold_text: bool) -> bool {
     use std::any::TypeId;
-    signature
-        .result
-        .map_or(TypeId::of::<R>() == TypeId::of::<()>(), |id| R::fits(Described { interface, id }))
+    signature.result.map_or(TypeId::of::<R>() == TypeId::of::<()>(), |id| {
+        R::fits(Described { interface, id, texts: may_hold_text.then_some(&NoTexts) })
+    })
+}
+
+fn returns_text(interface: &Interface, signature: &Signature) -> bool {
+    signature.result.is_some_and(|id| interface.types[id].kind == TypeKind::Text)
 }
 
 /// A program that is ready to run. Clones share it, across threads too.
@@ -132,6 +139,8 @@ struct Contents {
     fields: Vec<u8>,
     instance_words: usize,
     scratch_words: usize,
+    /// Where in the scratch a native leaves the text that it returns.
+    text_offset: u64,
     /// No slice or text that a native is passed is longer.
     most_object_bytes: usize,
 }
@@ -139,7 +148,7 @@ struct Contents {
 /// The most bytes that an entry's arguments and result take. Lent slices count if `all` is set.
 fn most_argument_bytes(interface: &Interface, all: bool) -> usize {
     let entry_bytes = |signature: &Signature| {
-        let ty = |id| Described { interface, id };
+        let ty = |id| Described::new(interface, id);
         let parameters = signature.parameters.iter().map(|it| match it.passing {
             Passing::Slice { .. } if is_lent(ty(it.ty)) && !all => 0,
             Passing::Slice { max_length, .. } => ty(it.ty).bytes() * max_length as usize,
@@ -189,11 +198,16 @@ impl Module {
         let instance_bytes = instance_bytes as usize;
         let lent_bytes =
             most_argument_bytes(&interface, true).min(plimsoll_ir::MAX_INSTANCE_BYTES as usize);
+        let text_offset = most_argument_bytes(&interface, false);
+        let takes_text =
+            interface.natives.values().any(|it| returns_text(&interface, &it.signature));
+        let text_bytes = if takes_text { MAX_HOST_TEXT_BYTES as usize } else { 0 };
         Self(Arc::new(Contents {
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             files: interface.files.iter().map(|file| file.as_str().into()).collect(),
             instance_words: instance_bytes.div_ceil(size_of::<u64>()),
-            scratch_words: most_argument_bytes(&interface, false) / size_of::<u64>(),
+            scratch_words: (text_offset + text_bytes).div_ceil(size_of::<u64>()),
+            text_offset: text_offset as u64,
             most_object_bytes: instance_bytes.max(constant_bytes).max(lent_bytes),
             code,
             interface,

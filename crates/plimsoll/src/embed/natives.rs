@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use plimsoll_ir::{self as ir, Interface, Memory, NativeId, Signature};
 
 use super::arguments::{Holder, Passed, Way};
-use super::{Argument, Data, Described, LinkError, Module, result_fits};
+use super::{Argument, Data, Described, LinkError, Module, result_fits, returns_text};
 
 /// What a native gives where its arguments cannot be read, or it panics.
 const FAILED: i32 = -1;
@@ -80,22 +80,22 @@ macro_rules! native_function {
             $($name: Argument,)*
         {
             fn fits(&self, interface: &Interface, signature: &Signature) -> bool {
-                let (parameters, ty) = (&signature.parameters, |id| Described { interface, id });
+                let (parameters, ty) = (&signature.parameters, |id| Described::new(interface, id));
                 parameters.len() == <[usize]>::len(&[$($index),*])
-                    && result_fits::<R::Value>(interface, signature)
+                    && result_fits::<R::Value>(interface, signature, returns_text(interface, signature))
                     $(&& $name::Way::fits(ty(parameters[$index].ty), parameters[$index].passing))*
             }
 
             fn reserve(&mut self, interface: &Interface, signature: &Signature, most_bytes: usize) {
                 $(
                     let parameter = &signature.parameters[$index];
-                    let ty = Described { interface, id: parameter.ty };
+                    let ty = Described::new(interface, parameter.ty);
                     $name::Way::reserve(&mut self.holders.$index, ty, parameter.passing, most_bytes);
                 )*
             }
 
             fn call(&mut self, interface: &Interface, signature: &Signature, mut passed: Passed) -> Option<i32> {
-                let ty = |index: usize| Described { interface, id: signature.parameters[index].ty };
+                let ty = |index: usize| Described::new(interface, signature.parameters[index].ty);
                 let answer = (self.function)($($name::Way::receive(&mut self.holders.$index, ty($index), &mut passed)?),*);
                 $($name::Way::give_back(&self.holders.$index, ty($index), &mut passed)?;)*
                 match (answer.into_result(), signature.result) {
@@ -103,7 +103,11 @@ macro_rules! native_function {
                     (Ok(_), None) => Some(0),
                     (Ok(value), Some(id)) => {
                         let pointer = passed.next()?;
-                        passed.write(Described { interface, id }, pointer, &[value]).map(|()| 0)
+                        match value.as_text() {
+                            Some(text) => passed.write_text(pointer, text),
+                            None => passed.write(Described::new(interface, id), pointer, &[value]),
+                        }
+                        .map(|()| 0)
                     }
                 }
             }
@@ -181,6 +185,8 @@ impl<'a> Natives<'a> {
 pub(super) struct Linked<'a, 'n> {
     pub natives: &'a mut Natives<'n>,
     pub interface: &'a Interface,
+    /// The pointer by which the program reaches the room for a native's text.
+    pub text_room: u64,
 }
 
 impl ir::Natives for Linked<'_, '_> {
@@ -191,7 +197,13 @@ impl ir::Natives for Linked<'_, '_> {
         }
         let signature = &self.interface.natives[NativeId::from_u32(native)].signature;
         let closure = &mut registered[links[native as usize]].closure;
-        let call = || closure.call(self.interface, signature, Passed { bits, memory });
+        let call = || {
+            closure.call(
+                self.interface,
+                signature,
+                Passed { bits, memory, text_room: self.text_room },
+            )
+        };
         catch_unwind(AssertUnwindSafe(call))
             .map_err(|payload| *panic = Some(payload))
             .ok()

@@ -9,8 +9,8 @@ use std::ops::Deref;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use plimsoll_ir::eval::NoNatives;
 use plimsoll_ir::{
-    EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Op, Program,
-    Signature, Status, Type, TypeId, TypeKind,
+    EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Op,
+    Program, Signature, Status, Type, TypeId, TypeKind,
 };
 use plimsoll_runtime::bytecode::{Decoded, Kind, MAGIC, Sections};
 use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
@@ -92,7 +92,10 @@ impl Bytecode {
         let metadata = Metadata { interface, state_bytes: layout.state_bytes, field_offsets };
         let metadata = postcard::to_allocvec(&metadata).map_err(|_| BytecodeError::Metadata)?;
         let compile = |program: &Program| {
-            Self::load_trusting(plimsoll_codegen::bytecode::compile(program, &metadata)?, Trust::Authentic)
+            Self::load_trusting(
+                plimsoll_codegen::bytecode::compile(program, &metadata)?,
+                Trust::Authentic,
+            )
         };
         // Inlining may pass a limit that the program itself keeps to.
         prepared(program).and_then(|it| compile(&it).ok()).map_or_else(|| compile(program), Ok)
@@ -163,6 +166,20 @@ impl Bytecode {
 
     pub fn module(&self) -> &Module<'_> {
         self.file.borrow_dependent()
+    }
+
+    /// The bytes of the instance or of the constants behind a pointer that the program handed out.
+    pub(crate) fn own_bytes<'a>(
+        &'a self,
+        instance: &'a [u8],
+        pointer: u64,
+        length: usize,
+    ) -> Option<&'a [u8]> {
+        let regions =
+            [(Region::Instance, instance), (Region::Constants, self.module().sections().constants)];
+        let within =
+            |(region, bytes): (Region, &'a [u8])| bytes.get(region.offset(pointer)? as usize..);
+        regions.into_iter().find_map(within)?.get(..length)
     }
 
     pub fn interface(&self) -> &Interface {
@@ -319,10 +336,6 @@ impl<B: Deref<Target = Bytecode>> Engine for VmEngine<'_, B> {
     }
 
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
-        let constants = self.bytecode.module().sections().constants;
-        let regions = [(Region::Instance, &self.instance[..]), (Region::Constants, constants)];
-        let within =
-            |(region, bytes): (Region, _)| <[u8]>::get(bytes, region.offset(pointer)? as usize..);
-        regions.into_iter().find_map(within)?.get(..length)
+        self.bytecode.own_bytes(&self.instance, pointer, length)
     }
 }

@@ -210,3 +210,47 @@ fn mismatches_are_found_before_any_call() {
         Err(CallError::OtherModule)
     );
 }
+
+#[test]
+fn text_comes_back_from_entries_and_natives() {
+    use plimsoll::embed::Text;
+    let text = r#"use host::name(Word) -> Text
+        export fn greet(n: Word) -> (Text, Option<Text>) { ("hello " + host::name(n), Option::Some("fixed")) }
+        export fn echo(t: Text) -> Text { t }
+        export fn pair(t: (Text, u8)) -> u8 { t.1 }"#;
+    for module in on_both_engines(text) {
+        let greet = module.entry::<(i64,), (Text<16>, Option<Text<5>>)>("greet").unwrap();
+        let name = |n: i64| {
+            Text::<5000>::from(str::from_utf8(&[b'x'; 5000][..n as usize]).unwrap()).unwrap()
+        };
+        let mut instance = module.instantiate(Natives::new().with("host::name", 1, name)).unwrap();
+        let mut greeting = None;
+        assert_eq!(allocations::count(|| greeting = greet.call(&mut instance, (3,)).ok()), 0);
+        let (first, second) = greeting.unwrap();
+        assert_eq!((&*first, second.as_deref()), ("hello xxx", Some("fixed")));
+        assert_eq!(greet.call(&mut instance, (11,)), Err(CallError::Answer));
+        assert_eq!(kind(greet.call(&mut instance, (5000,))), Some(FaultKind::Slice));
+
+        let echo = module.entry::<(&str,), String>("echo").unwrap();
+        for sent in ["", "grüß"] {
+            assert_eq!(echo.call(&mut instance, (sent,)).as_deref(), Ok(sent));
+        }
+        assert!(module.entry::<(String,), String>("echo").is_err());
+        assert!(module.entry::<((String, u8),), u8>("pair").is_err());
+    }
+}
+
+#[test]
+fn multiwords_go_in_and_out_as_limbs() {
+    use plimsoll::embed::Multiword;
+    for module in
+        on_both_engines("fn main(a: Multiword<2>, b: &Multiword<2>) -> Multiword<2> { a * *b }")
+    {
+        let times = module.entry::<(Multiword<2>, &Multiword<2>), Multiword<2>>("main").unwrap();
+        let limbs = |number: i128| Multiword([number as i64, (number >> 64) as i64]);
+        let (a, b) = (-0x1234_5678_9abc_def0_1234, 0x7654_3210_fedc);
+        let mut instance = module.instantiate(Natives::new()).unwrap();
+        assert_eq!(times.call(&mut instance, (limbs(a), &limbs(b))), Ok(limbs(a * b)));
+        assert!(module.entry::<(Multiword<2, 8>, &Multiword<2>), Multiword<2>>("main").is_err());
+    }
+}

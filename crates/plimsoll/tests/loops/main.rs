@@ -4,6 +4,7 @@
 //! the vectorised IR, and so tests every claim and every access that it makes.
 
 #![cfg(feature = "llvm")]
+#![allow(unsafe_code)]
 
 use std::sync::LazyLock;
 
@@ -76,15 +77,17 @@ fn cases(entry: &Entry) -> Vec<Vec<Value>> {
 fn observe(instance: &mut Instance<'_>, entry: &str, case: &[Value]) -> (bool, String) {
     let interface = COMPILED.interface();
     let (mut values, mut no_natives) = (case.to_vec(), |_: &Native, _: &mut [Value]| Err(1));
-    interface.fields.keys().for_each(|field| instance.engine().field(field).fill(0));
+    // SAFETY: zeros are each field's first value.
+    interface.fields.keys().for_each(|field| unsafe { instance.engine() }.field(field).fill(0));
     let outcome =
         instance.call(interface.entry_named(entry).unwrap(), &mut values, &mut no_natives);
     let written = values.iter().zip(case).filter(
         |(now, _)| matches!(now, Value::Array(it) if matches!(it.first(), Some(Value::Int(_)))),
     );
     let written: Vec<_> = written.filter(|(now, before)| now != before).map(|it| it.0).collect();
-    let state: Vec<_> =
-        interface.fields.keys().map(|field| instance.engine().field(field).to_vec()).collect();
+    // SAFETY: nothing is written.
+    let engine = unsafe { instance.engine() };
+    let state: Vec<_> = interface.fields.keys().map(|field| engine.field(field).to_vec()).collect();
     (
         outcome.is_err(),
         format!("{outcome:?} {written:?} {:?}", state.iter().map(hex::encode).collect::<Vec<_>>()),
@@ -109,7 +112,8 @@ fn every_engine_has_the_fault_and_the_memory_of_the_reference() {
     let targets = [Target::X86_64, Target::X86_64_V3, Target::NATIVE];
     for target in targets.into_iter().filter(|&it| native::runs_here(it)) {
         let object = native::compile(program, &symbols, &ObjectOptions::new(target)).unwrap();
-        let engine = NativeEngine::load(program, &symbols, &object).unwrap();
+        // SAFETY: it is this program's object.
+        let engine = unsafe { NativeEngine::load(program, &symbols, &object) }.unwrap();
         engines.push((target.to_string(), 1, Instance::new(COMPILED.interface(), engine)));
     }
 

@@ -141,7 +141,9 @@ fn bound_symbols_change_no_code_and_are_never_truncated() {
 fn code_for_another_processor_is_not_loaded() {
     let compiled = compile("fn main() -> Word { 1 }");
     let object = object(&compiled, &ObjectOptions::new(Target::IBEX));
-    let loaded = NativeEngine::load(&compiled.program, &symbols(&compiled), &object);
+    #[allow(unsafe_code)]
+    // SAFETY: it is this program's object.
+    let loaded = unsafe { NativeEngine::load(&compiled.program, &symbols(&compiled), &object) };
     assert!(matches!(loaded, Err(LoadError::WrongProcessor(Target::IBEX))));
 }
 

@@ -32,7 +32,10 @@ pub fn instantiate<'a>(compiled: &'a Compiled, object: &Object) -> Instance<'a> 
         (&compiled.program, compiled.interface(), symbols(compiled));
     match object.target.architecture() {
         Architecture::X86_64 => {
-            Instance::new(interface, NativeEngine::load(program, &symbols, object).unwrap())
+            #[allow(unsafe_code)]
+            // SAFETY: the tests pass this program's object.
+            let engine = unsafe { NativeEngine::load(program, &symbols, object) };
+            Instance::new(interface, engine.unwrap())
         }
         _ => Instance::new(interface, Emulator::new(program, &symbols, object.target, &object.elf)),
     }

@@ -107,7 +107,9 @@ fn fault(
 ) -> Option<FaultKind> {
     engine.reset();
     let interface = engine.instance.interface();
-    let (mut words, raw) = ([0u64; 16], engine.instance.engine());
+    #[allow(unsafe_code)]
+    // SAFETY: no case holds a pointer that is followed, or writes a private field.
+    let (mut words, raw) = ([0u64; 16], unsafe { engine.instance.engine() });
     bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
     let (scalar, memory) = (words[0], bytemuck::cast_slice_mut(&mut words));
     let (start, result) = (raw.address(memory), raw.address(memory) + 120);

@@ -150,7 +150,9 @@ impl Verifier<'_> {
                 return Ok(false);
             }
             action => {
-                for (_, distance) in instruction.operands().filter(|(kind, _)| *kind == Kind::Target) {
+                for (_, distance) in
+                    instruction.operands().filter(|(kind, _)| *kind == Kind::Target)
+                {
                     self.paths.branch((end + distance) as u32)?;
                 }
                 if matches!(action, Action::Jump() | Action::Table()) {

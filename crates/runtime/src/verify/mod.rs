@@ -67,18 +67,20 @@ impl<'a> Module<'a> {
 
     /// Checks a file and derives its bounds. `notes` is free for other use afterwards.
     pub fn verify(file: &'a [u8], trust: Trust, notes: &mut [Note]) -> Result<Self, LoadError> {
-        let sections = Sections::parse(file)?;
-        trust.admit(file, &sections)?;
+        // Borrowing it where it lies spares a small stack the copy.
+        let parsed = Sections::parse(file);
+        let sections = parsed.as_ref().map_err(|error| *error)?;
+        trust.admit(file, sections)?;
         if !Fields(sections.fields).fit(sections.instance_bytes as usize) {
             return Err(LoadError::Fields);
         }
-        let bounds = analyse(&sections, &|it| it.cost(), notes)?;
+        let bounds = analyse(sections, &|it| it.cost(), notes)?;
         let mut worst = Bound::default();
         for entry in 0..sections.entry_count() as u32 {
             let Bound { cost, slots } = bounds.entry(entry).ok_or(LoadError::Entry(entry))?;
             worst = Bound { cost: worst.cost.max(cost), slots: worst.slots.max(slots) };
         }
-        Ok(Self { sections, worst })
+        Ok(Self { sections: *sections, worst })
     }
 
     #[inline]

@@ -83,7 +83,8 @@ impl<'a> Call<'a> {
         let call = &mut Self { regions, module, natives, next, frame: slots, outcome: None };
         let instance = call.regions.fill(vm.instance, sections.constants, buffers)?;
         loop {
-            let core = Core { next: call.next, frame: call.frame, call, instance, is_general: false };
+            let core =
+                Core { next: call.next, frame: call.frame, call, instance, is_general: false };
             match &mut meter {
                 Some(meter) => {
                     let frame = (core.frame.addr() - slots.addr()) / size_of::<u64>();
@@ -131,7 +132,8 @@ pub(crate) fn general(
     instance: *mut u8,
     chain: u32,
 ) {
-    let mut core = Core { next: next.wrapping_sub(size_of::<u16>()), frame, call, instance, is_general: true };
+    let mut core =
+        Core { next: next.wrapping_sub(size_of::<u16>()), frame, call, instance, is_general: true };
     let flow = core.fetch_opcode().action().perform(&mut core);
     core.follow(flow, chain);
 }

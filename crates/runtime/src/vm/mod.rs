@@ -97,11 +97,17 @@ impl<'a> Vm<'a> {
         usage: &mut Usage,
     ) -> Result<Status, Trap> {
         let code = self.module.sections().code;
-        Call::run(self, (entry, arguments), buffers, natives, Some(|offset: usize, frame| {
-            Decoded::new(&code[offset..])
-                .iter()
-                .for_each(|decoded| usage.charge(decoded, frame as u64));
-        }))
+        Call::run(
+            self,
+            (entry, arguments),
+            buffers,
+            natives,
+            Some(|offset: usize, frame| {
+                Decoded::new(&code[offset..])
+                    .iter()
+                    .for_each(|decoded| usage.charge(decoded, frame as u64));
+            }),
+        )
     }
 }
 

@@ -5,6 +5,7 @@
 //! entries run until no data field grows.
 
 use cranelift_entity::SecondaryMap;
+use plimsoll_ir::MAX_HOST_TEXT_BYTES;
 use plimsoll_syntax::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
@@ -16,8 +17,6 @@ use crate::hir::{
     Loop, LoopHeader, PatId, PatKind, Program, Type, TypeId,
 };
 
-/// The longest text that the host may hand in.
-pub const MAX_HOST_TEXT_BYTES: u32 = 1024;
 /// The longest concatenation.
 pub const MAX_TEXT_BYTES: u32 = 1 << 16;
 /// How many expressions may be visited.

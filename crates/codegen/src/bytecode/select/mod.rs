@@ -206,7 +206,9 @@ impl Selector<'_> {
         let op = self.function.op(value);
         (self.uses[value] == 1 && self.homes[value] == Some(self.current)).then_some(())?;
         match *op {
-            Op::Cast { a, .. } if self.sources.of(value) == self.sources.of(a) => self.absorbable(a),
+            Op::Cast { a, .. } if self.sources.of(value) == self.sources.of(a) => {
+                self.absorbable(a)
+            }
             _ => Some(op),
         }
     }

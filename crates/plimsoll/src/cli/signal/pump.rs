@@ -60,7 +60,10 @@ impl<'p, 'f> Pump<'p, 'f> {
         let results_at = (batch_calls * call_frames * frame_bytes).next_multiple_of(8);
         let mut words = vec![0_u64; (results_at + batch_calls * result_bytes).div_ceil(8)];
         let memory: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-        let (engine, carrier) = (instance.engine(), interface.carrier(&signature.parameters[0]));
+        #[allow(unsafe_code)]
+        // SAFETY: samples hold no pointer, the program has no natives, and no field is written.
+        let engine = unsafe { instance.engine() };
+        let carrier = interface.carrier(&signature.parameters[0]);
         let address = engine.address(memory);
         // The pointers are the same in every batch.
         let each = interface.arguments(signature).len();

@@ -102,7 +102,7 @@ pub(crate) struct Loaded {
     init: EntryId,
     symbols: Symbols,
     report: Report,
-    _image: Image,
+    image: Image,
     natives: Vec<Trampoline>,
 }
 
@@ -124,7 +124,7 @@ impl Loaded {
         let addresses =
             compiled.interface().entries.keys().map(|id| image.address(symbols.entry(id)));
         let addresses = addresses.collect::<Result<_, _>>()?;
-        Ok(Self { addresses, init: program.init, symbols, report, _image: image, natives })
+        Ok(Self { addresses, init: program.init, symbols, report, image, natives })
     }
 
     /// # Safety
@@ -146,6 +146,15 @@ impl Loaded {
         };
         // `init` returns nothing.
         if entry == self.init { Status::OK } else { Status(status) }
+    }
+
+    pub(crate) fn own_bytes<'a>(
+        &'a self,
+        instance: &'a [u8],
+        pointer: u64,
+        length: usize,
+    ) -> Option<&'a [u8]> {
+        super::own_bytes(instance, &self.image, pointer, length)
     }
 
     /// The bound on an entry's instructions, with each native's most calls at its cost.

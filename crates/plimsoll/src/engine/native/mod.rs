@@ -94,7 +94,7 @@ pub struct NativeEngine<'a> {
 
 impl<'a> NativeEngine<'a> {
     /// Builds the object for this processor, and loads it.
-    pub fn new(compiled: &'a Compiled) -> Result<Self, LoadError> {
+    pub(crate) fn new(compiled: &'a Compiled) -> Result<Self, LoadError> {
         // No name outside this process matters, so any prefix that the natives lack will do.
         let symbols = Symbols::new("plimsoll_entry", compiled.interface())?;
         let options = ObjectOptions {
@@ -102,11 +102,14 @@ impl<'a> NativeEngine<'a> {
             ..ObjectOptions::new(Target::NATIVE)
         };
         let (object, _) = build(&compiled.program, &symbols, &options, &Default::default())?;
-        Self::load(&compiled.program, &symbols, &object)
+        // SAFETY: it is this program's object, and only an `Instance` is given the engine.
+        unsafe { Self::load(&compiled.program, &symbols, &object) }
     }
 
-    /// `object` is what [`compile`] or [`build`] made of this program and these symbols.
-    pub fn load(
+    /// # Safety
+    /// `object` is what [`compile`] or [`build`] made of this compiled program and these symbols. The
+    /// engine goes to an instance with the program's interface, or is used as [`crate::Instance::engine`] asks.
+    pub unsafe fn load(
         program: &'a Program,
         symbols: &Symbols,
         object: &Object,
@@ -206,9 +209,19 @@ impl Engine for NativeEngine<'_> {
     }
 
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
-        [bytemuck::cast_slice(&self.instance), self.image.bytes()].into_iter().find_map(|region| {
-            let start = (pointer as usize).checked_sub(region.as_ptr().addr())?;
-            region.get(start..)?.get(..length)
-        })
+        own_bytes(bytemuck::cast_slice(&self.instance), &self.image, pointer, length)
     }
+}
+
+/// The bytes of the instance or of the image behind a pointer that the program handed out.
+fn own_bytes<'a>(
+    instance: &'a [u8],
+    image: &'a Image,
+    pointer: u64,
+    length: usize,
+) -> Option<&'a [u8]> {
+    [instance, image.bytes()].into_iter().find_map(|region| {
+        let start = (pointer as usize).checked_sub(region.as_ptr().addr())?;
+        region.get(start..)?.get(..length)
+    })
 }

@@ -3,12 +3,11 @@
 //! A literal has its start in the module's pool of literals. Any other text has start 0 and its
 //! bytes in itself, so a text holds no pointer, is copied like any value, and is empty when zero.
 
-use plimsoll_ir::{BinaryOp, Comparison, FaultKind, Overflow, Scalar, Value};
+use plimsoll_ir::{BinaryOp, Comparison, FaultKind, MAX_HOST_TEXT_BYTES, Overflow, Scalar, Value};
 
 use super::Emitter;
 use crate::hir::TypeId;
 use crate::lower::shape::TEXT_HEADER_BYTES;
-use crate::lower::text_bound::MAX_HOST_TEXT_BYTES;
 
 const LENGTH_OFFSET: u32 = 4;
 

@@ -73,7 +73,8 @@ impl World {
         let mut slots = vec![0; module.worst().slots as usize];
         let mut vm = Vm::new(module, &mut self.instance, &mut slots).expect("the sizes are right");
         let [fixed, first, second] = &mut self.buffers;
-        let buffers = &mut [Buffer::ReadOnly(fixed), Buffer::Writable(first), Buffer::Writable(second)];
+        let buffers =
+            &mut [Buffer::ReadOnly(fixed), Buffer::Writable(first), Buffer::Writable(second)];
         match usage {
             Some(usage) => vm.call_metered(entry, arguments, buffers, &mut self.host, usage),
             None => vm.call(entry, arguments, buffers, &mut self.host),
@@ -96,29 +97,36 @@ fn argument(choice: [u8; 2]) -> u64 {
 
 fn run(module: &Module, notes: &mut [Note]) {
     let sections = module.sections();
-    let mut choices = sections.metadata.as_chunks().0.iter().copied().chain([[8, 0], [16, 0]]).cycle();
-    let filled = |bytes: u32| (0..bytes).map(|at| ((at * 37) >> (at % 8)) as u8).collect::<Vec<_>>();
+    let mut choices =
+        sections.metadata.as_chunks().0.iter().copied().chain([[8, 0], [16, 0]]).cycle();
+    let filled =
+        |bytes: u32| (0..bytes).map(|at| ((at * 37) >> (at % 8)) as u8).collect::<Vec<_>>();
     let instance = vec![0; sections.instance_bytes as usize];
     let mut world = World { instance, buffers: [257, 4099, 261].map(filled), host: Host(0) };
     // Code of two shapes may give a NaN two payloads, so only integer code must agree.
     let is_exact = !mutate::instructions(sections.code).any(|(_, it)| has_floats(&it));
     for entry in (0..MOST_ENTRIES.min(sections.entry_count() as u32)).rev() {
         let header = sections.entry(entry).and_then(|it| sections.function(it)).expect("verified");
-        let arguments: Vec<_> = choices.by_ref().take(header.parameters as usize).map(argument).collect();
+        let arguments: Vec<_> =
+            choices.by_ref().take(header.parameters as usize).map(argument).collect();
         world.host = Host(0);
         let (before, mut metered, mut usage) = (world.clone(), world.clone(), Usage::default());
         let outcome = world.call(module, (entry, &arguments), None);
         let metered_outcome = metered.call(module, (entry, &arguments), Some(&mut usage));
 
         let bound = module.bounds(notes).unwrap().entry(entry).unwrap();
-        assert!(usage.cost <= bound.cost && usage.slots <= bound.slots, "{usage:?} passes {bound:?}");
+        assert!(
+            usage.cost <= bound.cost && usage.slots <= bound.slots,
+            "{usage:?} passes {bound:?}"
+        );
         let calls = module.native_calls(0, notes).unwrap().entry(entry).unwrap().cost;
         assert!(world.host.0.max(metered.host.0) <= calls);
         assert!(world.buffers[0] == before.buffers[0], "a read-only buffer was written");
         assert!(!is_exact || (outcome, &world) == (metered_outcome, &metered), "{sections}");
 
         let mut swapped = before.instance;
-        let (old, new) = ((module.fields(), &world.instance[..]), (module.fields(), &mut swapped[..]));
+        let (old, new) =
+            ((module.fields(), &world.instance[..]), (module.fields(), &mut swapped[..]));
         _ = carry(old, new, &Migration::NONE, &mut |_, _| {});
     }
 }
@@ -126,7 +134,9 @@ fn run(module: &Module, notes: &mut [Note]) {
 fn has_floats(instruction: &Decoded) -> bool {
     use plimsoll_runtime::bytecode::Action::*;
     match instruction.action() {
-        Binary(_, ty) | BinaryImmediate(_, ty) | MultiplyAdd(ty) | MultiplySubtract(ty) => ty.is_float(),
+        Binary(_, ty) | BinaryImmediate(_, ty) | MultiplyAdd(ty) | MultiplySubtract(ty) => {
+            ty.is_float()
+        }
         _ => false,
     }
 }

@@ -21,7 +21,15 @@ pub fn file(data: &mut [u8], size: usize, most: usize, random: &mut Rng) -> usiz
 }
 
 fn sections(old: Sections, random: &mut Rng) -> Vec<u8> {
-    let parts = [old.functions, old.code, old.entries, old.natives, old.constants, old.fields, old.metadata];
+    let parts = [
+        old.functions,
+        old.code,
+        old.entries,
+        old.natives,
+        old.constants,
+        old.fields,
+        old.metadata,
+    ];
     let (mut parts, mut instance_bytes) = (parts.map(<[u8]>::to_vec), old.instance_bytes);
     for _ in 0..random.u8(1..4) {
         let [functions, code, ..] = &mut parts;
@@ -41,10 +49,21 @@ fn sections(old: Sections, random: &mut Rng) -> Vec<u8> {
     if random.u8(..8) > 0 {
         pair_up(&mut parts[1]);
     }
-    let [functions, code, entries, natives, constants, fields, metadata] = parts.each_ref().map(Vec::as_slice);
+    let [functions, code, entries, natives, constants, fields, metadata] =
+        parts.each_ref().map(Vec::as_slice);
     let mut file = Vec::new();
-    Sections { instance_bytes, functions, code, entries, natives, constants, fields, metadata, ..old }
-        .write(&mut file);
+    Sections {
+        instance_bytes,
+        functions,
+        code,
+        entries,
+        natives,
+        constants,
+        fields,
+        metadata,
+        ..old
+    }
+    .write(&mut file);
     file
 }
 
@@ -104,11 +123,15 @@ fn splice(code: &mut Vec<u8>, functions: &mut [u8], random: &mut Rng) {
     let Some((at, old)) = random.choice(instructions(code).collect::<Vec<_>>()) else { return };
     let (removed, mut inserted) = (if random.bool() { old.bytes() } else { 0 }, Vec::new());
     let opcodes: Vec<_> = (0..).map_while(Opcode::from_number).collect();
-    if let Some(action) = random.choice(opcodes).map(Opcode::action).filter(|_| random.u8(..4) > 0) {
-        let values: Vec<_> = action.kinds().iter().map(|&kind| likely_value(kind, random)).collect();
+    if let Some(action) = random.choice(opcodes).map(Opcode::action).filter(|_| random.u8(..4) > 0)
+    {
+        let values: Vec<_> =
+            action.kinds().iter().map(|&kind| likely_value(kind, random)).collect();
         Instruction::new(action, &values).inspect(|it| it.encode(&[], &mut inserted));
     }
-    let moved = |offset: usize| if offset > at { (offset + inserted.len()).wrapping_sub(removed) } else { offset };
+    let moved = |offset: usize| {
+        if offset > at { (offset + inserted.len()).wrapping_sub(removed) } else { offset }
+    };
     for operand in Operand::all(code) {
         let (origin, distance) = (operand.origin, operand.value as usize);
         let distance = match operand.kind {

@@ -28,7 +28,7 @@ pub(super) fn program(part: Prelude) -> &'static Program {
 
 fn compile(parts: &[&str]) -> Program {
     let compiled = crate::compile(Source::new("prelude.plim", parts.concat()), &Options::default());
-    compiled.unwrap_or_else(|refusal| panic!("the prelude is refused:\n{refusal}")).program
+    compiled.unwrap_or_else(|refusal| panic!("the prelude is refused:\n{refusal}")).program.clone()
 }
 
 #[cfg(test)]
