@@ -3,6 +3,8 @@
 //! Calls run in short batches, each from the same state and with the same arguments on either
 //! engine. The median batch counts, so a busy machine changes little.
 
+#![allow(unsafe_code)]
+
 use std::cell::RefCell;
 use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
@@ -97,7 +99,9 @@ impl Engine for Stopwatch<'_, '_> {
         _: &mut dyn Natives,
     ) -> Result<Status, EngineError> {
         let natives = &mut Stubs(self.inner.interface());
-        let (fields, engine) = (self.inner.interface().fields.keys(), self.inner.engine());
+        // SAFETY: an `Instance` made the arguments, a stub's text is empty, and fields get their own bytes back.
+        let (fields, engine) =
+            (self.inner.interface().fields.keys(), unsafe { self.inner.engine() });
         let state: Vec<_> = fields.map(|field| (field, engine.field(field).to_vec())).collect();
         let (given, repeated) = (host.to_vec(), arguments.repeat(MOST_CALLS));
         // A batch ends early at a fault, or where a stream finishes.
@@ -134,7 +138,8 @@ impl Engine for Stopwatch<'_, '_> {
     }
 
     fn field(&mut self, field: FieldId) -> &mut [u8] {
-        self.inner.engine().field(field)
+        // SAFETY: the caller is an `Instance`, which writes only shared fields.
+        unsafe { self.inner.engine() }.field(field)
     }
 
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
@@ -169,8 +174,10 @@ fn load<'a>(
     let (elf, plain, allocas) = (build.object.clone(), Default::default(), build.allocas);
     let object =
         plimsoll_codegen::Object { target, elf, plain, allocas, llvm: None, assembly: None };
-    let engine =
-        crate::engine::native::NativeEngine::load(&compiled.program, &build.symbols, &object)?;
+    // SAFETY: the build is this program's.
+    let engine = unsafe {
+        crate::engine::native::NativeEngine::load(&compiled.program, &build.symbols, &object)
+    }?;
     Ok(Instance::new(compiled.interface(), engine))
 }
 
