@@ -92,6 +92,27 @@ pub enum Op {
     },
     /// The value flows into something that is not modelled.
     Leak(Operand),
+    /// Changes no register or memory that is followed.
+    System(SystemEffect, Operand),
+}
+
+/// What bears on which code runs in a trap, and on which stack. Each comes with a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[cfg_attr(not(feature = "sleigh"), expect(dead_code, reason = "no x86-64 instruction has one"))]
+pub enum SystemEffect {
+    /// A system call, or a breakpoint that a debugger may serve.
+    Call,
+    SetsTrapVector,
+    SetsTrapReturn,
+    /// Unless the value is zero.
+    EnablesInterrupts,
+    ReadsProcessStack,
+    SetsProcessStack,
+    /// The main stack if the value is zero, and else the process stack.
+    SelectsStack,
+    /// Stores this many bytes below the process stack pointer.
+    SavesContext,
+    StartsStack,
 }
 
 impl Op {
@@ -103,15 +124,16 @@ impl Op {
             | Op::Select { to, .. }
             | Op::Load { to, .. }
             | Op::Unknown { to, .. } => Some(to),
-            Op::Store { .. } | Op::Leak(_) => None,
+            Op::Store { .. } | Op::Leak(_) | Op::System(..) => None,
         }
     }
 
     pub fn operands(&self) -> impl Iterator<Item = Operand> {
         let operands = match *self {
-            Op::Copy { from, .. } | Op::SignExtend { from, .. } | Op::Leak(from) => {
-                [Some(from), None, None]
-            }
+            Op::Copy { from, .. }
+            | Op::SignExtend { from, .. }
+            | Op::Leak(from)
+            | Op::System(_, from) => [Some(from), None, None],
             Op::Binary { a, b, .. } => [Some(a), Some(b), None],
             Op::Select { condition, then, otherwise, .. } => {
                 [Some(condition), Some(then), Some(otherwise)]
@@ -158,11 +180,13 @@ pub struct Position {
     pub part: u8,
     /// State that changes what the instruction means, known only to the lifter. Normally zero.
     pub mode: u16,
+    /// Zero but in a helper that is walked as part of its caller. There it tells the calls apart.
+    pub copy: u32,
 }
 
 impl From<u64> for Position {
     fn from(address: u64) -> Self {
-        Position { address, part: 0, mode: 0 }
+        Position { address, part: 0, mode: 0, copy: 0 }
     }
 }
 
@@ -174,6 +198,14 @@ pub struct Instruction {
     pub next: Position,
     /// Absent without a timing model, or if the model does not cover the instruction.
     pub cycles: Option<Cycles>,
+}
+
+impl Instruction {
+    /// Whether other code, a kernel's included, decides if the next instruction runs.
+    pub fn is_call(&self) -> bool {
+        matches!(self.control, Control::Call(_))
+            || matches!(self.ops.first(), Some(Op::System(SystemEffect::Call, _)))
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

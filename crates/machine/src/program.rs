@@ -3,17 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use crate::image::Image;
-use crate::ir::{Instruction, Machine, Operand, Position};
+use rustc_hash::FxHashSet;
+
+use crate::flow::Hints;
+use crate::image::{Architecture, Image};
+use crate::ir::{Control, Instruction, Machine, Op, Operand, Position};
 use crate::lift::Lifter;
 use crate::walk::{self, Function};
 use crate::{Assumption, Obstacle, Reason, references};
 
 /// The longest chain of calls that is followed.
-const DEEPEST_CALLS: usize = 25_000;
+pub const DEEPEST_CALLS: usize = 25_000;
 /// The instructions that all walks together may visit: this many, and more for each byte of code.
 const BASE_STEPS: u64 = 5_000_000;
 const STEPS_PER_BYTE: u64 = 200;
+
+/// The most instructions in a helper that works on its caller's return address.
+const LONGEST_HELPER: usize = 24;
 
 /// An obstacle, before its address is given a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,7 +29,7 @@ pub struct Failure {
 }
 
 /// All that a function's summary depends on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Signature {
     pub address: u64,
     /// Whether it is called with the stack aligned as the calling convention says.
@@ -41,6 +47,16 @@ impl Callee {
     pub fn has_loops(&self) -> bool {
         matches!(self, Callee::Inside(_, function) if function.has_loops)
     }
+
+    pub fn is_open(&self) -> bool {
+        matches!(self, Callee::Inside(_, function) if function.is_open)
+    }
+
+    pub fn address(&self) -> u64 {
+        match *self {
+            Callee::Inside(Signature { address, .. }, _) | Callee::Outside(address) => address,
+        }
+    }
 }
 
 pub struct Program<'image> {
@@ -51,6 +67,8 @@ pub struct Program<'image> {
     pub loads_wait: bool,
     /// Those that only some code needs.
     pub assumptions: BTreeSet<Assumption>,
+    /// Function symbols that are jumped to with a frame still up, and so are part of the jumper.
+    pub shared_tails: BTreeSet<u64>,
     lifter: Box<dyn Lifter>,
     /// `None` while the function is being summarised.
     functions: BTreeMap<Signature, Option<Result<Rc<Function>, Failure>>>,
@@ -68,6 +86,7 @@ impl<'image> Program<'image> {
             solver_steps: 0,
             loads_wait: false,
             assumptions: BTreeSet::new(),
+            shared_tails: BTreeSet::new(),
             lifter,
             functions: BTreeMap::new(),
             call_depth: 0,
@@ -77,7 +96,10 @@ impl<'image> Program<'image> {
     }
 
     pub fn obstacle(&self, failure: Failure) -> Obstacle {
-        Obstacle { reason: failure.reason, place: Some(self.image.place(failure.address)) }
+        Obstacle {
+            place: Some(self.image.place(failure.address)),
+            ..Obstacle::without_place(failure.reason)
+        }
     }
 
     pub fn assume(&mut self, assumption: Assumption) {
@@ -100,7 +122,8 @@ impl<'image> Program<'image> {
             reason,
             address: if reason == Reason::NotCode { from } else { at.address },
         };
-        self.lifter.lift(self.image, at).map_err(blame)
+        let lifted = self.lifter.lift(self.image, Position { copy: 0, ..at }).map_err(blame)?;
+        Ok(Instruction { at, next: Position { copy: at.copy, ..lifted.next }, ..lifted })
     }
 
     /// The text of an instruction that has been lifted.
@@ -134,31 +157,109 @@ impl<'image> Program<'image> {
         summary
     }
 
-    /// Whether control can reach the instruction after a call.
-    pub fn call_returns(&mut self, call: &Instruction, target: Operand) -> Result<bool, Failure> {
-        let at = call.at.address;
-        if let Operand::Address(address) = target
-            && let Callee::Inside(_, function) =
-                self.callee(Signature { address, aligned: true }, at)?
-            && !function.effects.returns
-        {
-            return Ok(false);
+    /// Whether control that comes to an address leaves its function for another.
+    pub fn is_entered(&self, address: u64) -> bool {
+        self.image.starts_function(address) && !self.shared_tails.contains(&address)
+    }
+
+    /// Whether control can reach the instruction after a call or a system call.
+    pub fn call_returns(
+        &mut self,
+        call: &Instruction,
+        literals: &FxHashSet<u64>,
+        hints: &mut Hints,
+    ) -> bool {
+        let (image, at) = (self.image, call.at.address);
+        if let Control::Call(Operand::Address(address)) = call.control {
+            match self.callee(Signature { address, aligned: true }, at) {
+                Ok(Callee::Inside(_, function)) if !function.effects.returns => return false,
+                _ if image.stops.contains(&address) => return false,
+                Err(failure) if failure.reason != Reason::Recursion => {
+                    hints.failed_callee.get_or_insert(failure);
+                }
+                _ => {}
+            }
         }
-        let is_last = self
-            .image
-            .function_around(at)
-            .is_some_and(|function| function.end == call.next.address);
+        let is_padding = |address: &u64| {
+            image.architecture == Architecture::Thumb
+                && matches!(image.read(*address, 2), Some(0xbf00 | 0x46c0 | 0))
+        };
+        let ends_code = |address| {
+            literals.contains(&address)
+                || image.function_around(at).is_some_and(|it| it.end == address)
+        };
+        let mut onward =
+            std::iter::successors(Some(call.next.address), |it| is_padding(it).then(|| it + 2));
+        let is_last = onward.by_ref().take(3).any(ends_code);
         if is_last {
-            self.assume(Assumption::NoReturn(self.image.place(at)));
+            self.assume(Assumption::NoReturn(image.place(at)));
         }
-        Ok(!is_last)
+        !is_last
+    }
+
+    /// Turns a call of a helper that keeps to no calling convention into a jump, so that the helper
+    /// is walked as part of its caller. Gives the number of this call's own copy of it.
+    ///
+    /// RISC-V's routines that save registers have a link register of their own. GCC's routines for
+    /// a Thumb-1 `switch` return to a place that they read from a table after the call.
+    pub fn enter_helper(&mut self, call: &mut Instruction) -> Option<u32> {
+        let (link, at) = (self.machine.link?, call.at.address);
+        let sets_other_link = |op: &Op| matches!(*op, Op::Copy { to, .. } if to != link && to.0 < self.machine.registers);
+        match call.control {
+            Control::Jump(_) | Control::JumpIndirect(_)
+                if self.image.architecture == Architecture::Riscv32
+                    && call.ops.iter().any(sets_other_link) => {}
+            Control::Call(Operand::Address(address)) if self.is_helper(address, at) => {
+                call.control = Control::Jump(address.into());
+            }
+            _ => return None,
+        }
+        (call.at.copy == 0).then_some(at as u32 | 1)
+    }
+
+    fn is_helper(&mut self, address: u64, from: u64) -> bool {
+        let summary = self.callee(Signature { address, aligned: true }, from);
+        if !summary
+            .is_err_and(|it| matches!(it.reason, Reason::UnresolvedJump | Reason::UnbalancedReturn))
+        {
+            return false;
+        }
+        let mut at = Position::from(address);
+        for _ in 0..LONGEST_HELPER {
+            match self.lift(at, from).map(|instruction| (instruction.control, instruction.next)) {
+                Ok((Control::Next, next)) => at = next,
+                other => return matches!(other, Ok((Control::JumpIndirect(_), _))),
+            }
+        }
+        false
+    }
+
+    /// The functions whose address is in the file's data, or is made by its code.
+    pub fn address_taken(&mut self) -> BTreeSet<u64> {
+        let (image, bytes) = (self.image, self.machine.pointer_bytes());
+        let places = image.contents().flat_map(|it| {
+            (it.0.start.next_multiple_of(bytes.into())..it.0.end).step_by(bytes.into())
+        });
+        let stored = places.filter_map(|at| image.read(at, bytes.into()));
+        // Thumb code keeps most addresses in literal pools, and those have been read as data.
+        let made = if image.architecture == Architecture::Thumb {
+            references::wide_moves(image)
+        } else {
+            self.references().clone()
+        };
+        let functions =
+            stored.chain(made).filter(|&it| it != 0).filter_map(|it| image.code_pointed_to(it));
+        functions.filter(|&it| image.starts_function(it) && Some(it) != image.start).collect()
+    }
+
+    /// Every address that an instruction names.
+    fn references(&mut self) -> &BTreeSet<u64> {
+        let (image, lifter) = (self.image, &mut self.lifter);
+        self.references.get_or_insert_with(|| references::sweep(image, lifter.as_mut()))
     }
 
     /// The first address past this one that any function names.
     pub fn next_reference(&mut self, address: u64) -> u64 {
-        let (image, lifter) = (self.image, &mut self.lifter);
-        let references =
-            self.references.get_or_insert_with(|| references::sweep(image, lifter.as_mut()));
-        references.range(address.saturating_add(1)..).next().copied().unwrap_or(u64::MAX)
+        self.references().range(address.saturating_add(1)..).next().copied().unwrap_or(u64::MAX)
     }
 }

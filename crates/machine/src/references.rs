@@ -83,3 +83,25 @@ fn completed_address(ops: &[Op], uppers: &mut BTreeMap<Reg, u64>, registers: u16
     }
     (reads_register && adds && !shifts).then_some(value)
 }
+
+/// The values that Thumb code makes with a `movw` and a later `movt`. Some may be made of data.
+pub fn wide_moves(image: &Image) -> BTreeSet<u64> {
+    let (mut lows, mut found) = ([0; 16], BTreeSet::new());
+    for (_, code, _) in image.contents().filter(|section| section.2) {
+        for bytes in code.windows(4).step_by(2) {
+            let half = |at: usize| u64::from(u16::from_le_bytes([bytes[at], bytes[at + 1]]));
+            let (first, second) = (half(0), half(2));
+            let value = (first & 15) << 12
+                | (first >> 10 & 1) << 11
+                | (second >> 12 & 7) << 8
+                | second & 0xff;
+            let low = &mut lows[second as usize >> 8 & 15];
+            match first & 0xfbf0 {
+                0xf240 => *low = value,
+                0xf2c0 => _ = found.insert(value << 16 | *low),
+                _ => {}
+            }
+        }
+    }
+    found
+}

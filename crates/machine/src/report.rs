@@ -12,6 +12,8 @@ pub struct Report {
     pub code_bytes: u64,
     /// In the order requested.
     pub entries: Vec<Entry>,
+    /// Empty unless a whole firmware was bounded.
+    pub stacks: Vec<SystemStack>,
     /// What every figure rests on.
     pub assumptions: Vec<Assumption>,
 }
@@ -20,6 +22,7 @@ pub struct Report {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub symbol: String,
+    pub role: Role,
     /// From the stack pointer just before the call instruction to the lowest byte touched or reserved.
     pub stack_bytes: Figure,
     /// From the first instruction through the return.
@@ -28,7 +31,8 @@ pub struct Entry {
     pub cycles: Figure,
     /// The outside functions that the entry can call, by name.
     pub outside_calls: Vec<OutsideCall>,
-    /// The calls that reach the stack figure, outermost first. Their bytes add up to it.
+    /// The calls that reach the stack figure, outermost first. Their bytes, times their
+    /// number, add up to it.
     pub deepest_path: Vec<Frame>,
     /// The loops that the entry can reach and that have a bound, in order of address.
     pub loops: Vec<LoopBound>,
@@ -36,21 +40,41 @@ pub struct Entry {
     pub profile: Option<crate::Profile>,
 }
 
-impl Entry {
-    /// An entry whose code could not be followed at all.
-    pub(crate) fn unbounded(symbol: &str, obstacle: Obstacle) -> Entry {
-        let figure = Figure::Unbounded(vec![obstacle]);
-        Entry {
-            symbol: symbol.into(),
-            stack_bytes: figure.clone(),
-            instructions: figure.clone(),
-            cycles: figure,
-            outside_calls: Vec::new(),
-            deepest_path: Vec::new(),
-            loops: Vec::new(),
-            profile: None,
-        }
-    }
+/// What starts an entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Function,
+    Reset,
+    Handler,
+    Task,
+}
+
+/// One stack of a firmware, with all that can be on it at once.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SystemStack {
+    /// `main`, `process`, or a task's function.
+    pub name: String,
+    pub bytes: Figure,
+    pub room: Option<Room>,
+    /// They add up to `bytes`.
+    pub shares: Vec<Share>,
+}
+
+/// The size of a stack.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Room {
+    pub bytes: u64,
+    /// What tells it, in words.
+    pub source: String,
+}
+
+/// What one entry adds to a stack: its own bytes and the hardware's, some number of times.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Share {
+    pub name: String,
+    pub bytes: Figure,
+    pub frame_bytes: u64,
+    pub times: u64,
 }
 
 /// The bound on one loop of the machine code.
@@ -88,7 +112,7 @@ impl Figure {
     }
 
     pub(crate) fn without_place(reason: Reason) -> Figure {
-        Figure::Unbounded(vec![Obstacle { reason, place: None }])
+        Figure::Unbounded(vec![Obstacle::without_place(reason)])
     }
 
     /// The bound, if it is complete.
@@ -105,6 +129,10 @@ impl Figure {
             Figure::Bound(own) | Figure::Open { own, .. } => Some(*own),
             Figure::Unbounded(_) => None,
         }
+    }
+
+    pub fn obstacles(&self) -> &[Obstacle] {
+        if let Figure::Unbounded(obstacles) = self { obstacles } else { &[] }
     }
 
     /// Why there is no complete bound, one sentence a cause. Empty for a complete bound.
@@ -136,6 +164,10 @@ pub struct Frame {
     pub function: String,
     /// With the return address, where the call pushes one.
     pub bytes: u64,
+    /// More than one in a recursion.
+    pub times: u64,
+    /// The file and line of the call that it makes, or of its start if it is the last.
+    pub line: Option<String>,
 }
 
 /// A place in the code, as `function+0x1c`.
@@ -151,9 +183,28 @@ pub struct Place {
     pub source: Vec<crate::SourceFrame>,
 }
 
+impl Place {
+    /// As a facts file names it.
+    pub fn name(&self) -> String {
+        match self.offset {
+            0 => self.function.clone(),
+            offset => format!("{}+{offset:#x}", self.function),
+        }
+    }
+}
+
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}+{:#x} (address {:#x})", self.function, self.offset, self.address)
+        if self.function == format!("{:#x}", self.address) {
+            return write!(f, "address {}", self.function);
+        }
+        write!(
+            f,
+            "{}+{:#x} (address {:#x})",
+            crate::demangle(&self.function),
+            self.offset,
+            self.address
+        )
     }
 }
 
@@ -163,14 +214,27 @@ pub struct Obstacle {
     pub reason: Reason,
     /// Absent where the reason concerns no one instruction.
     pub place: Option<Place>,
+    /// The functions that a fact about it may name: for a call, those that it may go to.
+    pub candidates: Vec<String>,
+    pub has_more_candidates: bool,
+}
+
+impl Obstacle {
+    pub(crate) fn without_place(reason: Reason) -> Obstacle {
+        Obstacle { reason, place: None, candidates: Vec::new(), has_more_candidates: false }
+    }
 }
 
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Some(place) => write!(f, "{} at {place}", self.reason),
-            None => self.reason.fmt(f),
-        }
+        self.reason.fmt(f)?;
+        let Some(place) = &self.place else { return Ok(()) };
+        write!(f, " at {place}")?;
+        place
+            .source
+            .iter()
+            .find(|it| it.line.is_some())
+            .map_or(Ok(()), |line| write!(f, ", {line}"))
     }
 }
 
@@ -191,6 +255,14 @@ pub enum Reason {
     DynamicStack,
     #[error("a return that does not restore the stack pointer or the return address")]
     UnbalancedReturn,
+    #[error("a call of a function that may not restore the registers that it must")]
+    BreaksConvention,
+    #[error("a change of interrupt handlers to ones that are not known")]
+    UnknownHandlers,
+    #[error("a trap handler that lets itself be interrupted")]
+    Reentrant,
+    #[error("a recursion, whose depth does not limit its time")]
+    RecursiveTime,
     /// The place is the loop's first instruction.
     #[error("a loop whose passes could not be counted")]
     UnboundedLoop,
@@ -213,6 +285,10 @@ pub enum Assumption {
     MemorySafe,
     #[error("interrupt and signal handlers are not counted")]
     NoInterrupts,
+    #[error(
+        "an entry's own figures leave handlers out; a whole stack counts each vector once, and lets it pre-empt every other that the facts do not give its priority"
+    )]
+    Nesting,
     #[error("callers and outside functions keep to the platform's calling convention")]
     CallingConvention,
     #[error("the core is {0}")]
@@ -223,10 +299,24 @@ pub enum Assumption {
     WaitStates(u32),
     #[error("`{0}` costs no more than stated")]
     OutsideCost(String),
+    #[error("{0}, as the facts state")]
+    Stated(String),
     #[error("the jump or call at {0} indexes within its table")]
     WithinTable(Place),
     #[error("the call at {0}, which ends its function, does not return")]
     NoReturn(Place),
+    #[error("the code at {0} starts an empty stack")]
+    NewStack(Place),
+    #[error(
+        "a system call or a breakpoint takes no stack and no instructions from the code that makes it"
+    )]
+    SystemCalls,
+    #[error(
+        "an index stays within its constant table, and a function's address in a frame is not overwritten through a pointer to a higher address"
+    )]
+    FollowedPointers,
+    #[error("the arguments of `core::fmt::write` do not change while it runs")]
+    Formatting,
 }
 
 /// Why a file could not be analysed at all.
@@ -242,6 +332,14 @@ pub enum Error {
     WrongCore(crate::Core),
     #[error("the file defines no function `{0}`")]
     NoSuchEntry(String),
+    #[error("the facts name `{0}`, which is nothing in the file")]
+    FactNamesNothing(String),
+    #[error("the facts name `{name}`, where the audited entries reach no {lack}")]
+    FactUnused { name: String, lack: &'static str },
+    #[error("the code contradicts the facts about `{name}`: {why}")]
+    FactContradicted { name: String, why: String },
+    #[error("the facts describe interrupts, tasks or stacks, and the file is not a linked program")]
+    NotFirmware,
     #[error("could not start a thread: {0}")]
     NoThread(String),
 }

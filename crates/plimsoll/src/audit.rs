@@ -1,23 +1,22 @@
 //! The bounds of an ELF file from its bytes alone, and the test of the certificates in it.
 
-use std::collections::BTreeMap;
+use plimsoll_machine::{Assumption, Request, Scope};
 
-use object::{Architecture, Object};
-use plimsoll_machine::{OutsideCost, Request};
-
-use crate::bounds::{Certificate, CertificateError, Quantity, Report};
+use crate::bounds::{Certificate, CertificateError, FactsFile, Quantity, Report};
 use crate::{Target, timing_model};
 
 #[derive(Clone, Debug, Default)]
 pub struct AuditOptions {
-    /// By default the entries that certificates name, or every global function if there are none.
+    /// By default the entries that certificates name, and all that a firmware starts. With neither,
+    /// every global function.
     pub entries: Vec<String>,
-    /// By default the one that a certificate names. Only cycles depend on it.
+    /// Whether to bound every function that has a symbol as well.
+    pub all_functions: bool,
+    /// By default the one that a certificate or the file's attributes name. Only cycles depend on it.
     pub target: Option<Target>,
     /// By default those that a certificate names.
     pub wait_states: Option<u32>,
-    /// The costs of functions that the file does not define, by symbol.
-    pub outside: BTreeMap<String, OutsideCost>,
+    pub facts: FactsFile,
     /// Also keep what [`crate::explain`] needs.
     pub profile: bool,
 }
@@ -46,7 +45,7 @@ pub enum AuditError {
     Analysis(#[from] plimsoll_machine::Error),
     #[error(transparent)]
     Certificate(#[from] CertificateError),
-    #[error("the facts name `{0}`, which no audited entry calls from outside the file")]
+    #[error("the facts name `{0}`, which no audited entry calls")]
     UnusedFact(String),
 }
 
@@ -55,6 +54,8 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
     let file = object::File::parse(elf).ok();
     let certificates = file.as_ref().map(Certificate::read_all).transpose()?.unwrap_or_default();
     let target = options.target.or_else(|| certificates.first()?.target.parse().ok());
+    let attributed = plimsoll_machine::target_of(elf)?;
+    let target = target.or(attributed.parse().ok().filter(|it| timing_model(*it).is_some()));
     let certified = certificates.iter().flat_map(|it| &it.entries).map(|it| it.symbol.clone());
     let request = Request {
         entries: if options.entries.is_empty() {
@@ -62,21 +63,26 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
         } else {
             options.entries.clone()
         },
+        scope: match (options.all_functions, options.entries.is_empty()) {
+            (true, _) => Scope::Everything,
+            (false, true) => Scope::Firmware,
+            (false, false) => Scope::Entries,
+        },
         core: target.and_then(timing_model),
         wait_states: options
             .wait_states
             .or(certificates.first().map(|it| it.wait_states))
             .unwrap_or(0),
         instances: certificates.iter().flat_map(Certificate::instances).collect(),
-        outside: options.outside.clone(),
+        outside: options.facts.costs.clone(),
+        facts: options.facts.of_code.clone(),
         profile: options.profile,
         ..Request::default()
     };
     let analysed = plimsoll_machine::analyse(elf, &request)?;
-    let is_called = |name: &&String| {
-        analysed.entries.iter().flat_map(|it| &it.outside_calls).any(|it| it.symbol == **name)
-    };
-    if let Some(unused) = options.outside.keys().find(|name| !is_called(name)) {
+    let is_called =
+        |&name: &&String| analysed.assumptions.contains(&Assumption::OutsideCost(name.clone()));
+    if let Some(unused) = request.outside.keys().find(|name| !is_called(name)) {
         return Err(AuditError::UnusedFact(unused.clone()));
     }
 
@@ -88,22 +94,13 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
         }
         rejections.extend(understated(elf, certificate)?);
     }
-    let name = target.map_or_else(|| instruction_set(file.as_ref()), Target::name);
+    let name = target.map_or(&*attributed, |target| target.name());
     let memory = if let [only] = &certificates[..] { Some(only.memory) } else { None };
     Ok(Audit {
         report: Report::new(name, memory, analysed),
         certificates: certificates.len(),
         rejections,
     })
-}
-
-fn instruction_set(file: Option<&object::File>) -> &'static str {
-    match file.map(Object::architecture) {
-        Some(Architecture::Aarch64) => "aarch64",
-        Some(Architecture::Arm) => "thumb",
-        Some(Architecture::Riscv32) => "rv32",
-        _ => "x86-64",
-    }
 }
 
 /// Derives the certificate's figures again, with its natives left out as they were then.

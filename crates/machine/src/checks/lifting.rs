@@ -89,7 +89,7 @@ impl Shadow {
                 self.store(self.get(address), bytes, value.and_then(|value| self.get(value)));
                 None
             }
-            Op::Load { .. } | Op::Unknown { .. } | Op::Leak(_) => None,
+            Op::Load { .. } | Op::Unknown { .. } | Op::Leak(_) | Op::System(..) => None,
         }
     }
 

@@ -14,8 +14,10 @@ use crate::program::{Failure, Program};
 pub struct Hints {
     /// Of indirect jumps and calls.
     pub targets: BTreeMap<Position, BTreeSet<u64>>,
-    /// Function symbols that are jumped to with the frame still up, and so are part of this one.
-    pub followed: BTreeSet<u64>,
+    /// The indirect calls and tail calls whose targets this function alone does not tell.
+    pub open: BTreeSet<Position>,
+    /// Why a callee has no summary. It was taken to return, which may be what led astray.
+    pub failed_callee: Option<Failure>,
 }
 
 #[derive(Clone, Copy)]
@@ -45,26 +47,45 @@ pub struct Block {
 pub fn discover(
     program: &mut Program<'_>,
     entry: u64,
-    hints: &Hints,
+    hints: &mut Hints,
 ) -> Result<Vec<Block>, Failure> {
     let mut found: FxHashMap<Position, (Instruction, Vec<Position>)> = FxHashMap::default();
     let mut leaders = BTreeSet::new();
     let mut seen = FxHashSet::default();
     let mut unvisited = vec![(Position::from(entry), entry)];
-    while let Some((at, from)) = unvisited.pop() {
+    // What follows a call waits until the code before it has shown which bytes it loads as data.
+    let (mut calls, mut literals) = (BTreeSet::new(), FxHashSet::default());
+    loop {
+        let Some((at, from)) = unvisited.pop() else {
+            let Some(call) = calls.pop_first() else { break };
+            let Some((instruction, successors)) = found.get_mut(&call) else { continue };
+            if program.call_returns(instruction, &literals, hints) {
+                successors.push(instruction.next);
+                leaders.insert(instruction.next);
+                unvisited.push((instruction.next, call.address));
+            } else if instruction.control == Control::Next {
+                instruction.control = Control::Stop;
+            }
+            continue;
+        };
         if !seen.insert(at) {
             leaders.insert(at);
             continue;
         }
-        let elsewhere =
-            at.address != entry && at.part == 0 && !hints.followed.contains(&at.address);
-        if elsewhere && program.image.starts_function(at.address) {
+        if at.address != entry && at.part == 0 && at.copy == 0 && program.is_entered(at.address) {
             leaders.insert(at);
             continue;
         }
-        let instruction = program.lift(at, from)?;
-        let successors = successors(program, &instruction, hints)?;
-        if instruction.control != Control::Next {
+        let mut instruction = program.lift(at, from)?;
+        let copy = program.enter_helper(&mut instruction);
+        literals.extend(instruction.ops.iter().filter_map(|op| match op {
+            Op::Load { address: Operand::Address(address), .. } => Some(*address),
+            _ => None,
+        }));
+        let successors = successors(&instruction, copy, hints);
+        if instruction.is_call() {
+            calls.insert(at);
+        } else if instruction.control != Control::Next {
             leaders.extend(&successors);
         }
         unvisited.extend(successors.iter().map(|&next| (next, at.address)));
@@ -102,27 +123,21 @@ pub fn discover(
     Ok(blocks.collect())
 }
 
-fn successors(
-    program: &mut Program<'_>,
-    instruction: &Instruction,
-    hints: &Hints,
-) -> Result<Vec<Position>, Failure> {
-    Ok(match instruction.control {
+/// `copy` is that of the helper that the instruction enters, if it enters one.
+fn successors(instruction: &Instruction, copy: Option<u32>, hints: &Hints) -> Vec<Position> {
+    let within = |target| Position { copy: copy.unwrap_or(instruction.at.copy), ..target };
+    match instruction.control {
+        _ if instruction.is_call() => Vec::new(),
         Control::Next => vec![instruction.next],
-        Control::Jump(target) => vec![target],
-        Control::Branch(_, target) => vec![target, instruction.next],
-        Control::JumpIndirect(_) => hints
-            .targets
-            .get(&instruction.at)
-            .into_iter()
-            .flatten()
-            .map(|&target| target.into())
-            .collect(),
-        Control::Call(target) if program.call_returns(instruction, target)? => {
-            vec![instruction.next]
+        Control::Jump(target) => vec![within(target)],
+        Control::Branch(_, target) => vec![within(target), instruction.next],
+        Control::JumpIndirect(_) if !hints.open.contains(&instruction.at) => {
+            // A helper goes back to its caller by such a jump.
+            let targets = hints.targets.get(&instruction.at).into_iter().flatten();
+            targets.map(|&target| Position { copy: copy.unwrap_or(0), ..target.into() }).collect()
         }
-        Control::Call(_) | Control::Stop => Vec::new(),
-    })
+        Control::JumpIndirect(_) | Control::Call(_) | Control::Stop => Vec::new(),
+    }
 }
 
 /// Most flags are overwritten unread. Dropping them saves most of the work on a block.

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use object::elf::{SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_NOBITS};
+use object::elf::{PF_W, PF_X, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_NOBITS};
 use object::{
-    File, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SectionIndex, SymbolKind,
+    File, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, SectionFlags,
+    SectionIndex, SegmentFlags, SymbolKind,
 };
 
+use super::attributes::Attributes;
 use super::{Architecture, Image, Section, Symbol};
 use crate::Error;
 
@@ -52,12 +54,29 @@ impl Image {
             object::Architecture::Riscv32 => Architecture::Riscv32,
             other => return Err(Error::UnsupportedProcessor(format!("{other:?}"))),
         };
+        let attributes = Attributes::of(&file);
+        let is_linked = file.kind() != ObjectKind::Relocatable;
+        let is_thumb = architecture == Architecture::Thumb;
+        if is_thumb
+            && !attributes.microcontroller
+            && file.entry() != 0
+            && file.entry().is_multiple_of(2)
+        {
+            return Err(not_thumb());
+        }
         let image = Image {
+            attributes,
+            start: is_linked.then(|| file.entry() & !u64::from(is_thumb)),
+            marks: BTreeMap::new(),
+            variables: Vec::new(),
+            stops: Default::default(),
+            labels: BTreeMap::new(),
+            plain_names: Default::default(),
             architecture,
             movable: file.kind() != ObjectKind::Executable,
             code_bytes: 0,
             references: Default::default(),
-            relocatable: file.kind() == ObjectKind::Relocatable,
+            relocatable: !is_linked,
             sections: Vec::new(),
             functions: BTreeMap::new(),
             names: BTreeMap::new(),
@@ -66,6 +85,7 @@ impl Image {
             pointers: Default::default(),
             unsettled: Default::default(),
             debug: Default::default(),
+            leads: Default::default(),
         };
         let mut loader = Loader {
             file: &file,
@@ -84,9 +104,43 @@ impl Image {
     }
 }
 
+fn not_thumb() -> Error {
+    Error::UnsupportedProcessor("32-bit Arm other than Thumb".into())
+}
+
 impl Loader<'_> {
+    /// Stands in for the sections of a file that lists none.
+    fn place_segments(&mut self, mut unread: usize) -> Result<(), Error> {
+        for segment in self.file.segments() {
+            let SegmentFlags::Elf { p_flags, .. } = segment.flags() else { continue };
+            let (start, bytes) = (segment.address(), segment.data()?);
+            unread = unread
+                .checked_sub(bytes.len())
+                .filter(|_| start.saturating_add(bytes.len() as u64) < ADDRESS_LIMIT)
+                .ok_or_else(|| Error::Malformed("segments overlap".into()))?;
+            let (executable, constant) = (p_flags.contains(PF_X), !p_flags.contains(PF_W));
+            self.add_section(Section {
+                start,
+                bytes: bytes.to_vec(),
+                executable,
+                constant,
+                keeps_words: true,
+            });
+        }
+        Ok(())
+    }
+
+    fn add_section(&mut self, section: Section) {
+        self.image.code_bytes += if section.executable { section.bytes.len() as u64 } else { 0 };
+        self.image.sections.extend(Some(section).filter(|section| !section.bytes.is_empty()));
+    }
+
     fn place_sections(&mut self, mut unread: usize) -> Result<(), Error> {
         let malformed = |what: &str| Error::Malformed(what.into());
+        if self.file.sections().next().is_none() {
+            self.place_segments(unread)?;
+        }
+        let has_data = self.file.section_by_name(".data").is_some();
         for section in self.file.sections() {
             let SectionFlags::Elf { sh_type, sh_flags } = section.flags() else { continue };
             if !sh_flags.contains(SHF_ALLOC) {
@@ -103,22 +157,25 @@ impl Loader<'_> {
             };
             self.free = self.free.max(end + GAP);
             self.shifts.insert(section.index().0, start.wrapping_sub(section.address()));
-            let bytes = section.data()?;
+            let (bytes, name) = (section.data()?, section.name()?);
+            // These are writable only while the loader fills them in. A linker script that gathers
+            // them into `.text` passes the flag on to it.
+            let sealed = name.starts_with(".data.rel.ro")
+                || [".got", ".got.plt", ".preinit_array", ".init_array", ".fini_array"]
+                    .contains(&name)
+                || (name == ".text" && has_data);
+            let constant = sealed || !sh_flags.contains(SHF_WRITE);
+            if !constant {
+                self.image.variables.push((name.into(), start..end));
+            }
             if sh_type == SHT_NOBITS || bytes.is_empty() {
                 continue;
             }
             unread =
                 unread.checked_sub(bytes.len()).ok_or_else(|| malformed("sections overlap"))?;
-            // These are writable only while the loader fills them in.
-            let name = section.name()?;
-            let sealed = name.starts_with(".data.rel.ro") || name == ".got" || name == ".got.plt";
             let executable = sh_flags.contains(SHF_EXECINSTR);
-            if executable {
-                self.image.code_bytes += bytes.len() as u64;
-            }
-            let constant = sealed || !sh_flags.contains(SHF_WRITE);
             let keeps_words = !self.image.relocatable || section.align() >= 4;
-            self.image.sections.push(Section {
+            self.add_section(Section {
                 start,
                 bytes: bytes.to_vec(),
                 executable,
@@ -135,29 +192,53 @@ impl Loader<'_> {
 
     fn read_symbols(&mut self) -> Result<(), Error> {
         for symbol in self.file.symbols().chain(self.file.dynamic_symbols()) {
+            let (name, size, global) = (symbol.name()?, symbol.size(), symbol.is_global());
+            let is_untyped = symbol.kind() == SymbolKind::Unknown;
+            if is_untyped
+                && !symbol.is_undefined()
+                && !self.image.relocatable
+                && !name.starts_with(['$', '.'])
+            {
+                self.image.marks.insert(name.into(), symbol.address());
+            }
             let Some(mut address) = self.defined_address(&symbol) else { continue };
             if self.image.architecture == Architecture::Thumb && symbol.kind() == SymbolKind::Text {
                 // The lowest bit of a function's address says that it is Thumb.
-                if address.is_multiple_of(2) {
-                    return Err(Error::UnsupportedProcessor("32-bit Arm other than Thumb".into()));
+                if address.is_multiple_of(2) && !self.image.attributes.microcontroller {
+                    return Err(not_thumb());
                 }
-                address -= 1;
+                address &= !1;
             }
-            let (name, size, global) = (symbol.name()?, symbol.size(), symbol.is_global());
-            // Assembly often leaves out the type of its exported labels.
-            let exported_label = symbol.kind() == SymbolKind::Unknown && global;
+            let image = &mut self.image;
             if symbol.kind() == SymbolKind::Data {
-                self.image.objects.insert(address, size);
-            } else if (symbol.kind() == SymbolKind::Text || exported_label)
-                && self.image.code(address).is_some()
-            {
-                let known = self.image.functions.entry(address);
-                let known = known.or_insert_with(|| Symbol { name: name.into(), size });
-                known.size = known.size.max(size);
-                if global || !self.image.names.contains_key(name) {
-                    self.image.names.insert(name.into(), (address, global));
-                }
+                let known = image.objects.entry(address).or_default();
+                *known = size.max(*known);
             }
+            let is_code =
+                symbol.kind() == SymbolKind::Text || (is_untyped && !name.starts_with(['$', '.']));
+            if !is_code || name.is_empty() || image.code(address).is_none() {
+                continue;
+            }
+            let places = image.names.entry(name.into()).or_default();
+            if places.last() != Some(&(address, global)) {
+                places.push((address, global));
+            }
+            // Assembly often leaves out the type of its exported labels.
+            if is_untyped && !global {
+                image.labels.insert(address, name.into());
+                continue;
+            }
+            let new = Symbol { name: name.into(), size, is_weak: symbol.is_weak() };
+            // A function is best known by the name that it was defined under, and not by an alias.
+            let merit = |symbol: &Symbol| (symbol.size > 0, !symbol.is_weak);
+            let best = match image.functions.remove(&address) {
+                Some(old) if merit(&old) >= merit(&new) => {
+                    Symbol { size: old.size.max(size), ..old }
+                }
+                Some(old) => Symbol { size: old.size.max(size), ..new },
+                None => new,
+            };
+            image.functions.insert(address, best);
         }
         Ok(())
     }

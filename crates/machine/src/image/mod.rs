@@ -3,16 +3,19 @@
 //! An object's sections are given addresses here, and each undefined symbol an address that holds
 //! nothing. Bytes under a relocation that cannot be applied are unreadable.
 
+mod attributes;
 mod debug;
 mod fields;
+mod leads;
 mod load;
+mod names;
 mod relocate;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::sync::OnceLock;
 
 pub use self::debug::{SourceFrame, demangle};
-use crate::Place;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Architecture {
@@ -42,6 +45,7 @@ struct Symbol {
     name: String,
     /// Zero if the file does not say.
     size: u64,
+    is_weak: bool,
 }
 
 pub struct Image {
@@ -51,12 +55,25 @@ pub struct Image {
     pub code_bytes: u64,
     /// Data that an object's code names in two instructions, which no one instruction shows.
     pub references: BTreeSet<u64>,
+    pub attributes: attributes::Attributes,
+    /// Where a linked file starts.
+    pub start: Option<u64>,
+    /// The values of the global symbols that are neither functions nor data, such as a linker's.
+    pub marks: BTreeMap<String, u64>,
+    /// The name and extent of each section that the program may write, with or without contents.
+    pub variables: Vec<(String, Range<u64>)>,
+    /// Functions that are stated never to return.
+    pub stops: BTreeSet<u64>,
     relocatable: bool,
     /// In order of address.
     sections: Vec<Section>,
     functions: BTreeMap<u64, Symbol>,
-    /// Every name of a function, and whether it is global.
-    names: BTreeMap<String, (u64, bool)>,
+    /// Local labels in code. They only name places.
+    labels: BTreeMap<u64, String>,
+    /// The functions and labels that have each name, and whether each is global.
+    names: BTreeMap<String, Vec<(u64, bool)>>,
+    /// The same by their names in the source, with `_` for `::`.
+    plain_names: OnceLock<BTreeSet<(String, u64)>>,
     /// The size of each data symbol.
     objects: BTreeMap<u64, u64>,
     outside: BTreeMap<u64, String>,
@@ -65,6 +82,7 @@ pub struct Image {
     /// Bytes whose final value is not known.
     unsettled: BTreeSet<u64>,
     debug: debug::DebugInfo,
+    leads: OnceLock<rustc_hash::FxHashSet<u64>>,
 }
 
 impl Image {
@@ -99,8 +117,15 @@ impl Image {
         self.pointers.contains(&address)
     }
 
-    /// The little-endian value of up to eight bytes.
-    fn read(&self, address: u64, bytes: usize) -> Option<u64> {
+    /// The extent and first contents of each section, and whether it holds code.
+    pub fn contents(&self) -> impl Iterator<Item = (Range<u64>, &[u8], bool)> {
+        self.sections
+            .iter()
+            .map(|section| (section.range(), &section.bytes[..], section.executable))
+    }
+
+    /// The little-endian value of up to eight bytes, as the program starts.
+    pub fn read(&self, address: u64, bytes: usize) -> Option<u64> {
         let section = self.section(address)?;
         let found = section.bytes[(address - section.start) as usize..].get(..bytes)?;
         let mut word = [0; 8];
@@ -110,14 +135,16 @@ impl Image {
 
     /// The value of up to eight bytes that never change.
     pub fn constant(&self, address: u64, bytes: u16) -> Option<u64> {
-        let is_fixed =
-            self.section(address)?.constant && self.is_settled(address..address + u64::from(bytes));
+        // Constants among a function's instructions are as fixed as they are.
+        let is_fixed = (self.section(address)?.constant || self.function_around(address).is_some())
+            && self.is_settled(address..address + u64::from(bytes));
         self.read(address, bytes.into()).filter(|_| is_fixed)
     }
 
     /// Makes a function count as outside, if there is one of that name.
     pub fn cut(&mut self, name: &str) {
-        self.outside.extend(self.function_named(name).map(|address| (address, name.into())));
+        self.outside
+            .extend(self.functions_named(name).into_iter().map(|address| (address, name.into())));
     }
 
     /// The name of the undefined symbol that was given this address.
@@ -129,13 +156,36 @@ impl Image {
         self.functions.contains_key(&address) || self.outside.contains_key(&address)
     }
 
-    pub fn function_named(&self, name: &str) -> Option<u64> {
-        self.names.get(name).map(|&(address, _)| address)
+    /// The extent of each data symbol.
+    pub fn object_ranges(&self) -> impl Iterator<Item = Range<u64>> {
+        self.objects.iter().map(|(&start, &size)| start..start.saturating_add(size))
     }
 
-    /// In order of name.
-    pub fn global_functions(&self) -> impl Iterator<Item = &str> {
-        self.names.iter().filter(|(_, (_, global))| *global).map(|(name, _)| name.as_str())
+    pub fn target(&self) -> &str {
+        self.attributes.target().unwrap_or(match self.architecture {
+            Architecture::X86_64 => "x86-64",
+            Architecture::Aarch64 => "aarch64",
+            Architecture::Thumb => "thumb",
+            Architecture::Riscv32 => "rv32",
+        })
+    }
+
+    /// Whether any function has a symbol.
+    pub fn has_symbols(&self) -> bool {
+        !self.functions.is_empty()
+    }
+
+    /// The code that a call through a pointer with this value would run.
+    pub fn code_pointed_to(&self, pointer: u64) -> Option<u64> {
+        let is_thumb = self.architecture == Architecture::Thumb;
+        let address = pointer & !u64::from(is_thumb);
+        let is_code = self.code(address).is_some() && (!is_thumb || address != pointer);
+        (self.outside.contains_key(&address) || is_code).then_some(address)
+    }
+
+    /// The function that a pointer with this value points to, as far as symbols tell.
+    pub fn function_pointed_to(&self, pointer: u64) -> Option<u64> {
+        self.code_pointed_to(pointer).filter(|&it| self.starts_function(it) || !self.has_symbols())
     }
 
     /// The extent of each function symbol.
@@ -153,30 +203,5 @@ impl Image {
     pub fn object_around(&self, address: u64) -> Option<Range<u64>> {
         let (&start, &size) = self.objects.range(..=address).next_back()?;
         Some(start..start.saturating_add(size)).filter(|range| range.contains(&address))
-    }
-
-    pub fn place(&self, address: u64) -> Place {
-        Place { source: self.source(address), ..self.place_without_source(address) }
-    }
-
-    fn place_without_source(&self, address: u64) -> Place {
-        let section_start = self.section(address).map_or(address, |section| section.start);
-        let shown = if self.relocatable { address - section_start } else { address };
-        let (function, offset) = match self.functions.range(section_start..=address).next_back() {
-            Some((start, symbol)) => (symbol.name.clone(), address - start),
-            None => (self.outside(address).map_or_else(|| format!("{shown:#x}"), String::from), 0),
-        };
-        Place { function, offset, address: shown, source: Vec::new() }
-    }
-
-    /// What to call the code that starts at an address.
-    pub fn name(&self, address: u64) -> String {
-        if let Some(name) = self.outside(address) {
-            return name.into();
-        }
-        match self.place_without_source(address) {
-            Place { function, offset: 0, .. } => function,
-            Place { function, offset, .. } => format!("{function}+{offset:#x}"),
-        }
     }
 }

@@ -15,11 +15,12 @@ use std::rc::Rc;
 pub use self::cost::Cost;
 use self::instance::Reaches;
 use self::path::Charge;
-use crate::flow::{Block, Exit, Item, LoopId, Node, NodeId};
+use crate::flow::{Block, Exit, Item, LoopId, NodeId};
 use crate::image::Image;
 use crate::ir::{Control, Cycles};
 use crate::program::{Callee, Failure, Signature};
 use crate::solve::Solver;
+use crate::stated::Stated;
 use crate::value::{Limits, Range};
 use crate::walk::{Call, Function, Location, Visit};
 use crate::{Reason, Request};
@@ -49,7 +50,20 @@ pub struct Timing {
     pub loops: BTreeMap<u64, u64>,
 }
 
+impl Timing {
+    pub fn failing(reason: Reason, address: u64) -> Rc<Timing> {
+        Rc::new(Timing { failures: [Failure { reason, address }].into(), ..Timing::default() })
+    }
+}
+
 pub struct Timer<'a> {
+    /// A fact about a loop that is seen to make more passes, and their number.
+    pub contradicted: Option<(String, i128)>,
+    stated: &'a Stated,
+    /// By the address of a call, the targets that the call graph adds to its own.
+    late: BTreeMap<u64, Vec<Callee>>,
+    /// Those calls that are being costed. Between them, all callers' targets may form a cycle.
+    late_calls: Vec<u64>,
     image: &'a Image,
     request: &'a Request,
     known: BTreeMap<(Signature, Reaches), BTreeMap<Limits, Rc<Timing>>>,
@@ -76,20 +90,50 @@ struct Pricing<'a, 'timer> {
 type Ways = BTreeMap<Option<NodeId>, Option<Cost>>;
 
 impl<'a> Timer<'a> {
-    pub fn new(image: &'a Image, request: &'a Request) -> Self {
+    pub fn new(
+        image: &'a Image,
+        request: &'a Request,
+        stated: &'a Stated,
+        late: BTreeMap<u64, Vec<Callee>>,
+    ) -> Self {
         let fine_steps = FINE_STEPS + FINE_STEPS_PER_BYTE * image.code_bytes;
-        Timer { image, request, known: BTreeMap::new(), steps: 0, fine_steps }
+        let (contradicted, late_calls, known) = Default::default();
+        Timer {
+            contradicted,
+            stated,
+            late,
+            late_calls,
+            image,
+            request,
+            known,
+            steps: 0,
+            fine_steps,
+        }
     }
 
     /// Each entry gets the whole budget of work. `instance` says where it finds one, and its size.
-    pub fn of_entry(
-        &mut self,
-        signature: Signature,
-        function: &Function,
-        instance: Option<(Location, u64)>,
-    ) -> Rc<Timing> {
+    pub fn of_entry(&mut self, entry: &Callee, instance: Option<(Location, u64)>) -> Rc<Timing> {
         self.steps = 0;
-        self.of(signature, function, Limits::new(), instance::reaches_of_entry(function, instance))
+        match *entry {
+            Callee::Outside(address) => self.of_outside(address),
+            Callee::Inside(signature, ref function) => self.of(
+                signature,
+                function,
+                Limits::new(),
+                instance::reaches_of_entry(function, instance),
+            ),
+        }
+    }
+
+    fn of_outside(&self, address: u64) -> Rc<Timing> {
+        let given = self.request.cost_of(&self.image.name(address));
+        let (instructions, cycles) =
+            (given.instructions.unwrap_or(0).into(), given.cycles.unwrap_or(0).into());
+        let cost = Cost::of(vec![Charge { address, instructions, cycles }], self.request.profile);
+        Rc::new(Timing {
+            cost: Some(Cost { calls: [(address, 1)].into(), ..cost }),
+            ..Timing::default()
+        })
     }
 
     fn of(
@@ -186,7 +230,9 @@ impl Pricing<'_, '_> {
         let block = node.block.map(|block| &function.blocks[block]);
         let (mut cost, taken) = block.map_or_else(Default::default, |it| self.block(it, visit));
         if let Some(call) = &visit.call {
-            let Some(callee) = self.call(call, self.call_site(id)) else { return Vec::new() };
+            let site =
+                if self.timer.request.profile { function.call_site(id) } else { call.address };
+            let Some(callee) = self.call(call, site) else { return Vec::new() };
             cost = cost.then(&callee, 1);
         }
         let truth = visit.condition.map_or(Range::BOOLEAN, |condition| {
@@ -232,30 +278,14 @@ impl Pricing<'_, '_> {
         (Cost::of(charges, profile), Cost::of(taken, profile))
     }
 
-    /// The instruction that makes a node's call. A tail call has none, but a jump leads to it.
-    fn call_site(&self, id: NodeId) -> u64 {
-        let Function { nest, blocks, .. } = self.function;
-        let last = |node: &Node| Some(blocks[node.block?].instructions.last()?.at.address);
-        let searched = if self.timer.request.profile { &nest.nodes[..] } else { &[] };
-        let jump = || searched.iter().filter(|it| it.successors.contains(&id)).find_map(last);
-        last(&nest.nodes[id]).or_else(jump).unwrap_or_default()
-    }
-
     /// Gives `None` if the call cannot happen.
     fn call(&mut self, call: &Call, site: u64) -> Option<Cost> {
         let mut longest = None;
         for ((callee, arguments), pointers) in
             call.callees.iter().zip(&call.arguments).zip(&call.pointers)
         {
-            let cost = match callee {
-                &Callee::Outside(address) => {
-                    let given = self.timer.request.cost_of(&self.timer.image.name(address));
-                    let (instructions, cycles) =
-                        (given.instructions.unwrap_or(0).into(), given.cycles.unwrap_or(0).into());
-                    let stated = vec![Charge { address, instructions, cycles }];
-                    let cost = Cost::of(stated, self.timer.request.profile);
-                    Some(Cost { calls: [(address, 1)].into(), ..cost }.called_from(site, address))
-                }
+            let timing = match callee {
+                &Callee::Outside(address) => self.timer.of_outside(address),
                 Callee::Inside(signature, function) => {
                     let mut limits = Limits::new();
                     for &(input, val) in arguments {
@@ -269,19 +299,46 @@ impl Pricing<'_, '_> {
                         }
                     }
                     let reaches = self.reaches_of_callee(pointers, call.known);
-                    let timing = self.timer.of(*signature, function, limits, reaches);
-                    self.timing.failures.extend(&timing.failures);
-                    self.timing.untimed = self.timing.untimed.or(timing.untimed);
-                    timing
-                        .loops
-                        .iter()
-                        .for_each(|(&header, &passes)| self.note_loop(header, passes));
-                    timing.cost.clone().map(|cost| cost.called_from(site, signature.address))
+                    self.timer.of(*signature, function, limits, reaches)
                 }
             };
-            cost.into_iter().for_each(|cost| Cost::cover(&mut longest, cost));
+            self.cover_callee(&mut longest, &timing, site, callee.address());
+        }
+        let late = self
+            .timer
+            .late
+            .get(&call.address)
+            .filter(|_| call.is_open || !call.unsummarised.is_empty());
+        for callee in late.cloned().unwrap_or_default() {
+            let is_cycle = self.timer.late_calls.contains(&call.address);
+            self.timer.late_calls.push(call.address);
+            let timing = match &callee {
+                _ if is_cycle => Timing::failing(Reason::RecursiveTime, call.address),
+                &Callee::Outside(address) => self.timer.of_outside(address),
+                Callee::Inside(signature, function) => {
+                    self.timer.of(*signature, function, Limits::new(), Reaches::default())
+                }
+            };
+            self.timer.late_calls.pop();
+            self.cover_callee(&mut longest, &timing, site, callee.address());
         }
         longest
+    }
+
+    fn cover_callee(
+        &mut self,
+        longest: &mut Option<Cost>,
+        timing: &Timing,
+        site: u64,
+        callee: u64,
+    ) {
+        self.timing.failures.extend(&timing.failures);
+        self.timing.untimed = self.timing.untimed.or(timing.untimed);
+        timing.loops.iter().for_each(|(&header, &passes)| self.note_loop(header, passes));
+        timing
+            .cost
+            .iter()
+            .for_each(|cost| Cost::cover(longest, cost.clone().called_from(site, callee)));
     }
 
     fn note_loop(&mut self, header: u64, passes: u64) {

@@ -24,6 +24,15 @@ impl Pricing<'_, '_> {
         };
         let address = function.blocks[function.nest.first_block(id)].start.address;
         let mut repeats = self.repeats_anywhere(id, passes);
+        if let Some((name, stated)) = self.timer.stated.loops.get(self.timer.image, address) {
+            if repeats >= i128::from(*stated)
+                && repeats < SUSPECT
+                && self.always_makes_all_passes(id, passes)
+            {
+                self.timer.contradicted = Some((name.clone(), repeats + 1));
+            }
+            repeats = repeats.min(i128::from(*stated) - 1);
+        }
         self.uncut.insert(passes.count, Range::new(0, repeats));
         if repeats < UNCOUNTED && self.limits_differ_for(passes.count) {
             repeats = repeats.min(self.most_repeats(passes));
@@ -57,6 +66,23 @@ impl Pricing<'_, '_> {
         self.limits.remove(&passes.count);
         self.uncut.remove(&passes.count);
         ways
+    }
+
+    /// Whether a loop has one way out, and nothing but its count decides when that is taken.
+    fn always_makes_all_passes(&self, id: LoopId, passes: &Passes) -> bool {
+        let (nest, terms) = (&self.function.nest, self.function.terms.borrow());
+        let body: Vec<NodeId> =
+            nest.loops[id].body.iter().map(|&item| nest.first_node(item)).collect();
+        let leaving = body
+            .iter()
+            .flat_map(|&node| &nest.nodes[node].successors)
+            .filter(|to| !body.contains(to));
+        let tests = passes
+            .on_repeat
+            .iter()
+            .flat_map(|&known| self.function.facts.since(known, passes.on_entry));
+        let mut leaves = tests.flat_map(|fact| terms.leaves(fact.atom));
+        leaving.count() == 1 && leaves.all(|&leaf| leaf == passes.count)
     }
 
     /// The most repeats in any pass of the loops around it.

@@ -1,10 +1,10 @@
 //! Calls, tail calls and returns.
 //!
-//! A callee in the file is known by its own summary. Only an outside one is taken to keep to the
-//! calling convention.
+//! A callee in the file is known by its own summary. One that has none yet, or that is not known
+//! here, is taken to keep to the calling convention, and the call graph checks that later.
 
 use super::state::State;
-use super::{Call, Effects, Location, Walker};
+use super::{Call, Effects, Location, Visit, Walker};
 use crate::Reason;
 use crate::ir::{Operand, Reg};
 use crate::program::{Callee, Failure, Signature};
@@ -16,23 +16,43 @@ impl Walker<'_, '_> {
     }
 
     fn hinted_targets(&self) -> Vec<u64> {
-        self.guesses.hints.targets.get(&self.at).into_iter().flatten().copied().collect()
+        let hinted = self.guesses.hints.targets.get(&self.at).filter(|_| !self.is_open());
+        hinted.into_iter().flatten().copied().collect()
+    }
+
+    fn is_open(&self) -> bool {
+        self.guesses.hints.open.contains(&self.at)
+    }
+
+    /// Whether a jump from here would find the stack and the return address as they were on entry.
+    fn has_no_frame(&self, state: &State) -> bool {
+        let places = [self.frame.return_location, Location::Register(self.machine.stack_pointer)];
+        places.into_iter().all(|place| state.get(place) == self.frame.entry.get(place))
     }
 
     /// Gives whether the jump goes on within the function.
-    pub(super) fn jump_indirect(&mut self, target: Operand, state: &State) -> bool {
+    pub(super) fn jump_indirect(
+        &mut self,
+        target: Operand,
+        state: &mut State,
+        visit: &mut Visit,
+    ) -> bool {
         let target = self.operand(target, state);
         let stack_restored =
             self.stack(state) == self.terms.low(self.frame.base(), self.machine.pointer_bits);
-        let returns =
-            stack_restored && Some(target) == self.frame.entry.get(self.frame.return_location);
-        if returns {
+        let is_return = Some(target) == self.frame.entry.get(self.frame.return_location)
+            || self.is_exception_return(target, state);
+        if stack_restored && is_return {
+            visit.returns = true;
             self.leave(state);
+        } else if self.is_open() && self.has_no_frame(state) {
+            self.hand_over(&[], state, visit);
         } else if !state.impossible {
             // Past a range check that always fails, a constant index would read outside its table.
             self.notes[self.node].indirect = Some((target, state.known));
+            self.notes[self.node].may_be_open = self.has_no_frame(state);
         }
-        !returns
+        !visit.returns
     }
 
     fn leave(&mut self, state: &State) {
@@ -44,70 +64,84 @@ impl Walker<'_, '_> {
     }
 
     /// Gives the call, and whether it returns.
-    pub(super) fn call(
-        &mut self,
-        target: Operand,
-        state: &mut State,
-    ) -> Result<(Option<Call>, bool), Failure> {
+    pub(super) fn call(&mut self, target: Operand, state: &mut State) -> (Option<Call>, bool) {
         let target = self.operand(target, state);
         let targets = match self.as_target(target) {
+            // A call of a weak function that is absent, after a test for that.
+            Some(0) if state.impossible => Vec::new(),
             Some(address) => vec![address],
             None => {
-                self.notes[self.node].indirect = Some((target, state.known));
+                let is_sought = !self.is_open();
+                self.notes[self.node].indirect = is_sought.then_some((target, state.known));
+                self.notes[self.node].may_be_open = true;
                 self.hinted_targets()
             }
         };
         let stack = self.stack(state);
         self.notes[self.node].call_stack = Some(stack);
-        let (call, returns) = self.enter(&targets, stack, state)?;
-        Ok((Some(call), returns))
+        let (call, returns) = self.enter(&targets, stack, state);
+        (Some(call), returns)
     }
 
     /// A jump to a function is a call from this one's caller, if the frame is gone by then.
-    pub(super) fn tail_call(&mut self, state: &mut State) -> Result<Option<Call>, Failure> {
-        let (entry, target) = (&self.frame.entry, self.at.address);
-        let places = [self.frame.return_location, Location::Register(self.machine.stack_pointer)];
-        if places.into_iter().any(|place| state.get(place) != entry.get(place)) {
-            if self.program.image.outside(target).is_some() {
-                return Err(self.failure(Reason::UnbalancedReturn));
-            }
-            self.revised |= self.guesses.hints.followed.insert(target);
-            return Ok(None);
+    pub(super) fn tail_call(
+        &mut self,
+        state: &mut State,
+        visit: &mut Visit,
+    ) -> Result<(), Failure> {
+        let target = self.at.address;
+        if self.has_no_frame(state) {
+            self.hand_over(&[target], state, visit);
+        } else if self.program.image.outside(target).is_some() {
+            return Err(self.failure(Reason::UnbalancedReturn));
+        } else {
+            self.program.shared_tails.insert(target);
+            self.revised = true;
         }
+        Ok(())
+    }
+
+    fn hand_over(&mut self, targets: &[u64], state: &mut State, visit: &mut Visit) {
         let stack = self.terms.low(self.frame.base(), self.machine.pointer_bits);
-        let (call, returns) = self.enter(&[target], stack, state)?;
+        let (call, returns) = self.enter(targets, stack, state);
         if returns {
             self.leave(state);
         }
-        Ok(Some(call))
+        (visit.call, visit.returns) = (Some(call), returns);
     }
 
-    fn enter(
-        &mut self,
-        targets: &[u64],
-        stack: Val,
-        state: &mut State,
-    ) -> Result<(Call, bool), Failure> {
+    fn enter(&mut self, targets: &[u64], stack: Val, state: &mut State) -> (Call, bool) {
         let misalignment =
             self.terms.unwrapped(&self.terms[stack], self.machine.stack_alignment_log);
         let aligned = misalignment.as_constant() == Some(0);
-        let mut call = Call { known: state.known, ..Call::default() };
+        let mut call = Call {
+            address: self.at.address,
+            is_open: targets.is_empty() && self.is_open(),
+            aligned,
+            on_process_stack: state.on_process_stack,
+            known: state.known,
+            ..Call::default()
+        };
         let mut all_effects = Vec::new();
         for &address in targets {
-            let callee = self.program.callee(Signature { address, aligned }, self.at.address)?;
-            let wanted = match &callee {
-                Callee::Inside(_, function) => [&function.inputs[..], &function.pointers],
-                Callee::Outside(_) => [&[][..]; 2],
+            let callee = self.program.callee(Signature { address, aligned }, self.at.address);
+            let (wanted, mut effects) = match &callee {
+                Ok(Callee::Inside(_, function)) => {
+                    ([&function.inputs[..], &function.pointers], function.effects.clone())
+                }
+                _ => ([&[][..]; 2], self.conventional_effects()),
             };
             let [arguments, pointers] = wanted.map(|inputs| {
                 let value =
                     |&(location, input): &_| Some((input, self.argument(location, stack, state)?));
                 inputs.iter().filter_map(value).collect()
             });
-            all_effects.push(match &callee {
-                Callee::Inside(_, function) => function.effects.clone(),
-                Callee::Outside(_) => self.conventional_effects(),
-            });
+            effects.returns &= !self.program.image.stops.contains(&address);
+            all_effects.push(effects);
+            let Ok(callee) = callee else {
+                call.unsummarised.push(address);
+                continue;
+            };
             call.arguments.push(arguments);
             call.pointers.push(pointers);
             call.callees.push(callee);
@@ -117,7 +151,7 @@ impl Walker<'_, '_> {
         }
         all_effects.retain(|effects| effects.returns);
         self.come_back(&all_effects, stack, state);
-        Ok((call, !all_effects.is_empty()))
+        (call, !all_effects.is_empty())
     }
 
     fn conventional_effects(&self) -> Effects {

@@ -15,6 +15,8 @@ use crate::value::{Atom, Kind, Known, Limits, Linear, Range, Terms, Val};
 
 /// The bytes of stack arguments whose values are followed.
 const ARGUMENT_BYTES: i64 = 128;
+/// The bytes that are taken to be arguments of a function that may have any number.
+const UNNAMED_ARGUMENT_BYTES: i128 = 32;
 /// No real frame reaches further than this, so a range that does is no bound.
 const FRAME: Range = Range { low: -(1 << 30), high: 1 << 30 };
 /// The most padding that realigning the stack may add.
@@ -77,6 +79,7 @@ impl Frame {
             escaped: false,
             known: Known::default(),
             impossible: false,
+            on_process_stack: false,
         };
         let return_location =
             machine.link.map_or(Location::Slot(slot(-pushed)), Location::Register);
@@ -136,6 +139,9 @@ impl Walker<'_, '_> {
     ) -> Option<Slot> {
         let slot = self.slot_at(&self.terms[address].clone(), bytes);
         let lowest = slot.map(|slot| self.extent(slot).low);
+        if let Some(slot) = slot.filter(|_| kind == Use::Load) {
+            self.argument_bytes = self.argument_bytes.max(self.extent(slot).high + 1);
+        }
         let notes = &mut self.notes[self.node];
         match lowest {
             Some(lowest) => notes.lowest = notes.lowest.min(lowest),
@@ -292,6 +298,8 @@ impl Walker<'_, '_> {
                 }
                 let offsets = self.offsets(address, known);
                 unbounded |= offsets.is_none();
+                let reach = offsets.unwrap_or(Range::ALL);
+                self.reaches.entry(at).and_modify(|it| *it = it.hull(reach)).or_insert(reach);
                 lowest_indexed =
                     offsets.map_or(lowest_indexed, |offsets| offsets.low.min(lowest_indexed));
                 if let Use::Store(bytes) = kind {
@@ -309,6 +317,10 @@ impl Walker<'_, '_> {
             }
         }
         self.guesses.store_revisions += u32::from(self.revised);
+        // Through the address of its last named argument, a function may reach any number more.
+        if unbounded {
+            self.argument_bytes = self.argument_bytes.max(UNNAMED_ARGUMENT_BYTES);
+        }
         lowest = lowest.min(lowest_stack);
         // Memory-safe code stays above the stack pointer, or in a leaf within the red zone.
         let floor = lowest - if is_leaf { i128::from(self.machine.red_zone) } else { 0 };

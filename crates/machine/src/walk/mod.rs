@@ -11,6 +11,7 @@ mod limits;
 mod loops;
 mod state;
 mod step;
+mod system;
 mod targets;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -19,8 +20,9 @@ pub use self::frame::Location;
 use self::frame::Reach;
 use self::loops::Plan;
 use self::state::State;
+pub use self::system::SystemEvent;
 use crate::Reason;
-use crate::flow::{self, Block, Exit, Hints, Item, LoopId, Nest, NodeId};
+use crate::flow::{self, Block, Exit, Hints, Item, LoopId, Nest, Node, NodeId};
 use crate::ir::{Machine, Position, Reg};
 use crate::program::{Callee, Failure, Program, Signature};
 use crate::solve::Solver;
@@ -43,7 +45,17 @@ pub struct Effects {
 
 #[derive(Default)]
 pub struct Call {
+    /// Of the instruction, or for a direct tail call of its target.
+    pub address: u64,
     pub callees: Vec<Callee>,
+    /// Targets that had no summary to give, because they were being walked or cannot be.
+    pub unsummarised: Vec<u64>,
+    /// Whether its targets depend on what this function does not show.
+    pub is_open: bool,
+    /// Whether the stack is aligned as the calling convention says.
+    pub aligned: bool,
+    /// Whether every way here has moved a Cortex-M to its process stack.
+    pub on_process_stack: bool,
     /// The stack in use just before it.
     pub depth: u64,
     /// Each callee's inputs that its time may depend on, and their values here.
@@ -70,6 +82,8 @@ pub struct Visit {
     /// Of a branch.
     pub condition: Option<Val>,
     pub call: Option<Call>,
+    /// Whether the function returns here.
+    pub returns: bool,
     /// Each load from memory that is not known to be the stack: its instruction, and its words.
     pub distant_loads: Vec<Load>,
 }
@@ -109,6 +123,30 @@ pub struct Function {
     pub effects: Effects,
     /// Its own deepest use of the stack, callees left out.
     pub frame_bytes: u64,
+    /// How many bytes of its caller's stack it may read as arguments.
+    pub argument_bytes: i128,
+    /// The offsets in the frame that the indexed loads and stores of an instruction stay within.
+    pub reaches: BTreeMap<Position, Range>,
+    /// Whether it or a callee has a call with targets that are not among its `callees`.
+    pub is_open: bool,
+    pub events: Vec<SystemEvent>,
+}
+
+impl Function {
+    pub fn calls(&self) -> impl Iterator<Item = (NodeId, &Call)> {
+        self.visits
+            .iter()
+            .enumerate()
+            .filter_map(|(node, visit)| Some((node, visit.as_ref()?.call.as_ref()?)))
+    }
+
+    /// The instruction that makes a node's call. A tail call has none, but a jump leads to it.
+    pub fn call_site(&self, id: NodeId) -> u64 {
+        let last = |node: &Node| Some(self.blocks[node.block?].instructions.last()?.at.address);
+        let jump =
+            || self.nest.nodes.iter().filter(|it| it.successors.contains(&id)).find_map(last);
+        last(&self.nest.nodes[id]).or_else(jump).unwrap_or_default()
+    }
 }
 
 /// What a node leaves to be settled once the walk is over.
@@ -118,9 +156,12 @@ struct Notes {
     reaches: Vec<Reach>,
     /// The target of a jump or call that is not a constant.
     indirect: Option<(Val, Known)>,
+    /// Whether that may be left for the function's callers to resolve.
+    may_be_open: bool,
     /// The stack pointer at a call.
     call_stack: Option<Val>,
     lowest: i128,
+    events: Vec<SystemEvent>,
     distant_loads: Vec<Load>,
 }
 
@@ -158,28 +199,54 @@ struct Walker<'a, 'image> {
     effects: Effects,
     /// Whether an address in the frame got to where it is not followed.
     escaped: bool,
+    argument_bytes: i128,
+    reaches: BTreeMap<Position, Range>,
+    /// The process stack pointer, once it has been read, and whether it has been set.
+    process_stack: Option<Val>,
+    switches_tasks: bool,
+    /// The instruction that gave the stack pointer the upper half of an address.
+    half_set_stack: Option<Position>,
     node: NodeId,
     at: Position,
 }
 
 pub fn summarise(program: &mut Program<'_>, signature: Signature) -> Result<Function, Failure> {
     let mut guesses = Guesses::default();
+    walk_until_confirmed(program, signature, &mut guesses).map_err(|failure| {
+        let may_follow = !matches!(failure.reason, Reason::DynamicStack | Reason::TooComplex);
+        guesses.hints.failed_callee.filter(|_| may_follow).unwrap_or(failure)
+    })
+}
+
+fn walk_until_confirmed(
+    program: &mut Program<'_>,
+    signature: Signature,
+    guesses: &mut Guesses,
+) -> Result<Function, Failure> {
     loop {
-        let blocks = flow::discover(program, signature.address, &guesses.hints)?;
+        let blocks = flow::discover(program, signature.address, &mut guesses.hints)?;
         let nest = Nest::new(&blocks)
             .ok_or(Failure { reason: Reason::TooComplex, address: signature.address })?;
-        let (mut walker, state) = Walker::new(program, &blocks, &nest, &mut guesses, signature);
+        let (mut walker, state) = Walker::new(program, &blocks, &nest, guesses, signature);
         walker.waiting[nest.start].push(state);
         let walked = walker.walk_items(&nest.top).and_then(|()| walker.resolve_targets());
         if walker.revised {
             continue;
         }
         walked?;
+        let events = walker.settle_events()?;
         let frame_bytes = walker.settle_frame()?;
         if !walker.revised {
             let (inputs, has_loops) = walker.inputs_to_time();
             let pointers = walker.inputs_to_loads();
-            let Walker { terms, facts, visits, passes, effects, .. } = walker;
+            let Walker { terms, facts, visits, passes, effects, argument_bytes, reaches, .. } =
+                walker;
+            let is_open =
+                visits.iter().flatten().filter_map(|visit| visit.call.as_ref()).any(|call| {
+                    call.is_open
+                        || !call.unsummarised.is_empty()
+                        || call.callees.iter().any(Callee::is_open)
+                });
             let terms = terms.into();
             return Ok(Function {
                 blocks,
@@ -193,6 +260,10 @@ pub fn summarise(program: &mut Program<'_>, signature: Signature) -> Result<Func
                 has_loops,
                 effects,
                 frame_bytes,
+                argument_bytes,
+                reaches,
+                is_open,
+                events,
             });
         }
     }
@@ -234,6 +305,11 @@ impl<'a, 'image> Walker<'a, 'image> {
             passes: each(nest.loops.len()),
             effects: Effects { returns: false, preserved, overwrites: 0, reads_preserved: false },
             escaped: false,
+            argument_bytes: 0,
+            reaches: BTreeMap::new(),
+            process_stack: None,
+            switches_tasks: false,
+            half_set_stack: None,
             node: nest.start,
             at: signature.address.into(),
         };
@@ -274,16 +350,19 @@ impl<'a, 'image> Walker<'a, 'image> {
         if let Some(block) = nest.nodes[node].block.map(|block| &blocks[block]) {
             self.at = block.start;
             self.program.spend(block.instructions.len() + 1, block.start.address)?;
-            for instruction in &block.instructions {
+            for (instruction, next) in block.instructions.iter().zip(1..) {
                 self.at = instruction.at;
                 instruction.ops.iter().for_each(|op| self.step(op, &mut state));
+                self.follow_stack_switch(block.instructions.get(next), &mut state)?;
             }
             match block.exit {
                 Exit::Plain => {}
                 Exit::Branch(condition) => visit.condition = Some(self.operand(condition, &state)),
-                Exit::Indirect(target) => goes_on = self.jump_indirect(target, &state),
-                Exit::Call(target) => (visit.call, goes_on) = self.call(target, &mut state)?,
-                Exit::TailCall => visit.call = self.tail_call(&mut state)?,
+                Exit::Indirect(target) => {
+                    goes_on = self.jump_indirect(target, &mut state, &mut visit)
+                }
+                Exit::Call(target) => (visit.call, goes_on) = self.call(target, &mut state),
+                Exit::TailCall => self.tail_call(&mut state, &mut visit)?,
             }
         }
         state.registers.truncate(self.machine.registers.into());

@@ -28,6 +28,8 @@ pub struct State {
     pub known: Known,
     /// Whether every way here passed a test that always fails.
     pub impossible: bool,
+    /// Whether every way here has moved a Cortex-M to its process stack.
+    pub on_process_stack: bool,
 }
 
 impl State {
@@ -94,6 +96,7 @@ impl Walker<'_, '_> {
         };
         joined.escaped = states.iter().any(loses_address);
         joined.impossible = states.iter().all(|state| state.impossible);
+        joined.on_process_stack = states.iter().all(|state| state.on_process_stack);
         self.escaped |= joined.escaped;
         Some(joined)
     }

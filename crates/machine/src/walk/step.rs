@@ -69,7 +69,7 @@ impl Walker<'_, '_> {
         let index = usize::from(reg.0);
         state.registers.resize(state.registers.len().max(index + 1), val);
         state.registers[index] = val;
-        if reg == self.machine.stack_pointer {
+        if reg == self.machine.stack_pointer && self.terms.is_framed(val) {
             self.touch(val, 1, Use::StackPointer, state.known);
         }
     }
@@ -112,6 +112,10 @@ impl Walker<'_, '_> {
                 return self.store(address, bytes, value, state);
             }
             Op::Unknown { bits, .. } => self.terms.unknown(bits, false),
+            Op::System(effect, operand) => {
+                let val = self.operand(operand, state);
+                return self.system_effect(effect, val, state);
+            }
             Op::Leak(operand) => {
                 let val = self.operand(operand, state);
                 if self.terms.is_framed(val) {
@@ -146,7 +150,9 @@ impl Walker<'_, '_> {
         if in_frame {
             let is_own_address = |entry: &(_, Val)| self.terms.is_framed(entry.1);
             let framed = state.slots.iter().any(is_own_address);
-            return self.terms.unknown(bits, framed);
+            let loaded =
+                self.terms.fresh(Kind::Loaded { address, bytes }, Range::unsigned(bits), framed);
+            return self.terms.intern(loaded);
         }
         if let Some(constant) =
             self.as_address(address).and_then(|address| self.constant_at(address, bytes))
@@ -169,6 +175,7 @@ impl Walker<'_, '_> {
             });
             return self.write_slot(slot, value, state);
         }
+        self.system_store(address, value);
         if value.is_some_and(|val| self.terms.is_framed(val)) {
             self.escape(state);
         }

@@ -64,7 +64,16 @@ impl Walker<'_, '_> {
             let mut found = BTreeSet::new();
             let way = Way { target, known: vec![known], chosen: Vec::new(), depth: 0 };
             if self.collect_targets(&way, &mut found).is_none() {
-                return Err(self.unresolved(block.exit, target));
+                let is_open = self.notes[node].may_be_open && !self.frame.is_saved(target);
+                if !is_open && !matches!(block.exit, Exit::Call(_)) {
+                    return Err(self.unresolved(target));
+                }
+                self.guesses.hints.open.insert(block.end);
+                self.revised = true;
+                continue;
+            }
+            if self.guesses.hints.open.contains(&block.end) && !found.is_empty() {
+                return Err(self.unresolved(target));
             }
             let hinted = self.guesses.hints.targets.entry(block.end).or_default();
             self.revised |= !found.is_subset(hinted);
@@ -73,18 +82,17 @@ impl Walker<'_, '_> {
         Ok(())
     }
 
-    fn unresolved(&mut self, exit: Exit, target: Val) -> Failure {
-        let at = self.at;
+    fn unresolved(&mut self, target: Val) -> Failure {
+        let (at, lost_stack) = (self.at, self.lost_stack());
         // A return that misses is most often the result of an unknown stack pointer.
         if let Err(failure @ Failure { reason: Reason::DynamicStack, .. }) = self.settle_frame() {
             return failure;
         }
         (self.at, self.revised) = (at, false);
-        self.failure(match exit {
-            Exit::Call(_) => Reason::UnresolvedCall,
-            _ if self.frame.is_saved(target) => Reason::UnbalancedReturn,
-            _ => Reason::UnresolvedJump,
-        })
+        lost_stack.unwrap_or(self.failure(match self.frame.is_saved(target) {
+            true => Reason::UnbalancedReturn,
+            false => Reason::UnresolvedJump,
+        }))
     }
 
     fn collect_targets(&mut self, way: &Way, found: &mut BTreeSet<u64>) -> Option<()> {
@@ -203,6 +211,8 @@ impl Walker<'_, '_> {
             entries.and_then(|entries| entries.map(|at| self.entry_target(&table, at)).collect());
         let targets = match proved {
             Some(targets) => targets,
+            // A constant added to what may be an address in the frame need not be a table.
+            None if self.terms.is_framed(address) => return None,
             None => {
                 let whole =
                     if in_code { inline } else { self.whole_table(&table, origin?, own_end) };

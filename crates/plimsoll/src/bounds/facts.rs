@@ -1,15 +1,21 @@
-//! The facts file: the costs of functions that an object calls and does not hold.
+//! The facts file: what the bytes of a file cannot tell.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU64;
 
-use plimsoll_machine::OutsideCost;
+use plimsoll_machine::{Facts, Interrupt, OutsideCost, StackSizes, Task};
 use serde::Deserialize;
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct FactsFile {
-    #[serde(default)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Tables {
     functions: BTreeMap<String, Cost>,
+    calls: BTreeMap<String, Vec<String>>,
+    recursion: BTreeMap<String, NonZeroU64>,
+    loops: BTreeMap<String, NonZeroU64>,
+    interrupts: BTreeMap<String, Interrupt>,
+    tasks: BTreeMap<String, Task>,
+    stacks: StackSizes,
 }
 
 #[derive(Deserialize)]
@@ -18,6 +24,15 @@ struct Cost {
     stack_bytes: Option<u64>,
     instructions: Option<u64>,
     cycles: Option<u64>,
+    returns: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct FactsFile {
+    /// By symbol. A native may be named as the source does, `host::play`, or as C does.
+    pub costs: BTreeMap<String, OutsideCost>,
+    /// All the rest, which only an audit has a use for.
+    pub of_code: Facts,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,18 +43,17 @@ pub enum FactsError {
     Repeated(String),
 }
 
-/// The costs by symbol. A native may be named as the source does, `host::play`, or as C does.
-pub fn parse_facts(text: &str) -> Result<BTreeMap<String, OutsideCost>, FactsError> {
-    let mut costs = BTreeMap::new();
-    for (name, Cost { stack_bytes, instructions, cycles }) in
-        toml::from_str::<FactsFile>(text)?.functions
-    {
-        if costs
-            .insert(name.replace("::", "_"), OutsideCost { stack_bytes, instructions, cycles })
-            .is_some()
-        {
+pub fn parse_facts(text: &str) -> Result<FactsFile, FactsError> {
+    let Tables { functions, calls, recursion, loops, interrupts, tasks, stacks } =
+        toml::from_str(text)?;
+    let of_code = Facts { calls, recursion, loops, interrupts, tasks, stacks, ..Facts::default() };
+    let mut file = FactsFile { costs: BTreeMap::new(), of_code };
+    for (name, Cost { stack_bytes, instructions, cycles, returns }) in functions {
+        let cost = OutsideCost { stack_bytes, instructions, cycles };
+        if file.costs.insert(name.replace("::", "_"), cost).is_some() {
             return Err(FactsError::Repeated(name));
         }
+        file.of_code.never_return.extend((returns == Some(false)).then_some(name));
     }
-    Ok(costs)
+    Ok(file)
 }

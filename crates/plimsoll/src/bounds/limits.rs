@@ -1,8 +1,15 @@
 //! Holds a report against the limits that a user sets. A limit on a figure with no bound is passed.
 
-use plimsoll_machine::Figure;
+use std::collections::BTreeSet;
 
-use super::{EntryBounds, Quantity, Report};
+use plimsoll_machine::{Figure, Obstacle, demangle};
+
+use super::details::{path_lines, room, share_lines};
+use super::remedy::{grouped, remedy};
+use super::{Quantity, Report};
+
+/// How many reasons one line gives.
+const MOST_REASONS: usize = 3;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Limits {
@@ -15,33 +22,36 @@ pub struct Limits {
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Breach {
-    #[error("`{entry}` may take {bound} {unit}, and the limit is {limit}{detail}")]
-    Passed { entry: String, unit: &'static str, bound: u64, limit: u64, detail: String },
-    #[error("`{entry}` has no bound on its {unit}: {}{remedy}", reasons.join("; "))]
-    NoBound { entry: String, unit: &'static str, reasons: Vec<String>, remedy: &'static str },
+    #[error("{subject} may take {bound} {unit}, and the limit is {limit}{detail}")]
+    Passed { subject: String, unit: &'static str, bound: u64, limit: u64, detail: String },
+    #[error("{subject} has no bound on its {unit}: {}{remedy}", reasons.join("; "))]
+    NoBound { subject: String, unit: &'static str, reasons: Vec<String>, remedy: String },
 }
 
 impl Limits {
     /// Also names each stack that cannot be bounded, limit or not.
     pub fn breaches(&self, report: &Report) -> Vec<Breach> {
-        let mut breaches = Vec::new();
+        let (mut breaches, mut explained) = (Vec::new(), BTreeSet::new());
         for entry in &report.entries {
+            let subject = &format!("`{}`", demangle(&entry.machine.symbol));
+            let mut no_bound =
+                |it: Quantity| no_bound(subject, it.unit(), entry.figure(it), &mut explained);
             let stack_limited = self.stack_bytes.or(self.memory_bytes).is_some();
             match &entry.machine.stack_bytes {
                 &Figure::Bound(stack) => {
                     breaches.extend(passed(
-                        entry,
+                        subject,
                         Quantity::Stack.unit(),
                         stack,
                         self.stack_bytes,
-                        deepest_path(entry),
+                        path_lines(&entry.machine.deepest_path),
                     ));
                     let (state, arena) =
                         report.memory.map_or((0, 0), |it| (it.state_bytes, it.arena_bytes));
                     let total = stack.saturating_add(u64::from(state) + u64::from(arena));
                     let parts = format!("\n  state {state} + arena {arena} + stack {stack}");
                     breaches.extend(passed(
-                        entry,
+                        subject,
                         "bytes of memory",
                         total,
                         self.memory_bytes,
@@ -49,17 +59,32 @@ impl Limits {
                     ));
                 }
                 Figure::Open { .. } if !stack_limited => {}
-                _ => breaches.push(no_bound(entry, Quantity::Stack)),
+                _ => breaches.push(no_bound(Quantity::Stack)),
             }
             for (quantity, limit) in
                 [(Quantity::Instructions, self.instructions), (Quantity::Cycles, self.cycles)]
             {
                 match entry.figure(quantity).bound() {
-                    Some(bound) => {
-                        breaches.extend(passed(entry, quantity.unit(), bound, limit, String::new()))
-                    }
-                    None => breaches.extend(limit.map(|_| no_bound(entry, quantity))),
+                    Some(bound) => breaches.extend(passed(
+                        subject,
+                        quantity.unit(),
+                        bound,
+                        limit,
+                        String::new(),
+                    )),
+                    None => breaches.extend(limit.map(|_| no_bound(quantity))),
                 }
+            }
+        }
+        for stack in &report.stacks {
+            let (subject, unit) = (&format!("the stack `{}`", demangle(&stack.name)), "bytes");
+            let limit = room(stack, self.stack_bytes);
+            match stack.bytes {
+                Figure::Bound(bound) => {
+                    breaches.extend(passed(subject, unit, bound, limit, share_lines(stack)))
+                }
+                Figure::Open { .. } if limit.is_none() => {}
+                _ => breaches.push(no_bound(subject, unit, &stack.bytes, &mut explained)),
             }
         }
         breaches
@@ -67,29 +92,48 @@ impl Limits {
 }
 
 fn passed(
-    entry: &EntryBounds,
+    subject: &str,
     unit: &'static str,
     bound: u64,
     limit: Option<u64>,
     detail: String,
 ) -> Option<Breach> {
     let limit = limit.filter(|&limit| bound > limit)?;
-    Some(Breach::Passed { entry: entry.machine.symbol.clone(), unit, bound, limit, detail })
+    Some(Breach::Passed { subject: subject.into(), unit, bound, limit, detail })
 }
 
-fn no_bound(entry: &EntryBounds, quantity: Quantity) -> Breach {
-    let figure = entry.figure(quantity);
-    let remedy =
-        if figure.own().is_some() { "\n  give those costs in a file, with `--facts`" } else { "" };
-    Breach::NoBound {
-        entry: entry.machine.symbol.clone(),
-        unit: quantity.unit(),
-        reasons: figure.reasons(),
-        remedy,
+/// An obstacle's remedy is given only where it is first `explained`.
+fn no_bound<'a>(
+    subject: &str,
+    unit: &'static str,
+    figure: &'a Figure,
+    explained: &mut BTreeSet<&'a Obstacle>,
+) -> Breach {
+    let mut reasons = figure.reasons();
+    let is_alone = reasons.len() == 1;
+    if reasons.len() > MOST_REASONS {
+        let more = reasons.split_off(MOST_REASONS - 1).len();
+        reasons.push(format!("and {more} more"));
     }
-}
-
-fn deepest_path(entry: &EntryBounds) -> String {
-    let frames = entry.machine.deepest_path.iter();
-    frames.map(|frame| format!("\n  {:>6} bytes in {}", frame.bytes, frame.function)).collect()
+    let new = figure.obstacles().iter().filter(|&obstacle| explained.insert(obstacle));
+    let remedies = grouped(new).into_iter().filter_map(|(obstacle, count)| {
+        let remedy = remedy(&obstacle)?.replace('\n', "\n    ");
+        let others = if count > 1 {
+            format!(", and {} more in that function", count - 1)
+        } else {
+            String::new()
+        };
+        Some(if is_alone {
+            format!("\n  {remedy}")
+        } else {
+            format!("\n  for {obstacle}{others},\n  {remedy}")
+        })
+    });
+    let costs = figure.own().map(|_| "\n  give those costs in a file, with `--facts`".into());
+    Breach::NoBound {
+        subject: subject.into(),
+        unit,
+        reasons,
+        remedy: remedies.chain(costs).collect(),
+    }
 }

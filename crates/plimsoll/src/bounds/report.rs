@@ -2,8 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use plimsoll_machine::Figure;
+use plimsoll_machine::{Figure, Role, SystemStack, demangle};
 use serde_json::{Value as Json, json};
+
+use super::details::{headroom, headroom_json, obstacles_json, path_json, stack_json};
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -12,6 +14,10 @@ pub struct Report {
     /// Absent for a file that only the analyser has seen.
     pub memory: Option<Memory>,
     pub entries: Vec<EntryBounds>,
+    /// Empty unless a whole firmware was audited.
+    pub stacks: Vec<SystemStack>,
+    /// What headroom is measured against, besides the size of a stack.
+    pub stack_limit: Option<u64>,
     pub assumptions: Vec<String>,
     /// The loops and functions that were built in a plainer shape so that they have bounds.
     pub plain: Vec<String>,
@@ -57,8 +63,18 @@ impl EntryBounds {
             [quantity as usize]
     }
 
-    fn to_json(&self) -> Json {
-        let mut entry = json!({ "symbol": self.machine.symbol });
+    fn role(&self) -> &'static str {
+        match self.machine.role {
+            Role::Function => "function",
+            Role::Reset => "reset",
+            Role::Handler => "handler",
+            Role::Task => "task",
+        }
+    }
+
+    fn to_json(&self, stack_limit: Option<u64>) -> Json {
+        let symbol = &self.machine.symbol;
+        let mut entry = json!({ "symbol": symbol, "name": demangle(symbol), "role": self.role() });
         let mut open = Vec::new();
         for quantity in Quantity::ALL {
             let (key, figure) = (quantity.key(), self.figure(quantity));
@@ -74,6 +90,11 @@ impl EntryBounds {
         entry["natives"] = calls
             .map(|it| json!({ "symbol": it.symbol, "stack_depth": it.stack_depth, "most_calls": it.most_calls }))
             .collect();
+        entry["deepest_path"] = path_json(&self.machine.deepest_path);
+        entry["obstacles"] = obstacles_json(Quantity::ALL.map(|it| self.figure(it)));
+        if stack_limit.is_some() {
+            entry["headroom_bytes"] = headroom_json(&self.machine.stack_bytes, stack_limit);
+        }
         if let Some(vm) = self.vm {
             entry["vm_cost"] = json!(vm.cost);
             entry["vm_slot_bytes"] = json!(vm.slot_bytes());
@@ -93,6 +114,8 @@ impl Report {
                 .into_iter()
                 .map(|machine| EntryBounds { machine, vm: None })
                 .collect(),
+            stacks: machine.stacks,
+            stack_limit: None,
             assumptions: machine.assumptions.iter().map(ToString::to_string).collect(),
             plain: Vec::new(),
         }
@@ -104,7 +127,8 @@ impl Report {
             "target": self.target,
             "code_bytes": self.code_bytes,
             "memory": self.memory,
-            "entries": self.entries.iter().map(EntryBounds::to_json).collect::<Vec<_>>(),
+            "entries": self.entries.iter().map(|it| it.to_json(self.stack_limit)).collect::<Json>(),
+            "stacks": self.stacks.iter().map(|it| stack_json(it, self.stack_limit)).collect::<Json>(),
             "assumptions": self.assumptions,
             "plain": self.plain,
         })
@@ -140,21 +164,50 @@ impl Report {
         let quantities: Vec<Quantity> = Quantity::ALL.into_iter().filter(|&it| has(it)).collect();
         let mut heading = vec!["entry".to_string()];
         heading.extend(quantities.iter().map(|it| it.key().replace('_', " ")));
+        heading.extend(self.stack_limit.map(|_| "headroom".into()));
         if self.entries.iter().any(|entry| entry.vm.is_some()) {
             heading.extend(["VM cost".into(), "VM slot bytes".into()]);
         }
         let row = |entry: &EntryBounds| {
-            let figures = quantities.iter().map(|&quantity| match entry.figure(quantity) {
-                Figure::Bound(bound) => bound.to_string(),
-                Figure::Open { own, .. } => format!("{own} + natives"),
-                Figure::Unbounded(_) => "no bound".into(),
-            });
+            let name = match (demangle(&entry.machine.symbol), entry.machine.role) {
+                (name, Role::Function) => name,
+                (name, _) => format!("{name} ({})", entry.role()),
+            };
+            let figures = quantities.iter().map(|&quantity| cell(entry.figure(quantity)));
+            let left = headroom(&entry.machine.stack_bytes, self.stack_limit);
+            let left = self.stack_limit.map(|_| left.map_or("-".into(), |it| it.to_string()));
             let vm =
                 entry.vm.iter().flat_map(|vm| [vm.cost.to_string(), vm.slot_bytes().to_string()]);
-            [entry.machine.symbol.clone()].into_iter().chain(figures).chain(vm).collect()
+            [name].into_iter().chain(figures).chain(left).chain(vm).collect()
         };
         [heading].into_iter().chain(self.entries.iter().map(row)).collect()
     }
+}
+
+pub(super) fn cell(figure: &Figure) -> String {
+    match figure {
+        Figure::Bound(bound) => bound.to_string(),
+        Figure::Open { own, .. } => format!("{own} + natives"),
+        Figure::Unbounded(_) => "no bound".into(),
+    }
+}
+
+/// The first column is set to the left and the others to the right.
+pub(super) fn write_table(f: &mut Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
+    /// A longer cell sticks out, so that it does not widen every row.
+    const WIDEST: usize = 72;
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count().min(WIDEST)).max();
+    let widths: Vec<usize> = (0..rows[0].len()).filter_map(width).collect();
+    for row in rows {
+        write!(f, "{:1$}", row[0], widths[0])?;
+        row.iter()
+            .zip(&widths)
+            .skip(1)
+            .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
+        writeln!(f)?;
+    }
+    Ok(())
 }
 
 impl Display for Report {
@@ -164,18 +217,7 @@ impl Display for Report {
             writeln!(f, "state   {state_bytes} bytes\narena   {arena_bytes} bytes")?;
         }
         writeln!(f)?;
-        let rows = self.rows();
-        let width =
-            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let widths: Vec<usize> = (0..rows[0].len()).map(width).collect();
-        for row in &rows {
-            write!(f, "{:1$}", row[0], widths[0])?;
-            row.iter()
-                .zip(&widths)
-                .skip(1)
-                .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
-            writeln!(f)?;
-        }
+        write_table(f, &self.rows())?;
         for entry in self.entries.iter().map(|entry| &entry.machine) {
             for call in &entry.outside_calls {
                 let times =

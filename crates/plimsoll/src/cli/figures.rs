@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use plimsoll::bounds::{Limits, Report, parse_facts};
+use plimsoll::bounds::{FactsFile, Limits, Report, parse_facts};
 use plimsoll::{AuditOptions, NativeOptions, Source, Target};
-use plimsoll_machine::OutsideCost;
+use plimsoll_machine::{Facts, OutsideCost};
 
 use super::failure::{Failure, print};
 
 #[derive(clap::Args)]
 pub struct FigureOptions {
-    /// A TOML file with the costs of natives.
+    /// A TOML file with what the code cannot tell, such as the costs of natives.
     #[arg(long, value_name = "FILE")]
     facts: Option<PathBuf>,
     /// Charge this many extra cycles for each fetch, and for each load that is not from the stack.
@@ -49,10 +49,17 @@ impl FigureOptions {
         self.json || self.facts.is_some() || self.limits() != Limits::default()
     }
 
-    pub fn outside_costs(&self) -> Result<BTreeMap<String, OutsideCost>, Failure> {
-        let Some(path) = &self.facts else { return Ok(BTreeMap::new()) };
+    fn facts(&self) -> Result<FactsFile, Failure> {
+        let Some(path) = &self.facts else { return Ok(FactsFile::default()) };
         parse_facts(&Source::read(path)?.text)
             .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))
+    }
+
+    pub fn outside_costs(&self) -> Result<BTreeMap<String, OutsideCost>, Failure> {
+        let FactsFile { costs, of_code } = self.facts()?;
+        let refusal =
+            "a build takes only the costs of natives from a facts file; the rest are for `audit`";
+        if of_code == Facts::default() { Ok(costs) } else { Err(Failure::usage(refusal)) }
     }
 
     pub fn native_options(&self, target: Target) -> Result<NativeOptions, Failure> {
@@ -65,8 +72,8 @@ impl FigureOptions {
         entries: Vec<String>,
         target: Option<Target>,
     ) -> Result<AuditOptions, Failure> {
-        let (wait_states, outside) = (self.wait_states, self.outside_costs()?);
-        Ok(AuditOptions { entries, target, wait_states, outside, profile: false })
+        let (wait_states, facts) = (self.wait_states, self.facts()?);
+        Ok(AuditOptions { entries, target, wait_states, facts, ..AuditOptions::default() })
     }
 
     /// Fails if the report passes a limit, or leaves a stack without a bound.

@@ -6,6 +6,7 @@
 mod corrections;
 mod pcode;
 mod processors;
+mod system;
 mod thumb;
 
 use std::sync::Mutex;
@@ -102,8 +103,7 @@ impl SleighLifter {
 
     fn decode(&self, image: &Image, at: Position, bytes: &[u8]) -> Option<Instruction> {
         let (pcode, size) = self.pcode(bytes, at.address)?;
-        let mut next =
-            Position { address: at.address + size, part: 0, mode: thumb::advanced(at.mode) };
+        let mut next = thumb::after(at, size);
         if !image.is_settled(at.address..next.address) {
             return None;
         }
@@ -276,14 +276,20 @@ impl Lifter for SleighLifter {
             .filter(|_| at.address.is_multiple_of(2))
             .ok_or(Reason::NotCode)?;
         let after_short = Position::from(at.address + 2);
+        let is_trap = RISCV_TRAPS.iter().any(|trap| bytes.starts_with(trap));
+        if let Some((ops, control, size)) =
+            system::lift(self.architecture, self.machine, bytes, at.mode != 0).filter(|_| !is_trap)
+        {
+            let next = thumb::after(at, size);
+            let next = Position { mode: thumb::undecided(next.mode), ..next };
+            return Ok(Instruction { at, ops, control, next, cycles: None });
+        }
         match (self.architecture, thumb::block_state(bytes)) {
             (Architecture::Thumb, Some(_)) if at.mode != 0 => Err(Reason::UnknownInstruction),
             (Architecture::Thumb, Some(mode)) => {
                 Ok(self.simple(at, Control::Next, Position { mode, ..after_short }))
             }
-            (Architecture::Riscv32, _)
-                if RISCV_TRAPS.iter().any(|trap| bytes.starts_with(trap)) =>
-            {
+            (Architecture::Riscv32, _) if is_trap => {
                 Ok(self.simple(at, Control::Stop, after_short))
             }
             _ if !corrections::is_safe_to_decode(self.architecture, bytes) => {

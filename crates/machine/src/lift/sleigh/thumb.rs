@@ -6,7 +6,7 @@
 //! Once a path has branched on the condition, the bits above remember how. So the paths stay apart
 //! until the block ends, even if one of them moves the stack pointer in between.
 
-use crate::ir::{Binary, Builder, Operand, Reg};
+use crate::ir::{Binary, Builder, Operand, Position, Reg};
 
 const NEGATIVE: Reg = Reg(15);
 const ZERO: Reg = Reg(16);
@@ -42,6 +42,11 @@ pub fn condition_name(state: u16) -> &'static str {
 /// The state for the instruction after this one.
 pub fn advanced(state: u16) -> u16 {
     if state & 7 == 0 { 0 } else { state & !0x1f | (state << 1) & 0x1f }
+}
+
+/// The position after an instruction of some size.
+pub fn after(at: Position, size: u64) -> Position {
+    Position { mode: advanced(at.mode), ..Position::from(at.address + size) }
 }
 
 /// The state once it is known whether the instruction at hand takes effect.

@@ -1,0 +1,82 @@
+//! Rust's `core::fmt::write`, which indexes an array of arguments whose length it is never told.
+//!
+//! Each argument is a reference and the function that formats it. The array is in the frame of
+//! the function that wrote the format string, and those functions are constants there. So every
+//! function whose address that frame holds from the array on, in step with it, is a target.
+
+use super::memory::{Access, Memory};
+use super::value::{Alternative, Local, Value};
+use crate::image::{Architecture, Image, demangle};
+use crate::ir::{Machine, Reg};
+use crate::walk::Function;
+
+/// Known by its symbol. In a stripped file, by a second argument that is a table of the three
+/// methods of `fmt::Write`, and by a loop with an open call.
+pub fn is_formatter(
+    address: u64,
+    function: &Function,
+    entry: &Memory,
+    machine: &Machine,
+    image: &Image,
+) -> bool {
+    if function.nest.loops.is_empty() || !function.calls().any(|call| call.1.is_open) {
+        return false;
+    }
+    if image.has_symbols() {
+        let name = demangle(&image.name(address));
+        return name.split('.').next() == Some("core::fmt::write");
+    }
+    let bytes = machine.pointer_bytes();
+    let is_writer = |table| {
+        let Alternative::Fixed { value, .. } = table else { return false };
+        let word = |index: u64| image.constant(value.wrapping_add(index * u64::from(bytes)), bytes);
+        let is_method = |index| word(index).and_then(|it| image.code_pointed_to(it)).is_some();
+        let is_layout = word(1)
+            .zip(word(2))
+            .is_some_and(|(size, align)| align.is_power_of_two() && size.is_multiple_of(align));
+        (word(0) == Some(0) || is_method(0)) && is_layout && (3..6).all(is_method)
+    };
+    let second = Reg(if image.architecture == Architecture::X86_64 {
+        6
+    } else {
+        machine.first_argument.0 + 1
+    });
+    entry.get(second).iter().all(is_writer)
+}
+
+/// What a load gives if it reads the array of arguments.
+pub fn argument(address: Alternative, access: &Access<'_>) -> Option<Value> {
+    match address {
+        _ if access.bytes != access.word_bytes => None,
+        Alternative::Local(local)
+            if local.frame != 0 && local.stride as i64 == 2 * access.word_bytes =>
+        {
+            Some(Alternative::Argument(local).into())
+        }
+        // Where there are no arguments, a tag or a dangling pointer stands in for the array.
+        Alternative::Number => Some(Value::none()),
+        _ => None,
+    }
+}
+
+/// Each formatting function from a word of the array on, with the reference before it.
+pub fn arguments(
+    column: Local,
+    memory: &Memory,
+    machine: &Machine,
+    image: &Image,
+) -> Vec<(u64, Value)> {
+    let (words, bytes) = (&memory.frames[column.frame].words, i64::from(machine.pointer_bytes()));
+    let in_step =
+        words.range(column.offset..).filter(|word| (word.0 - column.offset) % (2 * bytes) == 0);
+    let pairs = in_step.flat_map(|(offset, functions)| {
+        let reference = words.get(&(offset - bytes)).cloned().unwrap_or_else(Value::unknown);
+        functions.iter().filter_map(move |function| match function {
+            Alternative::Fixed { value, .. } => {
+                Some((image.function_pointed_to(value)?, reference.clone()))
+            }
+            _ => None,
+        })
+    });
+    pairs.collect()
+}

@@ -1,0 +1,58 @@
+//! Which constants can lead to a function: its address, and those of the data that points to it.
+//!
+//! This only spares work. A constant that is left out counts as unknown.
+
+use rustc_hash::FxHashSet;
+
+use super::{Architecture, Image};
+
+/// How far a pointer may be from a word that it is used to read, where no symbol tells.
+const REACH: u64 = 128;
+/// How many pointers to data may come between a constant and a function.
+const MOST_HOPS: usize = 4;
+/// No function starts this low but on reset, and small numbers are common.
+const LOWEST_ADDRESS: u64 = 16;
+
+impl Image {
+    pub fn may_lead_to_function(&self, value: u64) -> bool {
+        value >= LOWEST_ADDRESS
+            && (self.leads.get_or_init(|| self.find_leads()).contains(&value)
+                || (!self.has_symbols() && self.code_pointed_to(value).is_some()))
+    }
+
+    fn find_leads(&self) -> FxHashSet<u64> {
+        let bytes = if matches!(self.architecture, Architecture::Thumb | Architecture::Riscv32) {
+            4
+        } else {
+            8
+        };
+        let thumb_bit = u64::from(self.architecture == Architecture::Thumb);
+        let functions = self.functions.keys().map(|address| address | thumb_bit);
+        let outside = self.outside.keys().flat_map(|&address| [address, address | thumb_bit]);
+        let mut leads: FxHashSet<u64> = functions.chain(outside).collect();
+        let places = self
+            .contents()
+            .flat_map(|it| (it.0.start.next_multiple_of(bytes)..it.0.end).step_by(bytes as usize));
+        let data = places.filter(|&at| self.function_around(at).is_none());
+        let mut words: Vec<(u64, u64)> =
+            data.filter_map(|at| Some((at, self.read(at, bytes as usize)?))).collect();
+        words.retain(|&(_, value)| value >= LOWEST_ADDRESS);
+        for _ in 0..=MOST_HOPS {
+            let mut covered = 0;
+            words.retain(|&(at, value)| {
+                let is_lead = leads.contains(&value)
+                    || (!self.has_symbols() && self.code_pointed_to(value).is_some());
+                if is_lead {
+                    let near = self.object_around(at).unwrap_or(at.saturating_sub(REACH)..at + 1);
+                    leads.extend(
+                        (near.start.max(covered).next_multiple_of(bytes)..near.end)
+                            .step_by(bytes as usize),
+                    );
+                    covered = near.end;
+                }
+                !is_lead
+            });
+        }
+        leads
+    }
+}
