@@ -34,6 +34,8 @@ pub enum Binary {
     Add,
     Sub,
     Mul,
+    /// Known only where both are below `2^31` and the divisor is not 0. There, all divisions agree.
+    Quotient,
     And,
     Or,
     Xor,

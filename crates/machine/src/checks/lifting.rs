@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_trace::{Snapshot, Workshop, runnable_levels, trace_main};
 
-use super::reference;
+use super::{is_known, reference};
 use crate::image::Image;
 use crate::ir::{Control, Op, Operand, Position, mask};
 use crate::lift::{Lifter, lifter};
@@ -71,7 +71,8 @@ impl Shadow {
                     & mask(bits),
             ),
             Op::Binary { bits, op, a, b, .. } => {
-                Some(reference(op, bits, self.get(a)?, self.get(b)?))
+                let (a, b) = (self.get(a)?, self.get(b)?);
+                is_known(op, bits, a, b).then(|| reference(op, bits, a, b))
             }
             Op::Select { condition, then, otherwise, .. } => {
                 self.get(if self.get(condition)? == 1 { then } else { otherwise })

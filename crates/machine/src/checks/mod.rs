@@ -18,6 +18,7 @@ fn reference(op: Binary, bits: u8, a: u64, b: u64) -> u64 {
         Binary::Add => a + b,
         Binary::Sub => a.wrapping_sub(b),
         Binary::Mul => a * b,
+        Binary::Quotient => a.checked_div(b).unwrap_or(0),
         Binary::And => a & b,
         Binary::Or => a | b,
         Binary::Xor => a ^ b,
@@ -30,4 +31,9 @@ fn reference(op: Binary, bits: u8, a: u64, b: u64) -> u64 {
         Binary::SubOverflows => (signed_a - signed_b != signed(a.wrapping_sub(b) as u64)).into(),
     };
     result as u64 & mask(bits)
+}
+
+/// Whether an operation claims to know its result.
+fn is_known(op: Binary, bits: u8, a: u64, b: u64) -> bool {
+    op != Binary::Quotient || (a & mask(bits) < 1 << 31 && (1..1 << 31).contains(&(b & mask(bits))))
 }

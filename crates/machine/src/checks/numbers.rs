@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::reference;
+use super::{is_known, reference};
 use crate::ir::Binary;
 use crate::value::{Atom, Kind, Linear, Terms, Test};
 
@@ -32,7 +32,11 @@ impl Numbers {
             Kind::Apply(Binary::Mul, a, b) => {
                 i128::from(number(a)?).checked_mul(number(b)?.into())?
             }
-            Kind::Apply(op, a, b) => reference(op, 64, number(a)?, number(b)?).into(),
+            Kind::Apply(Binary::ShiftLeft, _, count) => 1 << number(count)?.min(64),
+            Kind::Apply(op, a, b) => {
+                let (a, b) = (number(a)?, number(b)?);
+                is_known(op, 64, a, b).then(|| reference(op, 64, a, b))?.into()
+            }
             _ => *self.0.get(&atom)?,
         })
     }

@@ -141,8 +141,7 @@ impl<'a> Problem<'a> {
     fn include(&mut self, terms: &Terms, linear: &Linear, hops: u8) {
         for atom in linear.atoms() {
             if !self.system.bounds.contains_key(&atom) {
-                let limit = self.limits.get(&atom).copied().unwrap_or(Range::ALL);
-                self.system.bounds.insert(atom, terms.atom_range(atom).meet(limit));
+                self.system.bounds.insert(atom, terms.limited_range(atom, self.limits));
                 if hops < FURTHEST && self.hops.len() < MOST_ATOMS {
                     self.hops.insert(atom, hops);
                     self.undefined.push_back(atom);
@@ -291,12 +290,10 @@ impl<'a> Problem<'a> {
             Binary::Or => vec![this.minus(&a), this.minus(&b), sum.minus(&this)],
             Binary::Xor => vec![sum.minus(&this)],
             Binary::ShiftRight => vec![a.minus(&this)],
-            Binary::Mul => {
-                self.system.products.push((atom, a.clone(), b.clone()));
-                vec![a, b]
-            }
             _ => Vec::new(),
         };
+        [&a, &b].into_iter().for_each(|operand| self.include(terms, operand, hops));
+        self.system.applied.push((atom, op, a, b));
         rows.into_iter().for_each(|row| self.require(terms, row, hops));
     }
 }

@@ -7,7 +7,8 @@ use std::collections::BTreeMap;
 
 use num_integer::Integer;
 
-use crate::value::{Atom, Linear, Range, gcd};
+use crate::ir::Binary;
+use crate::value::{Atom, Linear, Range, applied_range, gcd};
 
 /// The variable to maximise.
 pub const OBJECTIVE: Atom = Atom(u32::MAX);
@@ -23,8 +24,8 @@ pub struct System {
     pub rows: Vec<Linear>,
     /// Each is zero.
     pub equations: Vec<Linear>,
-    /// A variable and its two factors, which are not negative.
-    pub products: Vec<(Atom, Linear, Linear)>,
+    /// A variable, and the operation that gives it.
+    pub applied: Vec<(Atom, Binary, Linear, Linear)>,
 }
 
 pub struct Relaxation {
@@ -63,7 +64,7 @@ impl System {
         }
         self.propagate()?;
         let mut reduced = self.clone();
-        reduced.products.clear();
+        reduced.applied.clear();
         let mut removed = Vec::new();
         reduced.solve_equations(&mut removed)?;
         reduced.propagate()?;
@@ -99,10 +100,8 @@ impl System {
             for row in &rows {
                 changed |= self.propagate_row(row)?;
             }
-            for (product, a, b) in self.products.clone() {
-                let (a, b) = (self.range(&a), self.range(&b));
-                let low = a.low.max(0).saturating_mul(b.low.max(0));
-                changed |= self.narrow(product, Range::new(low, a.high.saturating_mul(b.high)))?;
+            for (atom, op, a, b) in self.applied.clone() {
+                changed |= self.narrow(atom, applied_range(op, self.range(&a), self.range(&b)))?;
             }
             if !changed {
                 break;

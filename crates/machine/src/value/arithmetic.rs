@@ -93,6 +93,13 @@ impl Terms {
             Binary::Add => self.low(&self[a].plus(&self[b], 1), bits),
             Binary::Sub => self.low(&self[a].minus(&self[b]), bits),
             Binary::Mul => self.multiply(bits, a, b),
+            Binary::Quotient => {
+                let (a, b) = (self.truncate(a, bits), self.truncate(b, bits));
+                // Where it is not known, two divisions of the same values may differ.
+                let framed = self.is_framed(a) || self.is_framed(b);
+                let quotient = self.fresh(Kind::Apply(op, a, b), Range::unsigned(bits), framed);
+                self.intern(quotient)
+            }
             Binary::ShiftLeft | Binary::ShiftRight | Binary::ShiftRightSigned => {
                 self.shift(op, bits, a, b)
             }
@@ -140,6 +147,12 @@ impl Terms {
             Some(count) => self.high(&self[a].clone(), count),
             None if op != Binary::ShiftLeft && self.range(a).low >= 0 => {
                 self.derive(Kind::Apply(Binary::ShiftRight, a, count))
+            }
+            None if op == Binary::ShiftLeft => {
+                let one = self.intern(1);
+                let power = self.derive(Kind::Apply(op, one, count));
+                let power = self.intern(power);
+                return self.multiply(bits, a, power);
             }
             None => return self.unknown(bits, self.is_framed(a)),
         };

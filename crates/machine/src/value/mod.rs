@@ -14,4 +14,4 @@ mod terms;
 pub use facts::{Fact, Facts, Known};
 pub use linear::{Atom, Linear, gcd};
 pub use range::Range;
-pub use terms::{Kind, Limits, Terms, Test, Val};
+pub use terms::{Kind, Limits, Terms, Test, Val, applied_range};

@@ -51,7 +51,7 @@ pub enum Kind {
     High(Val, u8),
     /// 1 or 0.
     Test(Test),
-    /// An operation on two non-negative values, with no wrapping.
+    /// An operation on two machine values, with no wrapping. Only 1 is shifted left, by at most 64.
     Apply(Binary, Val, Val),
 }
 
@@ -323,21 +323,31 @@ fn derived_range(kind: Kind, range_of: impl Fn(Val) -> Range) -> Range {
             let difference = signed(range_of(a)).plus(signed(range_of(b)).scaled(-1));
             truth(difference.meet(fitting).is_empty(), difference.within(fitting))
         }
-        Kind::Apply(op, a, b) => {
-            let (a, b) = (range_of(a), range_of(b));
-            let all_ones = (a.high.max(b.high).clamp(0, u64::MAX.into()) as u128 + 1)
-                .next_power_of_two() as i128
-                - 1;
-            match op {
-                Binary::And => Range::new(0, a.high.min(b.high)),
-                Binary::Or => Range::new(a.low.max(b.low), all_ones),
-                Binary::Xor => Range::new(0, all_ones),
-                Binary::ShiftRight => Range::new(0, a.high),
-                Binary::Mul => {
-                    Range::new(a.low.saturating_mul(b.low), a.high.saturating_mul(b.high))
-                }
-                _ => Range::ALL,
-            }
+        Kind::Apply(op, a, b) => applied_range(op, range_of(a), range_of(b)),
+    }
+}
+
+/// The range of a [`Kind::Apply`], given those of its operands.
+pub fn applied_range(op: Binary, a: Range, b: Range) -> Range {
+    let [a, b] = [a, b].map(|range| range.meet(Range::unsigned(64)));
+    if a.is_empty() || b.is_empty() {
+        return Range::ALL;
+    }
+    let all_ones = (a.high.max(b.high) as u128 + 1).next_power_of_two() as i128 - 1;
+    let (fewest, most) = (b.low.min(64), b.high.min(64));
+    match (op, a.single().zip(b.single())) {
+        (Binary::And, Some((a, b))) => Range::exactly(a & b),
+        (Binary::Or, Some((a, b))) => Range::exactly(a | b),
+        (Binary::Xor, Some((a, b))) => Range::exactly(a ^ b),
+        (Binary::And, _) => Range::new(0, a.high.min(b.high)),
+        (Binary::Or, _) => Range::new(a.low.max(b.low), all_ones),
+        (Binary::Xor, _) => Range::new(0, all_ones),
+        (Binary::ShiftLeft, _) => Range::new(1 << fewest, 1 << most),
+        (Binary::ShiftRight, _) => Range::new(a.low >> most, a.high >> fewest),
+        (Binary::Mul, _) => Range::new(a.low.saturating_mul(b.low), a.high.saturating_mul(b.high)),
+        (Binary::Quotient, _) if b.low > 0 && a.high.max(b.high) < 1 << 31 => {
+            Range::new(a.low / b.high, a.high / b.low)
         }
+        _ => Range::ALL,
     }
 }

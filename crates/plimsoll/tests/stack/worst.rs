@@ -71,7 +71,9 @@ fn of_their_own() -> Vec<(&'static str, Inputs)> {
         ("peak", each([1, -1], |step| vec![array(256, |i| step * i)])),
         ("ratios", vec![vec![same(64, 4_000_000_000), same(64, 1), same(64, 0)]]),
         ("reverse", vec![vec![array(255, |i| i)]]),
+        ("sieve", vec![vec![same(256, 0)]]),
         ("square_root", each([0, u32::MAX.into()], |n| vec![Int(n)])),
+        ("stages", vec![vec![same(64, 9)]]),
         ("substitute", vec![vec![grid(24, 24, 0), same(24, 9)]]),
         ("transpose", vec![vec![grid(20, 20, 9)]]),
     ]

@@ -386,6 +386,7 @@ impl<'a> Translation<'a> {
                 IntOp::Add => code.binary(Binary::Add, to, a, b),
                 IntOp::Subtract => code.binary(Binary::Sub, to, a, b),
                 IntOp::Multiply => code.binary(Binary::Mul, to, a, b),
+                IntOp::Divide(_) => code.binary(Binary::Quotient, to, a, b),
                 IntOp::Bitwise(op) => code.binary(bitwise(op), to, a, b),
                 IntOp::ShiftLeft => code.binary(Binary::ShiftLeft, to, a, b),
                 IntOp::ShiftRight(IntSign::Unsigned) => code.binary(Binary::ShiftRight, to, a, b),
