@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use crate::flow::Item;
 use crate::ir::{Control, Instruction, Operand};
-use crate::program::{Callee, Program};
+use crate::program::{Callee, Program, Signature};
 use crate::time::Timing;
 use crate::walk::Function;
 use crate::{Place, SourceFrame};
@@ -95,9 +95,11 @@ impl Profiler {
         let (mut seen, mut unlisted) = (BTreeSet::from([address]), vec![(address, entry)]);
         while let Some((start, function)) = unlisted.pop() {
             frames.insert(program.image.name(start), function.frame_bytes);
+            let callees = callees_by_site(function);
             for instruction in function.blocks.iter().flat_map(|block| &block.instructions) {
                 let listed = self.listed.entry(instruction.at.address);
-                let listed = listed.or_insert_with(|| Arc::new(list(program, instruction)));
+                let listed =
+                    listed.or_insert_with(|| Arc::new(list(program, instruction, &callees)));
                 code.insert(instruction.at.address, listed.clone());
             }
             loops.extend(bounded_loops(function, timing));
@@ -118,7 +120,22 @@ impl Profiler {
     }
 }
 
-fn list(program: &Program<'_>, instruction: &Instruction) -> Listed {
+/// What each call through a register was found to lead to.
+fn callees_by_site(function: &Function) -> BTreeMap<u64, &[Callee]> {
+    let calls = function.nest.nodes.iter().zip(&function.visits).filter_map(|(node, visit)| {
+        let last = function.blocks[node.block?].instructions.last()?;
+        let is_direct = matches!(last.control, Control::Call(Operand::Address(_)));
+        let call = visit.as_ref()?.call.as_ref().filter(|_| !is_direct)?;
+        Some((last.at.address, &call.callees[..]))
+    });
+    calls.collect()
+}
+
+fn list(
+    program: &Program<'_>,
+    instruction: &Instruction,
+    callees: &BTreeMap<u64, &[Callee]>,
+) -> Listed {
     let (image, address) = (program.image, instruction.at.address);
     let mut assembly = program.assembly(instruction.at);
     let target = match instruction.control {
@@ -137,6 +154,10 @@ fn list(program: &Program<'_>, instruction: &Instruction) -> Listed {
             false => format!("{:#x}", image.place(to).address),
         };
         assembly = format!("{before}{shown}{}", &after[digits.len()..]);
+    }
+    if let Some([callee]) = callees.get(&address) {
+        let (&Callee::Inside(Signature { address, .. }, _) | &Callee::Outside(address)) = callee;
+        assembly += &format!("  ; {}", crate::demangle(&image.name(address)));
     }
     Listed { place: image.place(address), assembly, source: image.source(address) }
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use indicatif::{ProgressBar, ProgressFinish};
 use plimsoll::explain::Explanation;
 use plimsoll::{AuditOptions, Compiled, NativeOptions, Options, ReadError, Source, Target};
 
@@ -95,8 +96,10 @@ impl Explain {
         let wanted = self.wanted_entries(&programs[0])?;
         let common = NativeOptions { profile: true, ..self.figures.native_options(first)? };
 
+        let bar = ProgressBar::new(targets.len() as u64).with_finish(ProgressFinish::AndClear);
         let build = |target| {
             let built = program(target).build_native(&NativeOptions { target, ..common.clone() });
+            bar.inc(1);
             built.map(|it| it.report)
         };
         let mut explanation = Explanation::of_program(&programs[0], self.figures.limits());
@@ -131,6 +134,12 @@ impl Explain {
         };
         let audit = plimsoll::audit(elf, &options)
             .map_err(|error| Failure::usage(format!("{}: {error}", self.file.display())))?;
+        if audit.report.entries.is_empty() {
+            let file = self.file.display();
+            return Err(Failure::usage(format!(
+                "{file} has no global function to explain; it may have been stripped"
+            )));
+        }
         audit.rejections.iter().for_each(|it| say(&format!("warning: {it}\n")));
         let name = self.file.file_name().unwrap_or_default().to_string_lossy();
         let read = |source: &str| self.read_source(Path::new(source));

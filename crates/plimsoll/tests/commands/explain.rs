@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use object::{Object, ObjectSection};
 use plimsoll_trace::{Simulator, Workshop};
 use serde_json::Value;
 
@@ -210,6 +211,7 @@ fn main(a: i64, b: i64) -> i64 {
     let flames = items(&explanation["targets"][0]["entries"][0]["flames"]);
     let names: Vec<_> = flames.iter().map(|it| it["name"].as_str().unwrap()).collect();
     assert_eq!(names[..4], ["p_main", "main", "host_play", "__divdi3"]);
+    assert!(explanation["targets"][0]["code"].to_string().contains("; __divdi3"));
 }
 
 #[test]
@@ -264,6 +266,48 @@ fn foreign_objects_have_the_lines_that_llvm_reads_in_them() {
     folder.tool("clang-22 -O1 -c moved/fold.c").succeeds();
     let bare = folder.plimsoll("explain fold.o --entry main");
     assert!(bare.stderr.contains("no line table") && bare.succeeds().contains("^ in fold: "));
+}
+
+#[test]
+fn code_with_no_time_bound_gets_its_reason_and_no_shares() {
+    let source = "int wait(volatile int *flag) {\n    while (*flag) {}\n    return 1;\n}\n";
+    let folder = Folder::with(&[("wait.c", source), ("data.c", "int only_data = 1;\n")]);
+    folder.tool("clang-22 -O1 -g -c wait.c data.c").succeeds();
+    let text = folder.plimsoll("explain wait.o").succeeds();
+    assert!(text.contains("no bound: a loop") && text.contains("while (*flag)"), "{text}");
+    assert!(!text.contains('%'), "{text}");
+    folder.plimsoll("explain data.o").fails(2, &["no global function"]);
+}
+
+#[test]
+fn damaged_debug_information_changes_no_bound() {
+    let folder = Folder::with(&[("fold.c", FOREIGN)]);
+    folder.tool("clang-22 -O1 -g -c fold.c").succeeds();
+    let (whole, mut random) = (folder.read("fold.o"), fastrand::Rng::with_seed(1));
+    let report = json(&folder.plimsoll("audit fold.o --json").succeeds());
+    let file = object::File::parse(&*whole).unwrap();
+    let sections = file.sections().filter(|it| it.name().unwrap().starts_with(".debug_"));
+    for (start, length) in sections.filter_map(|it| it.file_range()).flat_map(|it| [it; 6]) {
+        let mut damaged = whole.clone();
+        (0..3).for_each(|_| damaged[random.u64(start..start + length) as usize] = random.u8(..));
+        folder.write("damaged.o", damaged);
+        let printed = folder.plimsoll("explain damaged.o").succeeds();
+        assert!(printed.contains("total"));
+        assert_adds_up(&explained(&folder, "damaged.o"), &report);
+    }
+}
+
+#[test]
+fn an_imported_file_has_its_own_lines() {
+    let (main, half) = (
+        "import half;\nfn main(x: i32) -> i32 { half::of(x) }\n",
+        "\n\npub fn of(x: i32) -> i32 { 1000 / x }\r\n",
+    );
+    let folder = Folder::with(&[("main.plim", main), ("half.plim", half)]);
+    let text = folder.plimsoll("explain main.plim --target picorv32").succeeds();
+    let mut imported = text.lines().skip_while(|it| !it.ends_with("line  half.plim"));
+    let row = imported.find(|it| it.ends_with("3  pub fn of(x: i32) -> i32 { 1000 / x }")).unwrap();
+    assert!(row.split_whitespace().next().unwrap().parse::<u64>().unwrap() >= 40, "{text}");
 }
 
 #[test]

@@ -44,7 +44,7 @@ function button(text, press) {
  * @param {Count} largest
  */
 function heat(element, cost, largest) {
-  element.style.setProperty("--weight", Math.sqrt(ratio(cost, largest)).toFixed(3));
+  element.style.setProperty("--weight", Math.sqrt(Math.min(1, ratio(cost, largest))).toFixed(3));
   return element;
 }
 

@@ -4,8 +4,8 @@
 const ROW_HEIGHT = 20;
 /** Rows are made this many at a time, as they come near the view. */
 const CHUNK_ROWS = 250;
-/** The first chunks are made at once, so that the browser can search them. */
-const EAGER_CHUNKS = 24;
+/** In a list that the browser should be able to search, this many are made at once. */
+const SEARCHABLE_CHUNKS = 40;
 
 class List {
   /** @type {(index: number) => HTMLElement} */
@@ -69,9 +69,12 @@ class List {
       this.#nearing.observe(chunk);
       return chunk;
     });
-    this.#chunks.slice(0, EAGER_CHUNKS).forEach((_, number) => this.#make(number));
     this.element.removeAttribute("aria-activedescendant");
     fill(this.element, this.#chunks);
+  }
+
+  makeSearchable() {
+    this.#chunks.slice(0, SEARCHABLE_CHUNKS).forEach((_, number) => this.#make(number));
   }
 
   /** @param {number} number */

@@ -60,7 +60,7 @@ class Listings {
     this.heaviest = entry.lines
       .filter(([, cost]) => cost !== 0)
       .sort((a, b) => Number(b[1]) - Number(a[1]));
-    this.hottest = largest([this.heaviest[0]?.[1] ?? 0, this.noLine]);
+    this.hottest = this.heaviest[0]?.[1] ?? this.noLine;
     this.checks = byLine(view.checks, (it) => it.at);
     this.loops = byLine([...view.loops, ...entry.loops], (it) => it.at);
     this.path = new Map(entry.path.map(([index, runs, cost]) => [index, { runs, cost }]));
@@ -123,6 +123,7 @@ class Listings {
     };
     const row = (/** @type {number} */ at) => this.sourceRow(at < length ? [file, at + 1] : null);
     this.lists.source.reset(length + 1, row, widths);
+    this.lists.source.makeSearchable();
 
     const marks = own
       .filter(([, share]) => share !== 0)
