@@ -13,7 +13,7 @@ use crate::timing::Model;
 use crate::walk::Location;
 use crate::{
     Assumption, Entry, Error, Figure, LoopBound, Obstacle, OutsideCall, OutsideCost, Reason,
-    Report, Request, Role, Scope, SystemStack, Unit, lift,
+    Report, Request, Role, Scope, SystemStack, lift,
 };
 
 /// The most functions that are offered for a call whose targets are not known.
@@ -314,12 +314,9 @@ impl Analysis<'_> {
             .map(|(&header, &passes)| LoopBound { place: image.place(header), passes })
             .collect();
         if let (true, Callee::Inside(_, function)) = (self.request.profile, callee) {
-            let counted = match entry.cycles.own() {
-                Some(_) => (Unit::Cycles, true),
-                None => (Unit::Instructions, entry.instructions.own().is_some()),
-            };
+            let bounded = [&entry.instructions, &entry.cycles].map(|it| it.own().is_some());
             entry.profile =
-                Some(self.profiler.of(&self.program, (start.address, function), &timing, counted));
+                Some(self.profiler.of(&self.program, (start.address, function), &timing, bounded));
         }
         entry
     }

@@ -21,13 +21,20 @@ pub struct Profile {
     pub frames: BTreeMap<String, u64>,
     /// The loops among them that have a bound.
     pub loops: Vec<ProfiledLoop>,
-    pub unit: Unit,
-    /// The runs of functions on the worst path, callees first, so that the entry's is the last.
-    /// Their costs add up to the entry's own figure exactly. Empty where that has no bound.
-    pub activations: Vec<Activation>,
+    /// By unit.
+    paths: [Vec<Activation>; 2],
 }
 
-/// What a profile counts: cycles where they have a bound, and otherwise instructions.
+impl Profile {
+    /// The runs of functions on the path that is worst in `unit`, callees first, so that the
+    /// entry's is the last. Their costs add up to the entry's own figure exactly. Empty where that
+    /// has no bound.
+    pub fn worst_path(&self, unit: Unit) -> &[Activation] {
+        &self.paths[unit as usize]
+    }
+}
+
+/// What a path's costs count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unit {
     Instructions,
@@ -71,7 +78,7 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Callsite {
     pub address: u64,
-    /// An index into [`Profile::activations`].
+    /// An index into the same [`Profile::worst_path`].
     pub callee: usize,
     pub times: u64,
 }
@@ -83,13 +90,13 @@ pub(crate) struct Profiler {
 }
 
 impl Profiler {
-    /// The profile of the function at `address`. It has a path if its cost in `unit` is `bounded`.
+    /// The profile of the function at `address`. It has a path for each unit that is `bounded`.
     pub fn of(
         &mut self,
         program: &Program<'_>,
         (address, entry): (u64, &Function),
         timing: &Timing,
-        (unit, bounded): (Unit, bool),
+        bounded: [bool; 2],
     ) -> Profile {
         let (mut code, mut frames, mut loops) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         let (mut seen, mut unlisted) = (BTreeSet::from([address]), vec![(address, entry)]);
@@ -114,9 +121,13 @@ impl Profiler {
         }
         loops.sort_by_key(|it| it.latch);
         loops.dedup();
-        let path = timing.cost.as_ref().filter(|_| bounded).map(|it| &it.paths[unit as usize]);
-        let activations = path.map(|path| path.activations(address, unit, program.image));
-        Profile { code, frames, loops, unit, activations: activations.unwrap_or_default() }
+        let paths = [Unit::Instructions, Unit::Cycles].map(|unit| {
+            let cost = timing.cost.as_ref().filter(|_| bounded[unit as usize]);
+            let path =
+                cost.map(|it| it.paths[unit as usize].activations(address, unit, program.image));
+            path.unwrap_or_default()
+        });
+        Profile { code, frames, loops, paths }
     }
 }
 

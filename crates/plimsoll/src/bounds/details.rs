@@ -7,7 +7,8 @@ use serde_json::{Value as Json, json};
 
 use super::Report;
 use super::remedy::remedy;
-use super::report::{cell, write_table};
+use super::report::cell;
+use crate::table::write_table;
 
 /// How many entries have their deepest path shown, and how many assumptions are.
 const MOST_PATHS: usize = 8;

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_machine::{Figure, Obstacle, demangle};
+use plimsoll_machine::{Figure, Obstacle, Unit, demangle};
 
 use super::details::{path_lines, room, share_lines};
 use super::remedy::{grouped, remedy};
 use super::{Quantity, Report};
+use crate::explain::digest;
 
 /// How many reasons one line gives.
 const MOST_REASONS: usize = 3;
@@ -29,6 +30,11 @@ pub enum Breach {
 }
 
 impl Limits {
+    /// Whether a breach could show its path, if the report had profiles.
+    pub fn wants_profiles(&self) -> bool {
+        self.instructions.or(self.cycles).is_some()
+    }
+
     /// Also names each stack that cannot be bounded, limit or not.
     pub fn breaches(&self, report: &Report) -> Vec<Breach> {
         let (mut breaches, mut explained) = (Vec::new(), BTreeSet::new());
@@ -49,7 +55,9 @@ impl Limits {
                     let (state, arena) =
                         report.memory.map_or((0, 0), |it| (it.state_bytes, it.arena_bytes));
                     let total = stack.saturating_add(u64::from(state) + u64::from(arena));
-                    let parts = format!("\n  state {state} + arena {arena} + stack {stack}");
+                    let frames = path_lines(&entry.machine.deepest_path);
+                    let parts =
+                        format!("\n  state {state} + arena {arena} + stack {stack}{frames}");
                     breaches.extend(passed(
                         subject,
                         "bytes of memory",
@@ -61,17 +69,18 @@ impl Limits {
                 Figure::Open { .. } if !stack_limited => {}
                 _ => breaches.push(no_bound(Quantity::Stack)),
             }
-            for (quantity, limit) in
-                [(Quantity::Instructions, self.instructions), (Quantity::Cycles, self.cycles)]
-            {
+            for (quantity, unit, limit) in [
+                (Quantity::Instructions, Unit::Instructions, self.instructions),
+                (Quantity::Cycles, Unit::Cycles, self.cycles),
+            ] {
                 match entry.figure(quantity).bound() {
-                    Some(bound) => breaches.extend(passed(
-                        subject,
-                        quantity.unit(),
-                        bound,
-                        limit,
-                        String::new(),
-                    )),
+                    Some(bound) if limit.is_none_or(|limit| bound <= limit) => {}
+                    Some(bound) => {
+                        let (profile, name) =
+                            (&entry.machine.profile, demangle(&entry.machine.symbol));
+                        let path = profile.iter().map(|it| digest(it, unit, &name)).collect();
+                        breaches.extend(passed(subject, quantity.unit(), bound, limit, path));
+                    }
                     None => breaches.extend(limit.map(|_| no_bound(quantity))),
                 }
             }

@@ -2,10 +2,14 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use plimsoll_machine::{Figure, Role, SystemStack, demangle};
+use plimsoll_machine::{Figure, Reason, Role, SystemStack, demangle};
 use serde_json::{Value as Json, json};
 
 use super::details::{headroom, headroom_json, obstacles_json, path_json, stack_json};
+use crate::table::write_table;
+
+/// For how many entries the text says why their time has no bound.
+const MOST_UNTIMED: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -192,24 +196,6 @@ pub(super) fn cell(figure: &Figure) -> String {
     }
 }
 
-/// The first column is set to the left and the others to the right.
-pub(super) fn write_table(f: &mut Formatter<'_>, rows: &[Vec<String>]) -> fmt::Result {
-    /// A longer cell sticks out, so that it does not widen every row.
-    const WIDEST: usize = 72;
-    let width =
-        |column: usize| rows.iter().map(|row| row[column].chars().count().min(WIDEST)).max();
-    let widths: Vec<usize> = (0..rows[0].len()).filter_map(width).collect();
-    for row in rows {
-        write!(f, "{:1$}", row[0], widths[0])?;
-        row.iter()
-            .zip(&widths)
-            .skip(1)
-            .try_for_each(|(cell, width)| write!(f, "  {cell:>width$}"))?;
-        writeln!(f)?;
-    }
-    Ok(())
-}
-
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "target  {}\ncode    {} bytes", self.target, self.code_bytes)?;
@@ -228,6 +214,23 @@ impl Display for Report {
                     entry.symbol, call.symbol, call.stack_depth
                 )?;
             }
+        }
+        // A stack with no bound is an error of its own, and a firmware's loops are meant to go on.
+        let entries = self.entries.iter().filter(|it| it.machine.stack_bytes.own().is_some());
+        let mut untimed =
+            entries.filter(|it| it.machine.role == Role::Function).filter_map(|entry| {
+                [Quantity::Instructions, Quantity::Cycles].into_iter().find_map(|quantity| {
+                    let mut obstacles = entry.figure(quantity).obstacles().iter();
+                    let first = obstacles.find(|it| it.reason != Reason::NoTimingModel)?;
+                    Some((demangle(&entry.machine.symbol), quantity.unit(), first, obstacles.len()))
+                })
+            });
+        for (name, unit, obstacle, others) in untimed.by_ref().take(MOST_UNTIMED) {
+            let more = if others > 0 { format!(", and {others} more") } else { String::new() };
+            writeln!(f, "{name} has no bound on its {unit}: {obstacle}{more}")?;
+        }
+        if let more @ 1.. = untimed.count() {
+            writeln!(f, "{more} more entries have no time bound, and `--json` says why")?;
         }
         if !self.plain.is_empty() {
             writeln!(f, "built in a plainer shape to be bounded: {}", self.plain.join(", "))?;

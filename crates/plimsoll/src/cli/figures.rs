@@ -64,7 +64,8 @@ impl FigureOptions {
 
     pub fn native_options(&self, target: Target) -> Result<NativeOptions, Failure> {
         let (wait_states, natives) = (self.wait_states.unwrap_or(0), self.outside_costs()?);
-        Ok(NativeOptions { wait_states, natives, ..NativeOptions::new(target) })
+        let profile = self.limits().wants_profiles();
+        Ok(NativeOptions { wait_states, natives, profile, ..NativeOptions::new(target) })
     }
 
     pub fn audit_options(
@@ -73,7 +74,8 @@ impl FigureOptions {
         target: Option<Target>,
     ) -> Result<AuditOptions, Failure> {
         let (wait_states, facts) = (self.wait_states, self.facts()?);
-        Ok(AuditOptions { entries, target, wait_states, facts, ..AuditOptions::default() })
+        let profile = self.limits().wants_profiles();
+        Ok(AuditOptions { entries, target, wait_states, facts, profile, ..AuditOptions::default() })
     }
 
     /// Fails if the report passes a limit, or leaves a stack without a bound.

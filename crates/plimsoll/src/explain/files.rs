@@ -55,6 +55,10 @@ impl Files {
         }))
     }
 
+    pub(super) fn place(&self, Line(file, number): Line) -> String {
+        format!("{}:{number}", self.files[file].name)
+    }
+
     pub(super) fn add(&mut self, name: &str, text: &str) {
         if let Some(index) = self.index(name) {
             self.files[index].lines = split_lines(text);

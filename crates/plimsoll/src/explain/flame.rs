@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_machine::{Activation, Profile, SourceFrame, demangle};
+use plimsoll_machine::{Activation, Profile, SourceFrame, Unit, demangle};
 use serde::Serialize;
 
 use super::files::{Files, Line};
@@ -14,7 +14,8 @@ use super::files::{Files, Line};
 const THINNEST: u64 = 2000;
 const DEEPEST: usize = 48;
 
-/// One function, at one place in the tree of calls. A frame comes before those that it calls.
+/// One function, at one place in the tree of calls. A frame comes before those that it calls,
+/// of which the heaviest is the first.
 #[derive(Debug, Serialize)]
 pub struct Flame {
     pub name: String,
@@ -37,21 +38,23 @@ struct Node {
 
 struct Tree<'a> {
     profile: &'a Profile,
+    path: &'a [Activation],
     files: &'a mut Files,
     /// The cost of one run of each activation.
     totals: Vec<u64>,
     flames: Vec<Flame>,
 }
 
-pub(super) fn of(profile: &Profile, symbol: &str, files: &mut Files) -> Vec<Flame> {
+pub(super) fn of(profile: &Profile, unit: Unit, symbol: &str, files: &mut Files) -> Vec<Flame> {
+    let path = profile.worst_path(unit);
     let mut totals: Vec<u64> = Vec::new();
-    for Activation { steps, calls, .. } in &profile.activations {
+    for Activation { steps, calls, .. } in path {
         let called = calls.iter().map(|it| it.times.saturating_mul(totals[it.callee]));
         totals.push(steps.iter().map(|it| it.cost).chain(called).sum());
     }
     let Some(&cost) = totals.last() else { return Vec::new() };
     let root = Node { cost, unopened: [(totals.len() - 1, 1)].into(), ..Node::default() };
-    let mut tree = Tree { profile, files, totals, flames: Vec::new() };
+    let mut tree = Tree { profile, path, files, totals, flames: Vec::new() };
     tree.write(symbol.into(), root, 0, None);
     tree.flames
 }
@@ -73,7 +76,7 @@ impl Tree<'_> {
     }
 
     fn open(&mut self, name: &str, node: &mut Node, activation: usize, runs: u64) {
-        let Activation { steps, calls, .. } = &self.profile.activations[activation];
+        let Activation { steps, calls, .. } = &self.path[activation];
         for step in steps {
             self.descend(name, node, step.address, None, step.cost * runs);
         }
@@ -92,7 +95,7 @@ impl Tree<'_> {
 
     /// What the source calls the function of an activation.
     fn name(&self, activation: usize) -> String {
-        let Activation { function, steps, .. } = &self.profile.activations[activation];
+        let Activation { function, steps, .. } = &self.path[activation];
         let outermost = steps.first().and_then(|it| Self::frames(self.profile, it.address).last());
         outermost.and_then(|it| it.function.clone()).unwrap_or_else(|| demangle(function))
     }

@@ -4,6 +4,7 @@
 //! and [`Explanation::to_html`] a page that draws it. In each entry the shares of the lines and of
 //! the code with no line add up to the bound exactly.
 
+mod digest;
 mod files;
 mod flame;
 mod page;
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 use plimsoll_machine::{Figure, Profile, Unit, demangle};
 use serde::Serialize;
 
+pub(crate) use self::digest::digest;
 use self::files::Files;
 pub use self::files::{File, Line};
 pub use self::flame::Flame;
@@ -103,6 +105,10 @@ pub struct Gauge {
     pub limit: Option<u64>,
     /// Why there is no complete bound.
     pub open: Vec<String>,
+}
+
+fn noun(unit: Unit) -> &'static str {
+    [Quantity::Instructions, Quantity::Cycles][unit as usize].unit()
 }
 
 impl Gauge {
@@ -200,17 +206,16 @@ impl EntryView {
 
     /// `addresses` are those of the target's code.
     fn add_profile(&mut self, profile: &Profile, addresses: &[u64], files: &mut Files) {
-        if profile.unit == Unit::Cycles {
-            (self.unit, self.total) = (Quantity::Cycles.unit(), self.cycles.own);
-        }
-        let Shares { lines, no_line, instructions } = Shares::of(profile, files);
+        let unit = if self.cycles.own.is_some() { Unit::Cycles } else { Unit::Instructions };
+        (self.unit, self.total) = (noun(unit), self.cycles.own.or(self.total));
+        let Shares { lines, no_line, instructions } = Shares::of(profile, unit, files);
         self.lines = lines.into_iter().collect();
         self.no_line = no_line.into_iter().collect();
         self.no_line.sort_by_key(|it| std::cmp::Reverse(it.1));
         let listed =
             |(address, (runs, cost))| Some((addresses.binary_search(&address).ok()?, runs, cost));
         self.path = instructions.into_iter().filter_map(listed).collect();
-        self.flames = flame::of(profile, &self.symbol, files);
+        self.flames = flame::of(profile, unit, &self.symbol, files);
         let loops = profile.loops.iter().filter_map(|it| {
             let latch = profile.code.get(&it.latch)?;
             let place = format!("{}+{:#x}", demangle(&latch.place.function), latch.place.offset);

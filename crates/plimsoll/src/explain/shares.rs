@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_machine::{Profile, demangle};
+use plimsoll_machine::{Activation, Profile, Unit, demangle};
 
 use super::files::{Files, Line};
 
@@ -18,10 +18,10 @@ pub(super) struct Shares {
 }
 
 /// How often each activation runs in one run of the entry.
-fn runs(profile: &Profile) -> Vec<u64> {
-    let mut runs = vec![0_u64; profile.activations.len()];
+fn runs(path: &[Activation]) -> Vec<u64> {
+    let mut runs = vec![0_u64; path.len()];
     runs.last_mut().into_iter().for_each(|entry| *entry = 1);
-    for (caller, activation) in profile.activations.iter().enumerate().rev() {
+    for (caller, activation) in path.iter().enumerate().rev() {
         for call in &activation.calls {
             let more = runs[caller].saturating_mul(call.times);
             runs[call.callee] = runs[call.callee].saturating_add(more);
@@ -31,7 +31,8 @@ fn runs(profile: &Profile) -> Vec<u64> {
 }
 
 impl Shares {
-    pub fn of(profile: &Profile, files: &mut Files) -> Self {
+    pub fn of(profile: &Profile, unit: Unit, files: &mut Files) -> Self {
+        let path = profile.worst_path(unit);
         let places: BTreeMap<u64, Option<Line>> = (profile.code.iter())
             .filter_map(|(&address, it)| Some((address, files.line_of(&it.source)?)))
             .collect();
@@ -42,10 +43,10 @@ impl Shares {
         };
         // Of each activation, how often it runs with no line among its callers, and the cost of
         // one run that it leaves to the line that calls it.
-        let mut orphaned = vec![0_u64; profile.activations.len()];
+        let mut orphaned = vec![0_u64; path.len()];
         orphaned.last_mut().into_iter().for_each(|entry| *entry = 1);
         let mut passed_up: Vec<u64> = Vec::new();
-        for (activation, runs) in profile.activations.iter().zip(runs(profile)) {
+        for (activation, runs) in path.iter().zip(runs(path)) {
             let steps = activation.steps.iter().map(|it| (it.address, it.cost));
             let calls = activation.calls.iter();
             let calls = calls.map(|it| (it.address, it.times.saturating_mul(passed_up[it.callee])));
@@ -64,7 +65,7 @@ impl Shares {
                 sums.1 += step.cost * runs;
             }
         }
-        for (index, activation) in profile.activations.iter().enumerate().rev() {
+        for (index, activation) in path.iter().enumerate().rev() {
             let (runs, has_no_place) = (orphaned[index], |at| !places.contains_key(at));
             let own = activation.steps.iter().filter(|it| has_no_place(&it.address));
             shares.add_to_no_line(&activation.function, own.map(|it| it.cost * runs).sum());

@@ -40,7 +40,8 @@ impl Display for Explanation {
         if !unshown.is_empty() {
             writeln!(f, "\nLines that left no code in any entry")?;
             for line in unshown {
-                writeln!(f, "  {}: {}", self.place(line), printable(&notes[&line].join("; ")))?;
+                let row = format!("{}: {}", self.files.place(line), notes[&line].join("; "));
+                writeln!(f, "  {}", printable(&row))?;
             }
         }
         Ok(())
@@ -48,7 +49,7 @@ impl Display for Explanation {
 }
 
 /// Source text and symbols come from anywhere, and must not drive the terminal.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     let is_safe = |it: char| !it.is_control() || it == '\t' || it == '\n';
     text.chars().map(|it| if is_safe(it) { it } else { char::REPLACEMENT_CHARACTER }).collect()
 }
@@ -96,10 +97,6 @@ impl Gauge {
 }
 
 impl Explanation {
-    fn place(&self, Line(file, number): Line) -> String {
-        format!("{}:{number}", printable(&self.files[file].name))
-    }
-
     fn every_line(&self) -> impl Iterator<Item = Line> {
         let lines = |(index, file): (usize, &File)| {
             (1..=file.lines.len() as u32).map(move |number| Line(index, number))
@@ -135,7 +132,7 @@ impl Explanation {
         let mut heaviest: Vec<_> = entry.lines.iter().filter(|it| it.1 > 0).collect();
         heaviest.sort_by_key(|it| std::cmp::Reverse(it.1));
         if heaviest.len() > HEAVIEST_LINES {
-            let places = heaviest[..HEAVIEST_LINES].iter().map(|it| self.place(it.0));
+            let places = heaviest[..HEAVIEST_LINES].iter().map(|it| self.files.place(it.0));
             rows.push(("heaviest", places.collect::<Vec<_>>().join(", ")));
         }
         rows.push(("stack", entry.stack_bytes.describe("bytes")));

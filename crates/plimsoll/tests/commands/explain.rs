@@ -196,6 +196,20 @@ export fn sum(xs: &[i32; 1024], k: i64) -> i32 {
 }
 
 #[test]
+fn a_limit_that_is_passed_shows_the_path_that_passes_it() {
+    let folder = Folder::with(&[("scale.plim", SCALE), ("fold.c", FOREIGN)]);
+    let build = |limit| folder.plimsoll(&format!("build scale.plim --target picorv32 {limit}"));
+    let division = shares(&explained(&folder, "scale.plim --target picorv32"))[&6];
+    let line = format!(" {division} cycles at scale.plim:6");
+    build("--max-cycles 1000").fails(1, &["cycles in weigh", &line, "50 passes of the loop at"]);
+    build("--max-instructions 100").fails(1, &["instructions at scale.plim:17"]);
+    build("--max-memory 1").fails(1, &["+ stack", "bytes in scale_"]);
+    folder.tool("clang-22 -O1 -g -c fold.c").succeeds();
+    let audited = folder.plimsoll("audit fold.o --entry main --max-instructions 100");
+    audited.fails(1, &["instructions in fold", "instructions in mix", "fold.c:2", "100 passes"]);
+}
+
+#[test]
 fn routines_and_natives_are_charged_to_the_lines_that_call_them() {
     let source = "use host::play(i32)
 fn main(a: i64, b: i64) -> i64 {
@@ -276,6 +290,12 @@ fn code_with_no_time_bound_gets_its_reason_and_no_shares() {
     let text = folder.plimsoll("explain wait.o").succeeds();
     assert!(text.contains("no bound: a loop") && text.contains("while (*flag)"), "{text}");
     assert!(!text.contains('%'), "{text}");
+    let report = folder.plimsoll("audit wait.o").succeeds();
+    let reason = report.lines().find(|it| it.starts_with("wait has no bound on its instructions"));
+    assert!(
+        reason.is_some_and(|it| it.contains("address 0x") && it.contains("wait.c:2")),
+        "{report}"
+    );
     folder.plimsoll("explain data.o").fails(2, &["no global function"]);
 }
 
