@@ -315,8 +315,12 @@ impl Analysis<'_> {
             .collect();
         if let (true, Callee::Inside(_, function)) = (self.request.profile, callee) {
             let bounded = [&entry.instructions, &entry.cycles].map(|it| it.own().is_some());
-            entry.profile =
-                Some(self.profiler.of(&self.program, (start.address, function), &timing, bounded));
+            entry.profile = Some(self.profiler.of(
+                &self.program,
+                (start.address, function),
+                (&self.timer, &timing),
+                bounded,
+            ));
         }
         entry
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::flow::Item;
 use crate::ir::{Control, Instruction, Operand};
 use crate::program::{Callee, Program, Signature};
-use crate::time::Timing;
+use crate::time::{Timer, Timing};
 use crate::walk::Function;
 use crate::{Place, SourceFrame};
 
@@ -95,7 +95,7 @@ impl Profiler {
         &mut self,
         program: &Program<'_>,
         (address, entry): (u64, &Function),
-        timing: &Timing,
+        (timer, timing): (&Timer<'_>, &Timing),
         bounded: [bool; 2],
     ) -> Profile {
         let (mut code, mut frames, mut loops) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
@@ -111,7 +111,8 @@ impl Profiler {
             }
             loops.extend(bounded_loops(function, timing));
             let calls = function.visits.iter().flatten().filter_map(|visit| visit.call.as_ref());
-            for callee in calls.flat_map(|call| &call.callees) {
+            for callee in calls.flat_map(|call| call.callees.iter().chain(timer.late_callees(call)))
+            {
                 if let Callee::Inside(signature, callee) = callee
                     && seen.insert(signature.address)
                 {

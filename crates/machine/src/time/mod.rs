@@ -125,6 +125,12 @@ impl<'a> Timer<'a> {
         }
     }
 
+    /// The targets that the call graph adds to those that a call's own function shows.
+    pub fn late_callees(&self, call: &Call) -> &[Callee] {
+        let late = self.late.get(&call.address);
+        late.filter(|_| call.is_open || !call.unsummarised.is_empty()).map_or(&[], Vec::as_slice)
+    }
+
     fn of_outside(&self, address: u64) -> Rc<Timing> {
         let given = self.request.cost_of(&self.image.name(address));
         let (instructions, cycles) =
@@ -304,12 +310,7 @@ impl Pricing<'_, '_> {
             };
             self.cover_callee(&mut longest, &timing, site, callee.address());
         }
-        let late = self
-            .timer
-            .late
-            .get(&call.address)
-            .filter(|_| call.is_open || !call.unsummarised.is_empty());
-        for callee in late.cloned().unwrap_or_default() {
+        for callee in self.timer.late_callees(call).to_owned() {
             let is_cycle = self.timer.late_calls.contains(&call.address);
             self.timer.late_calls.push(call.address);
             let timing = match &callee {

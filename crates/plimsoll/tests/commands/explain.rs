@@ -283,6 +283,23 @@ fn foreign_objects_have_the_lines_that_llvm_reads_in_them() {
 }
 
 #[test]
+fn a_callback_has_its_own_lines() {
+    let source = "static int cube(int x) {
+    return x * x * x;
+}
+static int same(int x) { return x; }
+__attribute__((noinline)) static int twice(int (*f)(int), int x) { return f(f(x)) + 1; }
+int both(int x) { return twice(cube, x) + twice(same, x); }
+";
+    let folder = Folder::with(&[("f.c", source)]);
+    folder.tool("clang-22 --target=riscv32 -march=rv32im -O1 -g -c f.c").succeeds();
+    let explanation = explained(&folder, "f.o --target picorv32");
+    let report = folder.plimsoll("audit f.o --target picorv32 --json").succeeds();
+    assert_adds_up(&explanation, &json(&report));
+    assert!(shares(&explanation)[&2] >= 4 * 40);
+}
+
+#[test]
 fn code_with_no_time_bound_gets_its_reason_and_no_shares() {
     let source = "int wait(volatile int *flag) {\n    while (*flag) {}\n    return 1;\n}\n";
     let folder = Folder::with(&[("wait.c", source), ("data.c", "int only_data = 1;\n")]);
