@@ -20,7 +20,7 @@ use crate::{packed, peers};
 
 /// Long enough to hide the cost of the clock, and short enough to fall between interruptions.
 const BATCH_NANOSECONDS: f64 = 200_000.0;
-const KELEUSMA_ARENA_BYTES: usize = 1 << 20;
+pub const KELEUSMA_ARENA_BYTES: usize = 1 << 20;
 
 /// Times are the least nanoseconds that one call took.
 pub struct Outcome {
@@ -116,25 +116,43 @@ fn keleusma<'a>(
     workload: &'a Workload,
     arena: &'a keleusma::Arena,
 ) -> Result<Contestant<'a>> {
-    fn failed(error: impl std::fmt::Debug) -> anyhow::Error {
-        anyhow!("Keleusma: {error:?}")
-    }
-    let tokens = keleusma::lexer::tokenize(&fs::read_to_string(path)?).map_err(failed)?;
-    let tree = keleusma::parser::parse(&tokens).map_err(failed)?;
-    let mut vm =
-        Vm::new(keleusma::compiler::compile(&tree).map_err(failed)?, arena).map_err(failed)?;
-    let mut shared = vec![0; vm.shared_data_bytes()];
+    let mut script = Script::new(&fs::read_to_string(path)?, arena)?;
     Ok(Box::new(move |buffer, times| {
         let pieces = || workload.arguments.iter().map(|(bytes, _)| bytes.clone());
         let packed: Vec<u8> = pieces().flat_map(|bytes| &buffer[bytes]).copied().collect();
-        shared[..packed.len()].copy_from_slice(&packed);
-        for _ in 0..times {
-            let state = vm.call_with_shared(&mut shared, &[]).map_err(failed)?;
-            ensure!(matches!(state, VmState::Finished(_)), "Keleusma did not finish");
-        }
-        pieces().flatten().zip(&shared).for_each(|(at, byte)| buffer[at] = *byte);
+        script.shared[..packed.len()].copy_from_slice(&packed);
+        script.run(times)?;
+        pieces().flatten().zip(&script.shared).for_each(|(at, byte)| buffer[at] = *byte);
         Ok(())
     }))
+}
+
+/// A program on Keleusma's VM, with its shared data.
+pub struct Script<'a> {
+    vm: Vm<'a, 'a>,
+    pub shared: Vec<u8>,
+}
+
+fn failed(error: impl std::fmt::Debug) -> anyhow::Error {
+    anyhow!("Keleusma: {error:?}")
+}
+
+impl<'a> Script<'a> {
+    pub fn new(text: &str, arena: &'a keleusma::Arena) -> Result<Self> {
+        let tokens = keleusma::lexer::tokenize(text).map_err(failed)?;
+        let tree = keleusma::parser::parse(&tokens).map_err(failed)?;
+        let vm =
+            Vm::new(keleusma::compiler::compile(&tree).map_err(failed)?, arena).map_err(failed)?;
+        Ok(Self { shared: vec![0; vm.shared_data_bytes()], vm })
+    }
+
+    pub fn run(&mut self, times: u32) -> Result<()> {
+        for _ in 0..times {
+            let state = self.vm.call_with_shared(&mut self.shared, &[]).map_err(failed)?;
+            ensure!(matches!(state, VmState::Finished(_)), "Keleusma did not finish");
+        }
+        Ok(())
+    }
 }
 
 fn thread_nanoseconds() -> f64 {

@@ -39,7 +39,7 @@ fn driver(name: &str, slices: &Slices, instance_bytes: u32) -> String {
 }
 
 pub fn report(kernels: &[&Kernel]) -> Result<()> {
-    let (compiled, workshop) = (compile()?, Workshop::default());
+    let (compiled, workshop) = (compile(Target::PICORV32)?, Workshop::default());
     let object = workshop
         .write("plimsoll.o", compiled.build_native(&NativeOptions::new(Target::PICORV32))?.object);
     let simulator =

@@ -16,8 +16,9 @@ use crate::linked::{Linked, compile_c, link};
 use crate::packed;
 use crate::workload::Buffer;
 
-/// In the order of their times. The last two run in other processes.
-pub const CONTESTANTS: [&str; 6] = ["C", "Plimsoll", "Trapping C", "Rust", "wasmtime", "LuaJIT"];
+/// In the order of their times. wasmtime and LuaJIT run in other processes.
+pub const CONTESTANTS: [&str; 7] =
+    ["C", "Plimsoll", "Trapping C", "Rust", "wasmtime", "LuaJIT", "Keleusma"];
 
 pub struct Field {
     compiled: Compiled,
@@ -28,8 +29,10 @@ pub struct Field {
     exchange: PathBuf,
 }
 
-pub fn compile() -> Result<Compiled> {
-    Ok(plimsoll::compile(Source::read(source("kernels.plim"))?, &Options::default())?)
+/// As `plimsoll build` does for the target.
+pub fn compile(target: Target) -> Result<Compiled> {
+    let options = Options { narrow: target.pointer_bytes() == 4, ..Options::default() };
+    Ok(plimsoll::compile(Source::read(source("kernels.plim"))?, &options)?)
 }
 
 pub fn source(name: &str) -> PathBuf {
@@ -47,7 +50,7 @@ fn rustc(flags: &[&str], output: &Path) -> Result<()> {
 impl Field {
     /// With `processes`, wasmtime and LuaJIT take part too. `folder` takes what is built.
     pub fn new(target: Target, processes: bool, folder: &Path) -> Result<Self> {
-        let compiled = compile()?;
+        let compiled = compile(target)?;
         let paths = ["unchecked.o", "plimsoll.o", "trapping.o"].map(|name| folder.join(name));
         compile_c(&source("kernels.c"), target, &[], &paths[0])?;
         fs::write(&paths[1], compiled.build_native(&NativeOptions::new(target))?.object)?;
@@ -96,8 +99,8 @@ impl Field {
         self.objects.iter().map(|elf| packed::count_in(elf, is_own)).collect()
     }
 
-    /// The least nanoseconds that a call took, for each contestant. Those in other processes take
-    /// part only with `all`.
+    /// The least nanoseconds that a call took, for each contestant. Those after Rust take part
+    /// only with `all`.
     pub fn race(
         &mut self,
         kernel: &Kernel,
@@ -129,13 +132,17 @@ impl Field {
         for process in processes.iter_mut() {
             results.push(process.result(kernel.name, &slices, &self.exchange)?);
         }
+        let keleusma =
+            all.then(|| super::keleusma::race(kernel, &slices, rounds.div_ceil(4))).transpose()?;
+        ensure!(keleusma.as_ref().is_none_or(|it| it.0 == results[0]), "Keleusma and C disagree");
         ensure!(results[0] != slices.initial, "C wrote no result");
         for (name, result) in CONTESTANTS.iter().zip(&results) {
             ensure!(*result == results[0], "{name} and C disagree");
         }
-        best_times(results.len(), rounds, |number, times| match calls.get(number) {
+        let times = best_times(results.len(), rounds, |number, times| match calls.get(number) {
             Some(call) => timed(|| Ok(call(times))),
             None => processes[number - calls.len()].time(kernel.name, &slices, times),
-        })
+        })?;
+        Ok(times.into_iter().chain(keleusma.map(|it| it.1)).collect())
     }
 }

@@ -2,6 +2,7 @@
 
 mod cycles;
 mod field;
+mod keleusma;
 mod process;
 mod suite;
 
@@ -55,8 +56,10 @@ pub fn report(
         let times =
             field.race(kernel, (MAIN_LENGTH, 0), true, rounds.div_ceil(2)).context(kernel.name)?;
         let packed = field.packed(kernel)?;
-        let ratios: String =
-            times[1..].iter().map(|it| format!(" {:.2} |", it / times[C])).collect();
+        let ratios: String = times[1..]
+            .iter()
+            .map(|it| format!(" {:.*} |", if it / times[C] < 100.0 { 2 } else { 0 }, it / times[C]))
+            .collect();
         println!(
             "| {} | {:.0} |{ratios} {}, {}, {} |",
             kernel.name, times[C], packed[0], packed[1], packed[2]

@@ -8,7 +8,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use plimsoll::engine::Bytecode;
 use plimsoll::{Compiled, EngineKind, Instance, Options, Source};
-use plimsoll_opt::{VectorUnit, vectorise};
+use plimsoll_opt::{Processor, VectorUnit, specialise};
 use plimsoll_runtime::vm::Usage;
 
 use crate::objects::Built;
@@ -144,8 +144,12 @@ impl Comparison<'_> {
 
     /// The evaluator tests each claim and each access of the guarded loops, as no processor can.
     fn vectorised(&self) -> Result<(), Failure> {
-        let unit = VectorUnit::ALL[self.seed as usize % VectorUnit::ALL.len()];
-        let (Cow::Owned(program), _) = vectorise(&self.compiled.program, Some(unit)) else {
+        // Five kinds of program take turns, so seven here do.
+        let units = VectorUnit::ALL.into_iter().chain([VectorUnit::Avx512; 2]);
+        let processor = { units }
+            .nth(self.seed as usize % 7)
+            .map_or(Processor::SMALLEST, Processor::with_vectors);
+        let (Cow::Owned(program), _) = specialise(&self.compiled.program, processor) else {
             return Ok(());
         };
         plimsoll::ir::verify(&program.module).map_err(self.failure("vectorised IR is invalid"))?;

@@ -5,7 +5,7 @@
 //! allocations start above all that its callers hold at their calls.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use plimsoll_runtime::Scalar;
@@ -14,7 +14,7 @@ use rustc_hash::FxHashMap;
 use crate::packing::pack;
 use crate::{
     Block, Builder, Entry, EntryId, EntryKind, FieldId, FuncId, Function, FunctionKind, Module, Op,
-    Signature, Terminator, Value, Visibility,
+    Shape, Signature, Terminator, Value, Visibility,
 };
 
 /// The instance's address and size, and every arena offset, are multiples of this.
@@ -32,12 +32,11 @@ pub struct Program {
     /// The functions that had an [`Op::Assume`], as they were before those were dropped. They
     /// have the same numbering, so the layout holds for them too.
     pub assuming: SecondaryMap<FuncId, Option<Function>>,
-    /// The headers of loops whose passes should all run at once, one in each lane of a vector.
-    pub lockstep: BTreeSet<(FuncId, Block)>,
     /// What the proofs rest on. A private field that has none is safe only with its first value.
     pub invariants: SecondaryMap<FieldId, Option<crate::Invariant>>,
     /// A back end may run passes of its own.
     pub optimise: bool,
+    pub shapes: BTreeMap<(FuncId, Block), Shape>,
 }
 
 /// All offsets are from the start of the instance.
@@ -115,8 +114,8 @@ pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
             function.drop_assumptions();
         }
     }
-    let (lockstep, invariants) = Default::default();
-    Ok(Program { module, layout, init, assuming, lockstep, invariants, optimise: false })
+    let (shapes, invariants) = Default::default();
+    Ok(Program { module, layout, init, assuming, shapes, invariants, optimise: false })
 }
 
 fn add_init_entry(module: &mut Module) -> EntryId {

@@ -2,25 +2,37 @@
 //!
 //! A copy loses the fact that its pointer parameters are exclusive, which LLVM's own inliner
 //! keeps. So a function with a loop stays a call, and so does any but the smallest whose pointers
-//! the caller cannot tell apart by their origin.
+//! the caller cannot tell apart by their origin. A call in a loop is worth more, since it keeps the
+//! loop from being guarded.
 
-use plimsoll_ir::{Function, FunctionKind, Module, Op, Scalar, Value, inline_calls};
+use plimsoll_ir::{FuncId, Function, FunctionKind, Module, Op, Scalar, Value, inline_calls};
+use rustc_hash::FxHashSet;
 
+use crate::alias::in_different_objects;
+
+const IN_LOOPS: usize = 150;
 const SMALL: usize = 48;
 const SMALLEST: usize = 16;
+const MOST_CALLS: usize = 4;
 
 /// Also tidies every function, callees first, so that sizes are those after simplification.
 pub fn inline_small_functions(module: &mut Module) {
     let mut sizes = cranelift_entity::SecondaryMap::with_default(usize::MAX);
     for id in module.callees_first() {
         let mut function = module.functions[id].take();
+        let in_loops = called_in_loops(&function);
         inline_calls(&mut function, |caller, callee, arguments| {
-            let mut pointers = arguments.iter().filter(|&&it| caller.ty(it) == Scalar::Ptr);
-            let most =
-                if pointers.all(|&it| has_known_origin(caller, it)) { SMALL } else { SMALLEST };
+            let pointers = || arguments.iter().copied().filter(|&it| caller.ty(it) == Scalar::Ptr);
+            let is_apart =
+                |(number, a)| pointers().take(number).all(|b| in_different_objects(caller, a, b));
+            let most = match pointers().all(|it| has_known_origin(caller, it)) {
+                _ if in_loops.contains(&callee) && pointers().enumerate().all(is_apart) => IN_LOOPS,
+                true => SMALL,
+                false => SMALLEST,
+            };
             (sizes[callee] <= most).then(|| &module.functions[callee])
         });
-        crate::tidy(&mut function, &module.constants);
+        crate::tidy(&mut function, &module.constants, &module.interface.sites);
         if function.kind == FunctionKind::Plain && !crate::loops::has_loop(&function) {
             let mut bare = function.clone();
             bare.drop_assumptions();
@@ -29,6 +41,25 @@ pub fn inline_small_functions(module: &mut Module) {
         module.functions[id] = function;
     }
     module.remove_unused_functions();
+}
+
+/// The functions that innermost counted loops call, where those make only a few calls.
+fn called_in_loops(function: &Function) -> FxHashSet<FuncId> {
+    if !crate::loops::has_loop(function) {
+        return FxHashSet::default();
+    }
+    let (mut function, mut callees) = (function.clone(), FxHashSet::default());
+    for the_loop in crate::loops::find(&mut function).1.iter().filter(|it| it.is_innermost) {
+        let own = the_loop.instructions(&function).filter_map(|it| match *function.op(it) {
+            Op::Call { callee, .. } => Some(callee),
+            _ => None,
+        });
+        callees.extend(
+            Some(own.collect::<Vec<_>>()).filter(|it| it.len() <= MOST_CALLS).into_iter().flatten(),
+        );
+    }
+    callees.retain(|&id| function.callees().filter(|&it| it == id).count() <= MOST_CALLS);
+    callees
 }
 
 fn has_known_origin(function: &Function, pointer: Value) -> bool {

@@ -18,6 +18,7 @@ mod ranges;
 mod remarks;
 mod rules;
 mod simplify;
+mod target;
 mod vectorise;
 
 use cranelift_entity::PrimaryMap;
@@ -32,11 +33,12 @@ pub use crate::facts::{apply_loop_bounds, remove_proved_checks};
 pub use crate::inline::inline_small_functions;
 pub use crate::interpreter::{hoist_addresses, prepare_for_interpreter};
 pub use crate::loads::reuse_loads;
-use crate::loops::{hoist, test_before_loops, unroll_inner_loops};
+use crate::loops::{count_while_loops, hoist, hoist_loads, test_before_loops, unroll_inner_loops};
 pub use crate::narrow::narrow_small_values;
 pub use crate::remarks::Remarks;
 pub use crate::simplify::simplify;
-pub use crate::vectorise::{Attempt, Obstacle, VectorUnit, vectorise};
+pub use crate::target::{Processor, specialise};
+pub use crate::vectorise::{Attempt, Obstacle, VectorUnit};
 
 type Sites = PrimaryMap<SiteId, Site>;
 
@@ -56,9 +58,7 @@ pub fn run_passes(
         after("remove_proved_checks", module);
         inline_small_functions(module);
         after("inline_small_functions", module);
-        // An assumption should keep nothing alive across a `yield`.
-        let streams = module.functions.values_mut().filter(|it| it.kind != FunctionKind::Plain);
-        streams.for_each(keep_assumptions_in_counted_loops);
+        drop_assumptions_from_streams(module);
     }
     let had_stream = module.interface.entries.values().any(|entry| entry.is_step());
     plimsoll_ir::lower_streams(module)?;
@@ -76,24 +76,32 @@ pub fn run_passes(
 
 /// The passes that need whole, plain functions. Returns the checks that left each loop.
 pub fn optimise_loops(module: &mut Module) -> Vec<(Location, SiteId)> {
-    let mut moved = Vec::new();
+    let (mut moved, sites) = (Vec::new(), &module.interface.sites);
     for function in module.functions.values_mut() {
         if loops::has_loop(function) {
             while unroll_inner_loops(function) {
-                tidy(function, &module.constants);
+                tidy(function, &module.constants, sites);
             }
             hoist(function, &module.interface.fields);
-            simplify(function, &module.constants);
+            simplify(function, &module.constants, sites);
+            if count_while_loops(function) {
+                simplify(function, &module.constants, sites);
+            }
             let before = moved.len();
-            moved.extend(test_before_loops(function));
+            moved.extend(test_before_loops(function, sites));
             if moved.len() > before {
-                simplify(function, &module.constants);
+                simplify(function, &module.constants, sites);
+                if hoist_loads(function, sites) {
+                    hoist(function, &module.interface.fields);
+                    simplify(function, &module.constants, sites);
+                }
             }
         }
         let (_, loops) = loops::find(function);
         let guardable = loops
             .iter()
-            .filter(|it| it.has_checks(function) && vectorise::admit(function, it).is_ok());
+            .filter(|it| it.has_checks(function) || vectorise::gains_anyway(function, it))
+            .filter(|it| vectorise::admit(function, it).is_ok());
         let blocks: FxHashSet<_> = guardable.flat_map(|it| it.blocks.iter().copied()).collect();
         keep_assumptions(function, |block| blocks.contains(&block));
     }
@@ -102,12 +110,12 @@ pub fn optimise_loops(module: &mut Module) -> Vec<(Location, SiteId)> {
 
 /// Each can open work for the others: a folded index frees an array, a freed array shows
 /// constants, and a shared address shows a repeated load.
-fn tidy(function: &mut Function, constants: &simplify::Constants) {
+fn tidy(function: &mut Function, constants: &simplify::Constants, sites: &Sites) {
     promote(function);
-    simplify(function, constants);
+    simplify(function, constants, sites);
     reuse_loads(function);
     promote(function);
-    simplify(function, constants);
+    simplify(function, constants, sites);
 }
 
 /// Whether the safety of a load can rest on the check.
@@ -115,13 +123,26 @@ fn is_bounds_check(site: &Site) -> bool {
     matches!(site.kind, FaultKind::Index | FaultKind::Slice)
 }
 
-fn keep_assumptions_in_counted_loops(function: &mut Function) {
-    let cfg = Cfg::new(function);
-    let is_counted = |header| matches!(function.blocks[header].terminator, Terminator::Loop { .. });
-    let blocks =
-        cfg.order.iter().copied().filter(|&it| cfg.innermost_loop(it).is_some_and(is_counted));
-    let blocks: FxHashSet<_> = blocks.collect();
-    keep_assumptions(function, |block| blocks.contains(&block));
+/// An assumption should keep nothing alive across a `yield`. Those stay that a counted loop will hold.
+fn drop_assumptions_from_streams(module: &mut Module) {
+    let mut in_counted_loops = FxHashSet::default();
+    for id in module.callees_first().into_iter().rev() {
+        let function = &mut module.functions[id];
+        if function.kind == FunctionKind::Plain {
+            continue;
+        }
+        let cfg = Cfg::new(function);
+        let is_counted = |it| matches!(function.blocks[it].terminator, Terminator::Loop { .. });
+        let is_kept =
+            |it: &_| in_counted_loops.contains(&id) || cfg.loops_around(*it).any(is_counted);
+        let blocks: FxHashSet<_> = cfg.order.iter().copied().filter(is_kept).collect();
+        for &value in blocks.iter().flat_map(|&block| &function.blocks[block].body) {
+            if let Op::Call { callee, .. } = *function.op(value) {
+                in_counted_loops.insert(callee);
+            }
+        }
+        keep_assumptions(function, |block| blocks.contains(&block));
+    }
 }
 
 fn keep_assumptions(function: &mut Function, keeps: impl Fn(plimsoll_ir::Block) -> bool) {

@@ -3,7 +3,7 @@
 //! No range rests on a check or on a proof, so each also holds in code that runs ahead of checks.
 
 use cranelift_entity::SecondaryMap;
-use plimsoll_ir::{BinaryOp, Cfg, Function, Op, Scalar, Terminator, Value};
+use plimsoll_ir::{BinaryOp, Cfg, Comparison, Function, Op, Scalar, Terminator, UnaryOp, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Range {
@@ -28,9 +28,19 @@ impl Range {
         Self { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 
+    /// The part of it that is in `whole`. Where there is none, nothing rests on the answer.
+    pub(crate) fn within(self, whole: Self) -> Self {
+        Some(self.meet(whole)).filter(|it| it.low <= it.high).unwrap_or(whole)
+    }
+
     /// The greatest distance from zero.
     pub(crate) fn magnitude(self) -> i128 {
-        self.high.max(-self.low)
+        self.high.max(self.low.saturating_neg())
+    }
+
+    /// The bits that its numbers need beside a sign.
+    pub(crate) fn bits(self) -> u32 {
+        i128::BITS - self.high.max(!self.low).leading_zeros()
     }
 
     /// The range of the true result, before it wraps. A shift's count is taken to be in range.
@@ -48,6 +58,13 @@ impl Range {
             BinaryOp::Max => corners(i128::max),
             BinaryOp::Shr => corners(|a, b| a >> b),
             BinaryOp::Div if b.low > 0 => corners(|a, b| a / b),
+            BinaryOp::Shl if b.low >= 0 && b.high < 64 => corners(|a, b| a << b),
+            BinaryOp::Div => Some(Self { low: -a.magnitude(), high: a.magnitude() }),
+            BinaryOp::Or | BinaryOp::Xor if a.low >= 0 && b.low >= 0 => {
+                Some(Self { low: 0, high: (1 << a.join(b).bits()) - 1 })
+            }
+            BinaryOp::SaturatingAdd => corners(|a, b| a + b),
+            BinaryOp::SaturatingSub => corners(|a, b| a - b),
             BinaryOp::Rem if b.low > 0 => {
                 Some(Self { low: a.low.clamp(1 - b.high, 0), high: a.high.clamp(0, b.high - 1) })
             }
@@ -65,16 +82,19 @@ pub(crate) fn transfer(function: &Function, value: Value, of: impl Fn(Value) -> 
     let ty = function.ty(value);
     let whole = Range::of(ty);
     let exact = match *function.op(value) {
+        Op::Compare { comparison, a, b } if function.ty(a).is_integer() => match comparison {
+            Comparison::Lt if of(a).high < of(b).low => Some(Range { low: 1, high: 1 }),
+            Comparison::Le if of(a).high <= of(b).low => Some(Range { low: 1, high: 1 }),
+            _ => None,
+        },
         _ if !ty.is_integer() => None,
         Op::Const(bits) => Some(Range { low: ty.number(bits), high: ty.number(bits) }),
-        Op::Binary { op: BinaryOp::Shr, a, b, .. } => {
+        Op::Binary { op: op @ (BinaryOp::Shr | BinaryOp::Shl), a, b, .. } => {
             let counts = Range { low: 0, high: i128::from(ty.bits()) - 1 };
-            Range::combine(
-                BinaryOp::Shr,
-                of(a),
-                if counts.contains(of(b)) { of(b) } else { counts },
-            )
+            Range::combine(op, of(a), if counts.contains(of(b)) { of(b) } else { counts })
         }
+        Op::Unary { op: UnaryOp::Neg, a } => Some(Range { low: -of(a).high, high: -of(a).low }),
+        Op::Unary { op: UnaryOp::Abs, a } => Some(Range { low: 0, high: of(a).magnitude() }),
         Op::Binary { op, a, b, .. } => Range::combine(op, of(a), of(b)),
         Op::Cast { a, .. } if !function.ty(a).is_float() => Some(of(a)),
         Op::Select { then, otherwise, .. } => Some(of(then).join(of(otherwise))),
@@ -113,5 +133,41 @@ impl Ranges {
 
     pub(crate) fn get(&self, function: &Function, value: Value) -> Range {
         self.0[value].unwrap_or_else(|| transfer(function, value, |it| Range::of(function.ty(it))))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_ir::{Builder, FunctionKind, fold};
+
+    use super::*;
+
+    #[test]
+    fn each_result_lies_in_its_range() {
+        for ty in [Scalar::I8, Scalar::U8] {
+            let mut builder = Builder::new("all", FunctionKind::Plain, &[ty, ty], None);
+            let (a, b) = (builder.parameter(0), builder.parameter(1));
+            let binary = BinaryOp::ALL.iter().filter(|op| op.accepts(ty));
+            let mut results: Vec<Value> = binary.map(|&op| builder.binary(op, a, b)).collect();
+            results.extend([UnaryOp::Neg, UnaryOp::Abs].map(|op| builder.unary(op, a)));
+            let function = builder.function();
+            let lows =
+                [-128, -9, -2, 0, 1, 5, 60, 122, 250].map(|low| Range { low, high: low + 5 });
+            let ranges = || lows.into_iter().filter(|&it| Range::of(ty).contains(it));
+            for (left, right) in ranges().flat_map(|a| ranges().map(move |b| (a, b))) {
+                let numbers = |range: Range| (range.low..=range.high).map(|it| ty.wrap(it as u64));
+                for (x, y) in numbers(left).flat_map(|x| numbers(right).map(move |y| (x, y))) {
+                    for &result in &results {
+                        let op = function.op(result);
+                        let range =
+                            transfer(function, result, |it| if it == a { left } else { right });
+                        let bits =
+                            fold::compute(function, ty, op, |it| Some(if it == a { x } else { y }));
+                        let inside = |bits| (range.low..=range.high).contains(&ty.number(bits));
+                        assert!(bits.is_none_or(inside), "{op:?} of {x} and {y} at {ty}");
+                    }
+                }
+            }
+        }
     }
 }

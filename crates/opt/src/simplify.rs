@@ -10,16 +10,17 @@ use plimsoll_ir::{
 };
 use rustc_hash::FxHashMap;
 
-use crate::{rules, with_builder};
+use crate::{Sites, rules, with_builder};
 
 pub(crate) type Constants = PrimaryMap<ConstId, Constant>;
 
-pub fn simplify(function: &mut Function, constants: &Constants) {
+pub fn simplify(function: &mut Function, constants: &Constants, sites: &Sites) {
     let cfg = Cfg::new(function);
     let incoming = function.incoming_arguments();
     let mut pass = Simplifier {
         function,
         constants,
+        sites,
         replaced: SecondaryMap::new(),
         known: FxHashMap::default(),
     };
@@ -38,6 +39,7 @@ pub fn simplify(function: &mut Function, constants: &Constants) {
 struct Simplifier<'a> {
     function: &'a mut Function,
     constants: &'a Constants,
+    sites: &'a Sites,
     replaced: SecondaryMap<Value, Option<Value>>,
     /// The latest instruction of each form, with its block. Once the walk has left a block's
     /// subtree it never returns, so an older one is never needed again.
@@ -97,8 +99,11 @@ impl Simplifier<'_> {
             {
                 return false;
             }
-            Op::Check { condition, .. } if self.repeated(None, &op, block, cfg).is_some() => {
-                // It may be the bounds check of a load, and the earlier one an `assert`.
+            Op::Check { condition, site }
+                if crate::is_bounds_check(&self.sites[site])
+                    && self.repeated(None, &op, block, cfg).is_some() =>
+            {
+                // A load may rest on it, and the earlier one may be an `assert`.
                 self.function.values[value].op = Op::Assume { condition };
                 return self.keeps(value, block, cfg);
             }

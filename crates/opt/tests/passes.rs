@@ -36,10 +36,9 @@ fn run_file(path: &Path) {
         "streams" => plimsoll_ir::lower_streams(&mut module).unwrap(),
         "inline" => plimsoll_opt::inline_small_functions(&mut module),
         "simplify" => {
-            module
-                .functions
-                .values_mut()
-                .for_each(|it| plimsoll_opt::simplify(it, &module.constants));
+            module.functions.values_mut().for_each(|it| {
+                plimsoll_opt::simplify(it, &module.constants, &module.interface.sites)
+            });
         }
         "loads" => module.functions.values_mut().for_each(plimsoll_opt::reuse_loads),
         "loops" => _ = plimsoll_opt::optimise_loops(&mut module),

@@ -1,11 +1,21 @@
-//! Tells the optimiser which vectors a target has.
+//! Tells the optimiser what kind of processor a target is.
 
-use plimsoll_codegen::Target;
-use plimsoll_opt::{VectorUnit, vectorise};
+use plimsoll_codegen::{Architecture, Target};
+use plimsoll_opt::{Processor, VectorUnit, specialise};
 
 use crate::Compiled;
 
-pub(crate) fn vector_unit(target: Target) -> Option<VectorUnit> {
+pub(crate) fn processor(target: Target) -> Processor {
+    Processor {
+        vectors: vector_unit(target),
+        pointer_bytes: target.pointer_bytes(),
+        costly_products: target.pointer_bytes() == 4,
+        slow_products: [Target::PICORV32, Target::CORTEX_M0PLUS].contains(&target),
+        slow_loops: target.architecture() == Architecture::Riscv32,
+    }
+}
+
+fn vector_unit(target: Target) -> Option<VectorUnit> {
     match target {
         Target::X86_64 => Some(VectorUnit::Sse2),
         Target::X86_64_V3 => Some(VectorUnit::Avx2),
@@ -24,12 +34,12 @@ impl Compiled {
     /// For each loop: which checks are proved, tested before it, guarded or kept on this target,
     /// and why it stays scalar if it does.
     pub fn remarks(&self, target: Target) -> String {
-        let (_, attempts) = vectorise(&self.program, vector_unit(target));
+        let (_, attempts) = specialise(&self.program, processor(target));
         self.remarks.render(&attempts, self.interface())
     }
 
     /// The checks that run on this target only where a test for many passes fails.
     pub(crate) fn guarded_checks(&self, target: Target) -> Vec<plimsoll_ir::SiteId> {
-        self.remarks.guarded(&vectorise(&self.program, vector_unit(target)).1)
+        self.remarks.guarded(&specialise(&self.program, processor(target)).1)
     }
 }

@@ -13,8 +13,10 @@ const LOOP_SIZE: usize = 30;
 const SMALL_FUNCTION: usize = 200;
 /// The same for a function that is called from one place, so that inlining copies nothing.
 const LONE_FUNCTION: usize = 3000;
-/// The most that LLVM optimises. Calls in loops may be inlined until a function is twice as large.
-const HUGE_FUNCTION: usize = 6000;
+/// Calls are inlined until a function is this large, and those in loops until it is twice that.
+const LARGE_FUNCTION: usize = 6000;
+/// The most that LLVM optimises, which takes it a few seconds.
+const HUGE_FUNCTION: usize = 30_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Inlining {
@@ -71,7 +73,7 @@ impl Facts {
         let mut own = FunctionFacts { size, huge: size > HUGE_FUNCTION, ..Default::default() };
         let cfg = Cfg::new(function);
         for (block, data) in &function.blocks {
-            let budget = HUGE_FUNCTION * if cfg.innermost_loop(block).is_some() { 2 } else { 1 };
+            let budget = LARGE_FUNCTION * if cfg.innermost_loop(block).is_some() { 2 } else { 1 };
             for &value in &data.body {
                 let Op::Call { callee: id, .. } = *function.op(value) else { continue };
                 let callee = &self.functions[id];
@@ -80,7 +82,7 @@ impl Facts {
                     own.inlining[value] = Inlining::Never;
                 } else if callee.size <= worthwhile {
                     own.size += callee.size;
-                    if callee.gains_from_inlining {
+                    if callee.gains_from_inlining || calls[id] == 1 {
                         own.inlining[value] = Inlining::Always;
                     }
                 }

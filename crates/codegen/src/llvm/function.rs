@@ -3,16 +3,16 @@
 //! Block parameters become phis, and a fault becomes a cold return of its site's number. No block
 //! ends in `unreachable`, so control never falls off the end of the machine code.
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use plimsoll_ir::{
-    Block, Cfg, Edge, FuncId, Function, NativeId, Op, Origin, Scalar, SiteId, Status, Terminator,
-    Value,
+    Block, Cfg, Edge, FuncId, Function, NativeId, Op, Origin, Scalar, Shape, SiteId, Status,
+    Terminator, Value,
 };
 
 use super::facts::Inlining;
 use super::lines::Lines;
 use super::memory::Places;
-use super::module::{COLD_FIRST, Output, Role, Unit};
+use super::module::{COLD_FIRST, COLD_SECOND, Output, Role, Unit};
 use crate::text::{commas, put};
 
 /// In a huge function, keeps LLVM's work on each block and each phi small.
@@ -76,6 +76,9 @@ pub(super) struct FunctionWriter<'a> {
     faults: Vec<Arrival>,
     fault_label: String,
     names_made: u32,
+    /// While one instruction of a loop in lock step is written: its lanes, and its operands' names.
+    pub lanes: Option<u32>,
+    pub renamed: Vec<(Value, String)>,
     lines: Option<Lines<'a>>,
     /// Of the latest instruction.
     origin: Origin,
@@ -100,6 +103,8 @@ impl<'a> FunctionWriter<'a> {
             faults: Vec::new(),
             fault_label: "fault".into(),
             names_made: 0,
+            lanes: None,
+            renamed: Vec::new(),
             lines,
             origin: Origin::default(),
         };
@@ -109,11 +114,17 @@ impl<'a> FunctionWriter<'a> {
 
         // A block's predecessors come before it, so its phis are known when it is reached.
         let order = Cfg::new(function).order;
+        let mut in_lockstep = EntitySet::new();
         for &block in &order {
-            writer.block(block);
+            if let Some(Shape::Lockstep(shape)) = writer.shape(block) {
+                in_lockstep
+                    .extend(writer.write_in_lockstep(block, shape).into_iter().chain([block]));
+            } else if !in_lockstep.contains(block) {
+                writer.block(block);
+            }
             text += &writer.take_code();
         }
-        for &block in &order {
+        for &block in order.iter().filter(|&&it| !in_lockstep.contains(it)) {
             writer.close_loop(block);
         }
         writer.locate(writer.lines.as_ref().map(Lines::heading).unwrap_or_default());
@@ -130,6 +141,10 @@ impl<'a> FunctionWriter<'a> {
             self.code += &lines.mark(origin, table);
             self.origin = origin;
         }
+    }
+
+    pub(super) fn shape(&self, block: Block) -> Option<&'a Shape> {
+        self.unit.program.shapes.get(&(self.id, block))
     }
 
     fn take_code(&mut self) -> String {
@@ -156,6 +171,9 @@ impl<'a> FunctionWriter<'a> {
     }
 
     pub(super) fn operand(&self, value: Value) -> String {
+        if let Some((_, name)) = self.renamed.iter().find(|it| it.0 == value) {
+            return name.clone();
+        }
         match *self.function.op(value) {
             Op::Const(bits) => literal(self.function.ty(value), bits),
             Op::ConstAddress(constant) => format!("@{}", self.unit.constant_symbol(constant)),
@@ -168,7 +186,7 @@ impl<'a> FunctionWriter<'a> {
 
     /// The operand after its type.
     pub(super) fn typed(&self, value: Value) -> String {
-        format!("{} {}", type_name(self.function.ty(value)), self.operand(value))
+        format!("{} {}", self.name(self.function.ty(value)), self.operand(value))
     }
 
     fn fresh(&mut self, stem: &str) -> String {
@@ -217,7 +235,7 @@ impl<'a> FunctionWriter<'a> {
     }
 
     /// Writes what an instruction needs, and returns the LLVM instruction that gives its value.
-    fn instruction(&mut self, value: Value) -> Option<String> {
+    pub(super) fn instruction(&mut self, value: Value) -> Option<String> {
         match *self.function.op(value) {
             Op::Unary { op, a } => Some(self.unary(op, a)),
             Op::Binary { op, a, b, overflow } => Some(self.binary(op, a, b, overflow)),
@@ -225,7 +243,7 @@ impl<'a> FunctionWriter<'a> {
             Op::Compare { comparison, a, b } => Some(self.compare(comparison, a, b)),
             Op::Cast { a, fits } => Some(self.cast(a, self.function.ty(value), fits)),
             Op::Bitcast { a } => {
-                Some(format!("bitcast {} to {}", self.typed(a), type_name(self.function.ty(value))))
+                Some(format!("bitcast {} to {}", self.typed(a), self.name(self.function.ty(value))))
             }
             Op::Select { condition, then, otherwise } => Some(format!(
                 "select {}",
@@ -335,8 +353,10 @@ impl<'a> FunctionWriter<'a> {
                 format!("br label %{}.next", edge.block)
             }
             Terminator::Branch { condition, then, otherwise } => {
+                let is_rare = self.shape(otherwise.block) == Some(&Shape::Seldom);
+                let weights = if is_rare { format!(", {COLD_SECOND}") } else { String::new() };
                 let (then, otherwise) = (self.edge(then), self.edge(otherwise));
-                format!("br {}, {then}, {otherwise}", self.typed(*condition))
+                format!("br {}, {then}, {otherwise}{weights}", self.typed(*condition))
             }
             Terminator::Switch { value, cases, default } => {
                 let (ty, default) = (self.function.ty(*value), self.edge(default));

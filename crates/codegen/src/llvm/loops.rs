@@ -7,10 +7,10 @@
 //! For an IR header `b`, the label `b` is before the loop, `b.test` is the header, `b.pass` starts
 //! a pass and `b.next` ends one.
 
-use plimsoll_ir::{Block, Origin, Scalar, Terminator};
+use plimsoll_ir::{Block, Origin, Scalar, Shape, Terminator};
 
 use super::function::{FunctionWriter, literal, type_name, write_phis};
-use super::module::{LOOP_AS_WRITTEN, Role};
+use super::module::{LOOP_AS_WRITTEN, LOOP_IN_LANES, Role};
 use crate::text::put;
 
 impl FunctionWriter<'_> {
@@ -20,7 +20,7 @@ impl FunctionWriter<'_> {
     }
 
     /// Counting and testing belong to the line of the loop itself.
-    fn locate_loop(&mut self, header: Block) {
+    pub(super) fn locate_loop(&mut self, header: Block) {
         let data = &self.function.blocks[header];
         if let Terminator::Loop { location, .. } = data.terminator {
             self.locate(Origin { line: location.line, ..data.origin });
@@ -44,17 +44,23 @@ impl FunctionWriter<'_> {
         let (start, end) = (format!("%{index}.first"), self.operand(*end));
         let less = if ty.is_signed() { "slt" } else { "ult" };
         let runs = self.temporary(format!("icmp {less} {own} {start}, {end}"));
-        let distance = self.temporary(format!("sub {own} {end}, {start}"));
-        let passes = self.temporary(format!("select i1 {runs}, {own} {distance}, {own} 0"));
-        let passes = self.resize(passes, Scalar::integer(ty.bytes(), false), counter);
-        let passes = self.clamp(passes, counter, max_passes);
         let wide = Scalar::integer(8, ty.is_signed());
-        let start = self.resize(start, ty, wide);
+        let from = self.resize(start.clone(), ty, wide);
+        put!(self.code, "  br i1 {runs}, label %{header}.runs, label %{header}.counted");
+
+        self.begin(format!("{header}.runs"));
+        let distance = self.temporary(format!("sub {own} {end}, {start}"));
+        let passes = self.resize(distance, Scalar::integer(ty.bytes(), false), counter);
+        let some = self.clamp(passes, counter, max_passes);
+        put!(self.code, "  br label %{header}.counted");
+        self.begin(format!("{header}.counted"));
+        let passes =
+            self.temporary(format!("phi {count} [ 0, %{header} ], [ {some}, %{header}.runs ]"));
         put!(self.code, "  br label %{header}.test");
 
         self.begin(format!("{header}.test"));
         let phi = |ty: &str, first: &str, next: &str| {
-            format!("phi {ty} [ {first}, %{header} ], [ {next}.next, %{header}.next ]")
+            format!("phi {ty} [ {first}, %{header}.counted ], [ {next}.next, %{header}.next ]")
         };
         let done = format!("%{header}.done");
         put!(self.code, "  {done} = {}", phi(count, "0", &done));
@@ -69,7 +75,7 @@ impl FunctionWriter<'_> {
             false => "nuw",
         };
         let advance = self.resize(done.clone(), counter, Scalar::U64);
-        let position = self.temporary(format!("add {exact} i64 {start}, {advance}"));
+        let position = self.temporary(format!("add {exact} i64 {from}, {advance}"));
         let narrow = if ty == wide { "bitcast".into() } else { format!("trunc {exact}") };
         put!(self.code, "  %{index} = {narrow} i64 {position} to {own}");
         let more = self.temporary(format!("icmp ult {count} {done}, {passes}"));
@@ -83,10 +89,7 @@ impl FunctionWriter<'_> {
 
     pub(super) fn close_loop(&mut self, header: Block) {
         let data = &self.function.blocks[header];
-        let Terminator::Loop { max_passes: Some(max_passes), location, .. } = data.terminator
-        else {
-            return;
-        };
+        let Terminator::Loop { max_passes: Some(max_passes), .. } = data.terminator else { return };
         let counter = self.counter_type(max_passes);
         let next =
             data.parameters[1..].iter().map(|&it| (format!("%{it}.next"), self.function.ty(it)));
@@ -101,29 +104,38 @@ impl FunctionWriter<'_> {
         } else {
             write_phis(&mut self.code, &next, &self.continues[header]);
         }
-        let mut step = format!("add nuw {} %{header}.done, 1", type_name(counter));
-        let mut properties = String::new();
-        let is_plain =
-            self.unit.plain.contains(self.id) || self.unit.plain_loops.contains(&location);
-        if is_plain {
-            step = barrier(&self.temporary(step), counter, "");
-        }
-        let wanted = if is_plain || matches!(self.unit.role, Role::Helpers) {
-            Some(LOOP_AS_WRITTEN.into())
-        } else {
-            self.unit.program.lockstep.contains(&(self.id, header)).then(|| in_lockstep(max_passes))
-        };
-        if let Some(wanted) = wanted {
-            let number = self.output.next_loop;
-            self.output.next_loop -= 1;
-            put!(self.output.text, "!{number} = distinct !{{!{number}, {wanted}}}");
-            properties = format!(", !llvm.loop !{number}");
-        }
+        let (step, properties) = self.advance(header, counter, 1);
         put!(self.code, "  %{header}.done.next = {step}\n  br label %{header}.test{properties}");
     }
 
+    /// The instruction that counts so many more passes, and the properties of the way back.
+    pub(super) fn advance(
+        &mut self,
+        header: Block,
+        counter: Scalar,
+        passes: u32,
+    ) -> (String, String) {
+        let mut step = format!("add nuw {} %{header}.done, {passes}", type_name(counter));
+        let is_plain = self.unit.plain.contains(self.id)
+            || matches!(self.function.blocks[header].terminator,
+                Terminator::Loop { location, .. } if self.unit.plain_loops.contains(&location));
+        if is_plain || self.shape(header) == Some(&Shape::Capped) {
+            step = barrier(&self.temporary(step), counter, "");
+        }
+        let wanted = match self.shape(header) {
+            _ if is_plain || matches!(self.unit.role, Role::Helpers) => LOOP_AS_WRITTEN,
+            Some(Shape::Small | Shape::Capped) => LOOP_AS_WRITTEN,
+            Some(Shape::Lockstep(_)) => LOOP_IN_LANES,
+            _ => return (step, String::new()),
+        };
+        let number = self.output.next_loop;
+        self.output.next_loop -= 1;
+        put!(self.output.text, "!{number} = distinct !{{!{number}, {wanted}}}");
+        (step, format!(", !llvm.loop !{number}"))
+    }
+
     /// `passes` again, which is at most `max_passes`, in a form that shows as much.
-    fn clamp(&mut self, passes: String, counter: Scalar, max_passes: u64) -> String {
+    pub(super) fn clamp(&mut self, passes: String, counter: Scalar, max_passes: u64) -> String {
         // A prelude loop over a slice is bounded by each caller's length.
         let open_ended = !self.unit.has_instance() && max_passes > u64::from(u16::MAX);
         if open_ended || max_passes == u64::MAX {
@@ -133,6 +145,7 @@ impl FunctionWriter<'_> {
         let hidden = self.temporary(barrier(&passes, counter, ""));
         let clamped =
             self.temporary(format!("call {ty} @llvm.umin.{ty}({ty} {hidden}, {ty} {most})"));
+        // Told that it is not zero, LLVM would drop the one test that shows as much.
         let range = format!("range({ty} 0, {})", literal(counter, max_passes + 1));
         let kept = self.temporary(barrier(&clamped, counter, &range));
         // Inlining and unrolling may yet make the number a constant, which needs no clamp.
@@ -143,15 +156,6 @@ impl FunctionWriter<'_> {
         put!(self.code, "  call void @llvm.assume(i1 {no_more})");
         count
     }
-}
-
-/// The properties that make one vector pass of a whole loop. Unrolling would come first, and leave
-/// no loop to vectorise.
-fn in_lockstep(lanes: u64) -> String {
-    format!(
-        "!{{!\"llvm.loop.unroll.disable\"}}, !{{!\"llvm.loop.interleave.count\", i32 1}}, \
-         !{{!\"llvm.loop.vectorize.width\", i32 {lanes}}}"
-    )
 }
 
 /// An instruction that gives `value` and no machine code, and that LLVM cannot see through.

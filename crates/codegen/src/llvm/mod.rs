@@ -11,6 +11,7 @@ mod arithmetic;
 mod facts;
 mod function;
 mod helpers;
+mod lanes;
 mod lines;
 mod loops;
 mod memory;
@@ -103,9 +104,6 @@ pub fn compile_object<'p>(
     let given =
         text.lines().filter(|it| it.starts_with("  %") && it.contains(" = alloca ")).count();
     let module = toolchain.build(&context, text)?;
-    if !program.lockstep.is_empty() {
-        toolchain.share_with_guards(&module)?;
-    }
     let mut elf = toolchain.object(&module)?;
 
     // Only instruction selection knows which operations become calls, and a helper may need more.

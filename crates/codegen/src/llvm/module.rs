@@ -24,13 +24,20 @@ pub(super) const COMMON_ATTRIBUTES: &str = "nounwind willreturn norecurse noredz
 
 /// The weights of a branch whose first target is a fault.
 pub(super) const COLD_FIRST: &str = "!prof !0";
+/// The weights of a branch whose second target seldom runs.
+pub(super) const COLD_SECOND: &str = "!prof !4";
+/// The properties of a loop that may be unrolled only where no loop is then left.
+pub(super) const LOOP_IN_LANES: &str = "!5, !2, !3";
 /// The properties that keep a loop as it is written.
-pub(super) const LOOP_AS_WRITTEN: &str = "!1, !2, !3";
+pub(super) const LOOP_AS_WRITTEN: &str = "!1, !2, !3, !6";
 
 const METADATA: &str = "!0 = !{!\"branch_weights\", i32 1, i32 1048575}
 !1 = !{!\"llvm.loop.unroll.disable\"}
 !2 = !{!\"llvm.loop.vectorize.width\", i32 1}
 !3 = !{!\"llvm.loop.interleave.count\", i32 1}
+!4 = !{!\"branch_weights\", i32 2000, i32 1}
+!5 = !{!\"llvm.loop.unroll.runtime.disable\"}
+!6 = !{!\"llvm.loop.unswitch.nontrivial.disable\"}
 ";
 
 /// Why a program's functions are being written.

@@ -94,13 +94,6 @@ impl Toolchain {
         Ok(module)
     }
 
-    /// Loops in lock step are straight code once they are vectorised, so a block's stores can
-    /// reuse what its guard has loaded and computed.
-    pub(super) fn share_with_guards(&self, module: &Module<'_>) -> Result<(), ObjectError> {
-        let pipeline = "function(gvn,instcombine<no-verify-fixpoint>,simplifycfg)";
-        module.run_passes(pipeline, &self.machine, PassBuilderOptions::create()).map_err(refused)
-    }
-
     /// Moves `helpers` into `module`, where no other object can see or replace `symbols`.
     pub(super) fn link_locally<'c>(
         &self,

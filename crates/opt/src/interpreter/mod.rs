@@ -35,9 +35,9 @@ pub fn prepare_for_interpreter(module: &mut Module, mut after: impl FnMut(&str, 
             suits.then(|| &module.functions[callee])
         });
         if grown <= LARGE {
-            tidy(&mut function, &module.constants);
+            tidy(&mut function, &module.constants, &module.interface.sites);
             while unroll_short_loops(&mut function) {
-                tidy(&mut function, &module.constants);
+                tidy(&mut function, &module.constants, &module.interface.sites);
             }
         }
         sizes[id] = size(&function);
@@ -50,7 +50,7 @@ pub fn prepare_for_interpreter(module: &mut Module, mut after: impl FnMut(&str, 
         if loops::has_loop(function) {
             hoist(function, &module.interface.fields);
             if size(function) <= LARGE && groups::group_passes(function) {
-                simplify(function, &module.constants);
+                simplify(function, &module.constants, &module.interface.sites);
             }
         }
     }

@@ -1,6 +1,7 @@
 //! One pass of an innermost loop as a straight line of instructions, for analysis.
 //!
 //! A branch becomes a predicate on the steps that it leads to, and a merge becomes a `Select`.
+//! A way out of the loop becomes an assumption that the pass stays, and no predicate repeats that.
 //! The steps are new nodes of the function that no block lists.
 
 use plimsoll_ir::{
@@ -9,6 +10,7 @@ use plimsoll_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Loop, is_total};
+use crate::Sites;
 use crate::ranges::Ranges;
 
 #[derive(Clone, Copy)]
@@ -19,6 +21,17 @@ pub(crate) struct Step {
     pub original: Option<Value>,
     /// When the step runs. Absent where it always does.
     pub predicate: Option<Value>,
+}
+
+impl Step {
+    /// Whether the safety of a load can rest on it.
+    pub(crate) fn is_bounds_check(&self, function: &Function, sites: &Sites) -> bool {
+        match *function.op(self.value) {
+            Op::Check { site, .. } => crate::is_bounds_check(&sites[site]),
+            Op::Assume { .. } => self.original.is_some(),
+            _ => false,
+        }
+    }
 }
 
 /// How a value changes from pass to pass, provided that no operation on the way to it wraps.
@@ -57,9 +70,20 @@ impl Flat {
             Flattener { builder, the_loop, values: <_>::default(), made: <_>::default() };
         let next = flattener.run();
         let made = flattener.made;
+        Self::of_listed(builder, the_loop, &made, next, ranges)
+    }
+
+    /// Takes its steps from the loop's header. Those that are not `known` always run.
+    pub(crate) fn of_listed(
+        builder: &mut Builder,
+        the_loop: &Loop,
+        known: &FxHashMap<Value, Step>,
+        next: Vec<Value>,
+        ranges: &mut Ranges,
+    ) -> Self {
         let listed = std::mem::take(&mut builder.function_mut().blocks[the_loop.header].body);
         let bare = |value| Step { value, original: None, predicate: None };
-        let steps = listed.into_iter().map(|it| made.get(&it).copied().unwrap_or(bare(it)));
+        let steps = listed.into_iter().map(|it| known.get(&it).copied().unwrap_or(bare(it)));
         let (counters, courses, positional) = Default::default();
         let mut flat = Self { steps: steps.collect(), next, counters, courses, positional };
         flat.steps.iter().for_each(|step| ranges.record(builder.function(), step.value));
@@ -73,6 +97,11 @@ impl Flat {
 
     pub(crate) fn defines(&self, value: Value) -> bool {
         self.courses.contains_key(&value)
+    }
+
+    /// The steps that are checks, proved or not, and that a test before the loop can settle.
+    pub(crate) fn testable(&self, function: &Function) -> Vec<Step> {
+        self.steps.iter().filter(|step| self.is_testable(function, step)).copied().collect()
     }
 
     /// Whether the step is a check that two evaluations before the loop can settle. One that only
@@ -143,6 +172,7 @@ impl Flat {
                 (BinaryOp::Add | BinaryOp::Sub, Linear, Linear) => Linear,
                 (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, course, Invariant)
                 | (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, Invariant, course) => course,
+                (BinaryOp::Shl, Linear, Invariant) => Linear,
                 (BinaryOp::Min | BinaryOp::Max | BinaryOp::Shr, Linear | Monotone, Invariant) => {
                     Monotone
                 }
@@ -198,7 +228,9 @@ impl Flattener<'_> {
                 self.values.insert(original, value);
                 self.made.insert(value, Step { value, original: Some(original), predicate });
             }
+            let staying = data.terminator.edges().filter(|it| the_loop.holds(it.block)).count();
             for (condition, edge) in self.ways_on(&data.terminator) {
+                let condition = condition.filter(|_| staying > 1 || !the_loop.holds(edge.block));
                 let both = predicate.into_iter().chain(condition);
                 let taken = both.reduce(|a, b| self.builder.binary(BinaryOp::And, a, b));
                 if the_loop.holds(edge.block) {
@@ -220,6 +252,7 @@ impl Flattener<'_> {
         let blocks = &self.the_loop.blocks;
         let targets = |from: usize| {
             let edges = self.builder.function().blocks[blocks[from]].terminator.edges();
+            let edges = edges.filter(|edge| self.the_loop.holds(edge.block));
             edges.map(|edge| positions.get(&edge.block).copied().unwrap_or(usize::MAX))
         };
         let mut fork = position;

@@ -2,23 +2,30 @@
 //!
 //! Nothing here renumbers blocks or values.
 
+mod count;
 pub(crate) mod flat;
+pub(crate) mod forms;
 mod hoist;
 pub(crate) mod pretest;
+pub(crate) mod room;
 mod unroll;
 mod version;
 
 use plimsoll_ir::{
-    Block, Builder, Cfg, Edge, Function, Location, Op, Overflow, Scalar, Terminator, Value,
+    BinaryOp, Block, Builder, Cfg, Edge, Function, Location, Op, Overflow, Scalar, Terminator,
+    Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::hoist::hoist;
-pub(crate) use self::unroll::{unroll, unroll_inner_loops};
+pub(crate) use self::count::count_while_loops;
+#[cfg(test)]
+pub(crate) use self::count::passes_while;
+pub(crate) use self::hoist::{hoist, hoist_loads};
+pub(crate) use self::unroll::{GROUP, group, unroll, unroll_inner_loops};
 pub(crate) use self::version::test_before_loops;
 
 /// The most instructions and blocks of a loop that is copied.
-pub(crate) const MOST_COPIED: usize = 400;
+pub(crate) const MOST_COPIED: usize = 800;
 
 /// A counted loop that is entered by one jump.
 #[derive(Clone)]
@@ -93,14 +100,22 @@ fn entry_jump<'a>(function: &'a Function, cfg: &Cfg, header: Block) -> Option<(B
 
 fn add_preheader(function: &mut Function, cfg: &Cfg, header: Block) {
     let preheader = function.blocks.push(Default::default());
-    let parameters = function.blocks[header].parameters.clone();
-    let arguments: Vec<Value> =
-        parameters.iter().map(|&it| function.add(function.ty(it), Op::Parameter)).collect();
-    function.blocks[preheader].parameters.clone_from(&arguments);
+    let entries = cfg.predecessors(header).iter().filter(|&&it| !cfg.is_in_loop(it, header));
+    let edges = entries.clone().flat_map(|&from| function.blocks[from].terminator.edges());
+    let edges: Vec<Edge> = edges.filter(|edge| edge.block == header).cloned().collect();
+    // What a single way in passes stays visible, such as a constant start.
+    let is_single = edges.len() == 1;
+    let mut arguments = edges[0].arguments.clone();
+    if !is_single {
+        arguments.iter_mut().for_each(|it| *it = function.add(function.ty(*it), Op::Parameter));
+        function.blocks[preheader].parameters.clone_from(&arguments);
+    }
     function.blocks[preheader].terminator = Terminator::Jump(Edge { block: header, arguments });
-    for &from in cfg.predecessors(header).iter().filter(|&&it| !cfg.is_in_loop(it, header)) {
-        let edges = function.blocks[from].terminator.edges_mut();
-        edges.filter(|edge| edge.block == header).for_each(|edge| edge.block = preheader);
+    for &from in entries {
+        for edge in function.blocks[from].terminator.edges_mut().filter(|it| it.block == header) {
+            edge.block = preheader;
+            edge.arguments.retain(|_| !is_single);
+        }
     }
 }
 
@@ -139,6 +154,44 @@ pub(crate) fn is_total(function: &Function, value: Value) -> bool {
         | Op::Bitcast { .. } => true,
         _ => false,
     }
+}
+
+/// A new loop over `0..end`, with the builder in its body.
+pub(crate) struct Opened {
+    pub header: Block,
+    pub counter: Value,
+    pub carried: Vec<Value>,
+    pub exit: Block,
+}
+
+/// Opens a loop that stands for some of the passes of `source`.
+pub(crate) fn open(
+    builder: &mut Builder,
+    source: &Loop,
+    end: Value,
+    max_passes: u64,
+    initial: &[Value],
+) -> Opened {
+    let (from, zero) = (builder.current_block(), builder.int(builder.ty(end), 0));
+    let counted = builder.begin_loop(zero, end, Some(max_passes), source.location);
+    let entry = builder.function_mut().blocks[from].terminator.edges_mut();
+    entry.for_each(|edge| edge.arguments.extend(initial));
+    let parameter = |&it| builder.block_parameter(counted.header, builder.ty(it));
+    let carried = initial.iter().map(parameter).collect();
+    Opened { header: counted.header, counter: counted.index, carried, exit: counted.exit }
+}
+
+pub(crate) fn proceed_if(builder: &mut Builder, condition: Value, otherwise: Edge) {
+    let next = builder.block();
+    builder.terminate(Terminator::Branch { condition, then: next.into(), otherwise });
+    builder.switch_to(next);
+}
+
+/// The passes of a loop from `start` to `end`, as an unsigned number of their size.
+pub(crate) fn passes(builder: &mut Builder, start: Value, end: Value) -> Value {
+    let from = builder.binary(BinaryOp::Min, start, end);
+    let distance = builder.binary(BinaryOp::Sub, end, from);
+    builder.cast(distance, Scalar::integer(builder.ty(end).bytes(), false))
 }
 
 /// The blocks and values of one copy of a loop's body.

@@ -5,6 +5,8 @@
 //! every pass, so nothing wraps there either, and a convex condition holds throughout. The test is
 //! total: for a loop with no passes it gives some answer, and that answer does not matter.
 
+use std::mem::take;
+
 use plimsoll_ir::{BinaryOp, Builder, Comparison, Op, Overflow, UnaryOp, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,12 +16,13 @@ use crate::ranges::{Range, Ranges};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Pass {
+    FirstUntested,
     First,
     Last,
 }
 
 pub(crate) struct Pretest<'a> {
-    builder: &'a mut Builder,
+    pub builder: &'a mut Builder,
     the_loop: &'a Loop,
     flat: &'a Flat,
     ranges: &'a Ranges,
@@ -61,16 +64,23 @@ impl<'a> Pretest<'a> {
         }
     }
 
-    /// The test, and the values that do not wrap where it holds.
-    pub(crate) fn finish(mut self) -> (Value, FxHashSet<Value>) {
-        let mut seen = FxHashSet::default();
+    /// Makes the test imply a condition that is computed before the loop.
+    pub(crate) fn require(&mut self, condition: Value) {
+        self.conditions.push(condition);
+    }
+
+    /// The test for all that has been covered since the last was taken.
+    pub(crate) fn take_test(&mut self) -> Value {
+        let (mut seen, mut conditions) = (FxHashSet::default(), take(&mut self.conditions));
         let function = self.builder.function();
-        self.conditions.retain(|&it| function.as_constant(it) != Some(1) && seen.insert(it));
-        let all =
-            self.conditions.into_iter().reduce(|a, b| self.builder.binary(BinaryOp::And, a, b));
-        let moving = self.computed.into_keys().map(|(value, _)| value);
-        let exact = moving.filter(|&it| self.flat.course(it) != Course::Invariant).collect();
-        (all.unwrap_or_else(|| self.builder.bool(true)), exact)
+        conditions.retain(|&it| function.as_constant(it) != Some(1) && seen.insert(it));
+        let all = conditions.into_iter().reduce(|a, b| self.builder.binary(BinaryOp::And, a, b));
+        all.unwrap_or_else(|| self.builder.bool(true))
+    }
+
+    /// What a step that needs no load is in the first pass, wrapped. It adds nothing to the test.
+    pub(crate) fn first(&mut self, value: Value) -> Value {
+        self.value(value, Pass::FirstUntested)
     }
 
     fn value(&mut self, value: Value, pass: Pass) -> Value {
@@ -78,7 +88,7 @@ impl<'a> Pretest<'a> {
             return value;
         }
         let moves = self.flat.course(value) != Course::Invariant;
-        let pass = if moves { pass } else { Pass::First };
+        let pass = if moves || pass == Pass::FirstUntested { pass } else { Pass::First };
         if let Some(&known) = self.computed.get(&(value, pass)) {
             return known;
         }
@@ -93,7 +103,7 @@ impl<'a> Pretest<'a> {
     fn parameter(&mut self, position: usize, pass: Pass) -> Value {
         let initial = self.the_loop.initial[position];
         let ty = self.builder.ty(initial);
-        if pass == Pass::First {
+        if pass != Pass::Last {
             return initial;
         }
         if position == 0 {
@@ -127,6 +137,12 @@ impl<'a> Pretest<'a> {
         let mut op = original;
         op.map_operands(|operand| self.value(operand, pass));
         match (op.clone(), may_wrap) {
+            _ if pass == Pass::FirstUntested => {}
+            (Op::Binary { op: BinaryOp::Shl, a, b, .. }, _) if moves => {
+                let one = self.builder.int(ty, 1);
+                let factor = self.builder.binary(BinaryOp::Shl, one, b);
+                return self.exactly(BinaryOp::Mul, a, factor);
+            }
             (Op::Binary { op, a, b, overflow }, Some(_))
                 if moves || matches!(overflow, Overflow::Check(_)) =>
             {

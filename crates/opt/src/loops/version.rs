@@ -1,29 +1,44 @@
-//! Takes checks out of scalar loops: where a test before the loop implies them, a copy without
-//! them runs. Where the test fails the loop runs as written, so every fault stays where it was.
+//! Takes checks out of scalar loops, by running a copy without them wherever they are sure to pass.
+//!
+//! Most often that is every pass up to the first in which one fails. That pass then runs as
+//! written and faults, so no second loop is needed. Otherwise a test before the loop chooses
+//! between the copy and the loop as written.
 
 use cranelift_entity::SecondaryMap;
 use plimsoll_ir::{
-    Block, Builder, Cfg, Edge, Function, Location, SiteId, Terminator, Value, promote,
+    BinaryOp, Block, Builder, Cfg, Comparison, Edge, Function, Location, SiteId, Terminator, Value,
+    promote,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flat::Flat;
-use super::pretest::Pretest;
+use super::room::Room;
 use super::{Loop, MOST_COPIED, unchecked};
 use crate::ranges::Ranges;
-use crate::with_builder;
+use crate::{Sites, with_builder};
 
 /// The test costs about as much as the checks of two passes, and the copy doubles the code.
 const FEWEST_PASSES: u64 = 8;
 
 struct Chosen {
     the_loop: Loop,
-    test: Value,
+    reach: Reach,
     implied: FxHashSet<Value>,
 }
 
+/// The passes that the copy runs.
+#[derive(Clone, Copy)]
+enum Reach {
+    /// Those before this index. A pass after them faults or leaves the loop.
+    Until(Value),
+    /// All of them, if this holds.
+    AllIf(Value),
+    /// The same, and otherwise one of them faults or leaves the loop.
+    AllOrFault(Value),
+}
+
 /// Returns the checks that left each loop.
-pub(crate) fn test_before_loops(function: &mut Function) -> Vec<(Location, SiteId)> {
+pub(crate) fn test_before_loops(function: &mut Function, sites: &Sites) -> Vec<(Location, SiteId)> {
     let (cfg, mut loops) = super::find(function);
     loops.retain(|it| {
         let suits = it.is_innermost && it.max_passes >= FEWEST_PASSES;
@@ -34,7 +49,7 @@ pub(crate) fn test_before_loops(function: &mut Function) -> Vec<(Location, SiteI
     }
     let (mut ranges, mut moved) = (Ranges::new(function, &cfg), Vec::new());
     with_builder(function, |builder| {
-        let chosen = loops.into_iter().filter_map(|it| choose(builder, it, &mut ranges));
+        let chosen = loops.into_iter().filter_map(|it| choose(builder, it, &mut ranges, sites));
         let chosen: Vec<Chosen> = chosen.collect();
         for it in &chosen {
             let sites = it.implied.iter().filter_map(|&check| builder.function().op(check).site());
@@ -50,26 +65,39 @@ pub(crate) fn test_before_loops(function: &mut Function) -> Vec<(Location, SiteI
     moved
 }
 
-fn choose(builder: &mut Builder, the_loop: Loop, ranges: &mut Ranges) -> Option<Chosen> {
+fn choose(
+    builder: &mut Builder,
+    the_loop: Loop,
+    ranges: &mut Ranges,
+    sites: &Sites,
+) -> Option<Chosen> {
     let flat = Flat::new(builder, &the_loop, ranges);
-    let function = builder.function();
-    let testable = flat.steps.iter().filter(|step| {
-        function.op(step.value).site().is_some() && flat.is_testable(function, step)
-    });
-    let testable: Vec<_> = testable.collect();
+    let mut testable = flat.testable(builder.function());
+    testable.retain(|step| builder.function().op(step.value).site().is_some());
     if testable.is_empty() {
         return None;
     }
     builder.switch_to(the_loop.preheader);
-    let mut pretest = Pretest::new(builder, &the_loop, &flat, ranges);
-    testable.iter().for_each(|step| pretest.cover(step.value));
-    let (test, _) = pretest.finish();
+    builder.origin = builder.function().blocks[the_loop.header].origin;
+    let Room { end, test } = Room::find(builder, &the_loop, &flat, (ranges, sites), &testable);
+    let reach = match test {
+        // A constant number of passes lets the copy be unrolled.
+        None if the_loop.constant_passes(builder.function()).is_some() => {
+            Reach::AllOrFault(builder.compare(Comparison::Eq, end, the_loop.end))
+        }
+        None => Reach::Until(end),
+        Some(test) if end == the_loop.end => Reach::AllIf(test),
+        Some(test) => {
+            let is_whole = builder.compare(Comparison::Eq, end, the_loop.end);
+            Reach::AllIf(builder.binary(BinaryOp::And, test, is_whole))
+        }
+    };
     let implied = testable.iter().filter_map(|step| step.original).collect();
-    Some(Chosen { the_loop, test, implied })
+    Some(Chosen { the_loop, reach, implied })
 }
 
-/// Makes the preheader choose between the loop and the header of its copy, which is returned.
-fn fork(builder: &mut Builder, Chosen { the_loop, test, .. }: &Chosen) -> Block {
+/// Makes the preheader lead to the header of the loop's copy, which is returned.
+fn fork(builder: &mut Builder, Chosen { the_loop, reach, .. }: &Chosen) -> Block {
     let header = builder.block();
     for &parameter in &the_loop.parameters {
         builder.block_parameter(header, builder.ty(parameter));
@@ -77,7 +105,12 @@ fn fork(builder: &mut Builder, Chosen { the_loop, test, .. }: &Chosen) -> Block 
     let [then, otherwise] =
         [header, the_loop.header].map(|block| Edge { block, arguments: the_loop.initial.clone() });
     builder.switch_to(the_loop.preheader);
-    builder.terminate(Terminator::Branch { condition: *test, then, otherwise });
+    builder.terminate(match *reach {
+        Reach::Until(_) => Terminator::Jump(then),
+        Reach::AllIf(condition) | Reach::AllOrFault(condition) => {
+            Terminator::Branch { condition, then, otherwise }
+        }
+    });
     header
 }
 
@@ -133,7 +166,7 @@ fn read_results_from_slots(builder: &mut Builder, cfg: &Cfg, chosen: &[Chosen]) 
 }
 
 fn write_copy(builder: &mut Builder, cfg: &Cfg, chosen: &Chosen, header: Block, slots: &[Slot]) {
-    let Chosen { the_loop, implied, .. } = chosen;
+    let Chosen { the_loop, implied, reach } = chosen;
     // Both may now name values that were read from variables.
     let mut terminator = builder.function().blocks[the_loop.header].terminator.clone();
     let Terminator::Loop { body, .. } = &terminator else { unreachable!("the loop is counted") };
@@ -150,6 +183,7 @@ fn write_copy(builder: &mut Builder, cfg: &Cfg, chosen: &Chosen, header: Block, 
         *body = first.into();
     }
     builder.function_mut().blocks[header].terminator = terminator;
+    builder.function_mut().blocks[header].origin = builder.origin;
 
     let originals = cfg.loop_blocks(the_loop.header);
     for (&original, &copied) in originals.iter().zip([header].iter().chain(&copy.blocks)) {
@@ -158,6 +192,24 @@ fn write_copy(builder: &mut Builder, cfg: &Cfg, chosen: &Chosen, header: Block, 
         let defined = || slots.iter().filter(|slot| cfg.dominates(slot.1, original));
         store_on_exits(builder, original, &leaves, defined().map(|it| (it.2, it.0)));
         store_on_exits(builder, copied, &leaves, defined().map(|it| (it.2, copy.value(it.0))));
+    }
+    if let Reach::AllOrFault(_) = reach {
+        let never = builder.block();
+        if let Terminator::Loop { exit, .. } =
+            &mut builder.function_mut().blocks[the_loop.header].terminator
+        {
+            *exit = never.into();
+        }
+    } else if let Reach::Until(until) = *reach {
+        let blocks = &mut builder.function_mut().blocks;
+        if let Terminator::Loop { end, exit, .. } = &mut blocks[header].terminator {
+            (*end, *exit) = (until, Edge { block: the_loop.header, arguments: parameters });
+        }
+        for &block in &the_loop.blocks {
+            if matches!(blocks[block].terminator, Terminator::Continue(_)) {
+                blocks[block].terminator = Terminator::Unreachable;
+            }
+        }
     }
 }
 

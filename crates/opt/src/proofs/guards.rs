@@ -1,13 +1,13 @@
 //! What each guard implies. Facts about bits are proved on the IR that the guard writes, and facts
 //! about sums and products on unbounded integers, with the constants that the optimiser chooses.
 
-use plimsoll_ir::{BinaryOp, Builder, Comparison, FunctionKind, Scalar, Value};
+use plimsoll_ir::{BinaryOp, Builder, Comparison, FunctionKind, Scalar, UnaryOp, Value};
 
 use super::smt::{self, in_range};
 use crate::ranges::Range;
 use crate::vectorise::guards::{self, Guard, product_bits, window};
 
-fn integers() -> impl Iterator<Item = Scalar> + Clone {
+pub(super) fn integers() -> impl Iterator<Item = Scalar> + Clone {
     Scalar::ALL.into_iter().filter(|ty| ty.is_integer())
 }
 
@@ -27,22 +27,22 @@ fn claim(
     )
 }
 
-fn integer(number: i128) -> String {
+pub(super) fn integer(number: i128) -> String {
     if number < 0 { format!("(- {})", -number) } else { number.to_string() }
 }
 
-fn between(term: &str, range: Range) -> String {
+pub(super) fn between(term: &str, range: Range) -> String {
     format!("(<= {} {term} {})", integer(range.low), integer(range.high))
 }
 
-fn on_integers(names: &[&str], given: &str, wanted: &str) -> (String, String) {
+pub(super) fn on_integers(names: &[&str], given: &str, wanted: &str) -> (String, String) {
     let declarations: String = names.iter().map(|it| format!("(declare-const {it} Int)")).collect();
     let claim = format!("(=> (and {given}) {wanted})");
     (claim.clone(), format!("{declarations}(assert (not {claim}))(check-sat)"))
 }
 
 #[test]
-fn conditions_sums_and_narrow_products_are_guarded_exactly() {
+fn conditions_sums_products_and_negations_are_guarded_exactly() {
     let mut claims = vec![claim(Scalar::Bool, "=", |builder, a, _| {
         (guards::holds(builder, a), format!("(= {a} #b1)"))
     })];
@@ -54,11 +54,19 @@ fn conditions_sums_and_narrow_products_are_guarded_exactly() {
                 (guards::no_carry(builder, op, a, b, result), fits(op, a, b))
             })
         }));
-        if ty.bits() <= 16 {
-            claims.push(claim(ty, "=", |builder, a, b| {
-                (guards::widened(builder, a, b), fits(BinaryOp::Mul, a, b))
-            }));
-        }
+        claims.push(claim(ty, "=", |builder, a, b| {
+            (guards::product_fits(builder, a, b), fits(BinaryOp::Mul, a, b))
+        }));
+        claims.extend([UnaryOp::Neg, UnaryOp::Abs].into_iter().filter(|_| ty.is_signed()).map(
+            |op| {
+                claim(ty, "=", |builder, a, _| {
+                    (
+                        guards::negatable(builder, op, a),
+                        format!("(distinct {a} {})", smt::number(ty, ty.least())),
+                    )
+                })
+            },
+        ));
     }
     smt::prove(claims);
 }
@@ -66,12 +74,17 @@ fn conditions_sums_and_narrow_products_are_guarded_exactly() {
 #[test]
 fn windows_are_guarded_exactly() {
     smt::prove(integers().flat_map(|ty| {
-        let from_zero = (0..ty.bits() - 1).map(|bits| window(Scalar::U64, bits));
-        let offset = Range { low: 3, high: 34 };
+        let from_zero = (0..ty.bits()).map(|bits| window(Scalar::U64, bits));
+        let others = [
+            Range { low: 3, high: 34 },
+            Range { low: 3, high: 100 },
+            Range::of(ty),
+            guards::multiplicands(ty, 3),
+        ];
         let windows = (0..=product_bits(ty)).map(move |bits| window(ty, bits));
-        windows.chain(from_zero.filter(move |_| ty.is_signed())).chain([offset]).map(move |range| {
+        windows.chain(from_zero.filter(move |_| ty.is_signed())).chain(others).map(move |range| {
             claim(ty, "=", |builder, a, _| {
-                (guards::within(builder, a, range), in_range(ty, a, range))
+                (guards::between(builder, a, range), in_range(ty, a, range))
             })
         })
     }));
@@ -119,28 +132,65 @@ fn one_test_of_a_block_stands_for_one_of_each_pass() {
     }));
 }
 
+/// For some number of bits, the factor is in that window and the value in what it leaves.
+fn shared(ty: Scalar, [value, factor]: [Value; 2], together: u32, widest: u32) -> String {
+    let inside = |it, bits| in_range(ty, it, window(ty, bits).meet(Range::of(ty)));
+    let shares = (0..=together).map(|used| {
+        format!(" (and {} {})", inside(factor, used), inside(value, widest.min(together - used)))
+    });
+    format!("(or{})", shares.collect::<String>())
+}
+
 #[test]
 fn a_factor_leaves_the_other_no_more_bits_than_remain() {
-    smt::prove(integers().filter(|ty| ty.bits() > 16).flat_map(|ty| {
-        let shared = guards::SHARED_BITS.into_iter().filter(move |&bits| bits < ty.bits());
-        shared.chain([product_bits(ty)]).map(move |bits| {
+    let mut claims = Vec::new();
+    for (ty, (together, widest)) in
+        integers().flat_map(|ty| [(21, 20), (ty.bits() - 2, ty.bits() - 2)].map(|it| (ty, it)))
+    {
+        claims.push(claim(ty, "=>", |builder, value, factor| {
+            let (suffice, spare) = guards::spare_bits(builder, &[factor], together, widest);
+            let inside = guards::Window::new(builder, ty, spare).guard(builder, value);
+            let fact = shared(ty, [value, factor], together, widest);
+            (inside, format!("(or (= {} #b1) {fact})", suffice.bits))
+        }));
+        claims.extend([false, true].map(|by_abs| {
             claim(ty, "=>", |builder, value, factor| {
-                let shares = (0..=bits).map(|used| {
-                    format!(
-                        " (and {} {})",
-                        in_range(ty, factor, window(ty, used)),
-                        in_range(ty, value, window(ty, bits - used))
-                    )
-                });
-                let fact = format!(
-                    "(or (= {value} {}){})",
-                    smt::number(ty, 0),
-                    shares.collect::<String>()
-                );
-                (guards::scaled(builder, value, factor, bits), fact)
+                let digits = [value, factor].map(|it| guards::digits(builder, it, by_abs));
+                let holds = guards::balanced(builder, digits, together, widest);
+                (guards::holds(builder, holds), shared(ty, [value, factor], together, widest))
             })
+        }));
+    }
+    smt::prove(claims);
+}
+
+#[test]
+fn a_constant_factor_has_exact_limits() {
+    smt::prove(integers().flat_map(|ty| {
+        let factors = [0, 1, -1, 2, -2, 3, -7, 100, ty.least(), ty.greatest()];
+        factors.into_iter().filter(move |&it| it >= ty.least()).map(move |factor| {
+            let (whole, product) = (Range::of(ty), format!("(* a {})", integer(factor)));
+            let same = format!(
+                "(= {} {})",
+                between("a", guards::multiplicands(ty, factor)),
+                between(&product, whole)
+            );
+            on_integers(&["a"], &between("a", whole), &same)
         })
     }));
+}
+
+#[test]
+fn ranges_that_are_apart_share_no_byte() {
+    let mut builder = Builder::new("apart", FunctionKind::Plain, &[Scalar::U64; 5], None);
+    let [distance, first, second, i, j] = [0, 1, 2, 3, 4].map(|it| builder.parameter(it));
+    let apart = guards::apart(&mut builder, distance, first, second);
+    let most = smt::number(Scalar::U64, 1 << 53);
+    let claim = format!(
+        "(=> (and (= {apart} #b1) (bvult {i} {first}) (bvult {j} {second}) (bvult {first} {most}) (bvult {second} {most}))
+             (distinct {i} (bvadd {distance} {j})))"
+    );
+    smt::prove([("apart".into(), smt::against(builder.function(), &claim))]);
 }
 
 #[test]
@@ -196,25 +246,39 @@ fn a_total_with_headroom_fits_at_every_step_of_a_block() {
 }
 
 #[test]
-fn a_float_is_made_convertible_without_changing_one_that_fits() {
-    let pairs = [Scalar::F32, Scalar::F64]
-        .into_iter()
-        .flat_map(|from| integers().map(move |to| (from, to)));
-    smt::prove(pairs.map(|(from, to)| {
-        let mut builder = Builder::new("convert", FunctionKind::Plain, &[from], None);
-        let value = builder.parameter(0);
-        let safe = guards::convertible(&mut builder, value, to);
-        let [least, ceiling] = [to.least(), to.greatest() + 1]
-            .map(|it| smt::float(from, &smt::number(from, from.float_bits(it as f64).into())));
-        let whole = |it| format!("(fp.roundToIntegral RTZ {it})");
-        let fits = |it| format!("(and (fp.leq {least} {0}) (fp.lt {0} {ceiling}))", whole(it));
-        let claim = format!(
-            "(and {} (=> {} (fp.eq {} {})))",
-            fits(safe),
-            fits(value),
-            whole(value),
-            whole(safe)
+fn a_harmless_divisor_changes_only_a_division_that_has_no_result() {
+    smt::prove(integers().map(|ty| {
+        let mut builder = Builder::new("divide", FunctionKind::Plain, &[ty; 2], None);
+        let (a, b) = (builder.parameter(0), builder.parameter(1));
+        let divisor = guards::harmless_divisor(&mut builder, a, b);
+        let [zero, one, minus_one, least] = [0, 1, -1, ty.least()].map(|it| smt::number(ty, it));
+        // The least value over 1 is the wrapped result of the least over -1, and leaves nothing too.
+        let harms = format!(
+            "(or (= {b} {zero}) (and {} (= {a} {least}) (= {b} {minus_one})))",
+            ty.is_signed()
         );
-        (format!("{from} to {to}"), smt::against(builder.function(), &claim))
+        (
+            ty.to_string(),
+            smt::against(builder.function(), &format!("(= {divisor} (ite {harms} {one} {b}))")),
+        )
+    }));
+}
+
+/// Rounding keeps order and whole numbers, so the float is not below the whole quotient either.
+#[test]
+fn a_quotient_in_floats_stays_below_the_next_whole_number() {
+    smt::prove(integers().filter_map(|ty| {
+        let digits = if guards::dividing_type(ty)? == Scalar::F32 {
+            f32::MANTISSA_DIGITS
+        } else {
+            f64::MANTISSA_DIGITS
+        };
+        let given = format!(
+            "(<= 0 a {}) (<= 1 b) (<= (+ a 1) (* next b)) (<= (* rounded b) (* a (+ 1 (/ 1 {}))))",
+            Range::of(ty).magnitude(),
+            1u64 << digits
+        );
+        let (name, query) = on_integers(&["a", "b", "next", "rounded"], &given, "(< rounded next)");
+        Some((name, query.replace("Int", "Real")))
     }));
 }

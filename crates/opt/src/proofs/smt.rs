@@ -116,6 +116,9 @@ fn definition(function: &Function, value: Value) -> String {
             };
             format!("(ite ({relation} {a} {b}) #b1 #b0)")
         }
+        Op::Overflows { op, a, b } => {
+            format!("(ite {} #b1 #b0)", overflows(op, function.ty(a), a, b))
+        }
         Op::Bitcast { a } => format!("{a}.bits"),
         Op::Cast { a, .. } if ty.bits() < function.ty(a).bits() => {
             format!("((_ extract {} 0) {a})", ty.bits() - 1)
@@ -140,6 +143,8 @@ fn unary(op: UnaryOp, ty: Scalar, a: Value) -> String {
     };
     match op {
         UnaryOp::Neg | UnaryOp::Not => format!("(bv{} {a})", op.name()),
+        UnaryOp::Abs if ty.is_signed() => format!("(ite (bvslt {a} {}) (bvneg {a}) {a})", count(0)),
+        UnaryOp::Abs => a.to_string(),
         UnaryOp::LeadingZeros => first_set(&|skipped| width - 1 - skipped),
         UnaryOp::TrailingZeros => first_set(&|skipped| skipped),
         UnaryOp::CountOnes => {

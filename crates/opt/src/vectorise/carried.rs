@@ -1,8 +1,8 @@
 //! Sorts the values that one pass hands to the next. Counters and delayed copies are no obstacle,
 //! nor are reductions, whose running value feeds nothing else. Any other is.
 
-use plimsoll_ir::{BinaryOp, Function, Op, Value};
-use rustc_hash::FxHashSet;
+use plimsoll_ir::{BinaryOp, Comparison, Function, Op, Scalar, UnaryOp, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Obstacle;
 use crate::loops::Loop;
@@ -26,8 +26,9 @@ pub(super) struct Term {
 pub(super) struct Carried {
     /// Those that have a checked step.
     pub sums: Vec<Sum>,
-    pub reductions: usize,
-    /// The values of which the next pass gets a copy.
+    /// The operator that folds values into each running one, sums included.
+    pub reductions: FxHashMap<Value, BinaryOp>,
+    /// The parameters that are copies of a value of the pass before.
     pub delayed: Vec<Value>,
 }
 
@@ -50,12 +51,15 @@ pub(super) fn sort(function: &Function, the_loop: &Loop, flat: &Flat) -> Result<
         let own = flat.next[position - 1];
         if !running.contains(&own) {
             // A copy of a copy is still only a delay, unless they go round in a ring.
-            let later = the_loop.parameters.iter().position(|&it| it == own);
-            let is_ring = later.is_some_and(|it| it > 0 && running.contains(&flat.next[it - 1]));
+            let source = |it: &Value| {
+                let position = the_loop.parameters[1..].iter().position(|own| own == it)?;
+                Some(flat.next[position]).filter(|_| !flat.counters.contains_key(it))
+            };
+            let is_ring = std::iter::successors(Some(own), source).nth(flat.next.len()).is_some();
             if is_ring || !is_fresh(function, the_loop, flat, own) {
                 return Err(Obstacle::CarriedValue);
             }
-            carried.delayed.push(own);
+            carried.delayed.push(parameter);
             continue;
         }
         let feeds_another = flat.next.iter().filter(|next| running.contains(next)).count() > 1;
@@ -67,8 +71,8 @@ pub(super) fn sort(function: &Function, the_loop: &Loop, flat: &Flat) -> Result<
         if feeds_another || steers || function.ty(parameter).is_float() {
             return Err(Obstacle::CarriedValue);
         }
-        let terms = reduction(function, &steps, &running).ok_or(Obstacle::CarriedValue)?;
-        carried.reductions += 1;
+        let (op, terms) = reduction(function, &steps, &running).ok_or(Obstacle::CarriedValue)?;
+        carried.reductions.insert(parameter, op);
         if terms.iter().any(|term| function.op(term.step.value).site().is_some()) {
             carried.sums.push(Sum { position, terms });
         }
@@ -90,16 +94,27 @@ fn is_fresh(function: &Function, the_loop: &Loop, flat: &Flat, value: Value) -> 
     !stale.contains(&value)
 }
 
-/// Where `steps` fold values into a running one with a single operator: the terms, if it is a sum.
-fn reduction(function: &Function, steps: &[Step], running: &FxHashSet<Value>) -> Option<Vec<Term>> {
+/// Where `steps` fold values into a running one with a single operator: that, and a sum's terms.
+fn reduction(
+    function: &Function,
+    steps: &[Step],
+    running: &FxHashSet<Value>,
+) -> Option<(BinaryOp, Vec<Term>)> {
     use BinaryOp::*;
+    if let Some(op) = extreme(function, steps, running) {
+        return Some((op, Vec::new()));
+    }
     let (mut operator, mut terms) = (None, Vec::new());
     let runs = |value| running.contains(&value);
     for &step in steps {
         let own = match *function.op(step.value) {
             Op::Select { condition, then, otherwise } if !runs(condition) => {
-                (runs(then) && runs(otherwise)).then_some(())?;
-                continue;
+                if runs(then) && runs(otherwise) {
+                    continue;
+                }
+                // `if x < 0 { found = true; }`
+                let set = function.as_constant(if runs(then) { otherwise } else { then })?;
+                (function.ty(then) == Scalar::Bool).then_some(if set == 1 { Or } else { And })?
             }
             Op::Binary { op: op @ (Add | Sub), a, b, .. }
                 if runs(a) != runs(b) && (op == Add || runs(a)) =>
@@ -112,28 +127,32 @@ fn reduction(function: &Function, steps: &[Step], running: &FxHashSet<Value>) ->
             {
                 op
             }
-            // `if x > most { most = x; }` is a comparison, its opposite and a choice.
-            Op::Compare { .. } | Op::Unary { op: plimsoll_ir::UnaryOp::Not, .. }
-                if is_extreme(function, steps) =>
-            {
-                Max
-            }
-            Op::Select { .. } if is_extreme(function, steps) => Max,
             _ => return None,
         };
         (*operator.get_or_insert(own) == own).then_some(())?;
     }
-    Some(terms)
+    Some((operator.unwrap_or(Or), terms))
 }
 
-/// Whether the steps are one comparison and a choice between the two values that it compares.
-fn is_extreme(function: &Function, steps: &[Step]) -> bool {
-    let [first, between @ .., last] = steps else { return false };
-    let (&Op::Compare { a, b, .. }, &Op::Select { then, otherwise, .. }) =
+/// `if x > most { most = x; }` is a comparison, its opposite, and a choice between what it compares.
+fn extreme(function: &Function, steps: &[Step], running: &FxHashSet<Value>) -> Option<BinaryOp> {
+    let [first, between @ .., last] = steps else { return None };
+    let (&Op::Compare { comparison, a, b }, &Op::Select { mut condition, then, otherwise }) =
         (function.op(first.value), function.op(last.value))
     else {
-        return false;
+        return None;
     };
-    let is_logic = |step: &Step| function.values[step.value].ty == Some(plimsoll_ir::Scalar::Bool);
-    ((then, otherwise) == (a, b) || (then, otherwise) == (b, a)) && between.iter().all(is_logic)
+    let mut takes_first = [(b, a), (a, b)].iter().position(|&it| it == (then, otherwise))? == 1;
+    while let Op::Unary { op: UnaryOp::Not, a } = *function.op(condition) {
+        (condition, takes_first) = (a, !takes_first);
+    }
+    let is_opposite =
+        |it: &Step| matches!(function.op(it.value), Op::Unary { op: UnaryOp::Not, .. });
+    let suits = condition == first.value
+        && between.iter().all(is_opposite)
+        && function.ty(a).is_integer()
+        && running.contains(&a) != running.contains(&b)
+        && !matches!(comparison, Comparison::Eq | Comparison::Ne);
+    let is_greater = matches!(comparison, Comparison::Gt | Comparison::Ge);
+    suits.then_some(if is_greater == takes_first { BinaryOp::Max } else { BinaryOp::Min })
 }

@@ -3,13 +3,15 @@
 //! Costs are instructions for each pass. They choose between two correct programs, so an error
 //! here loses only time.
 
+use std::collections::BTreeSet;
+
 use plimsoll_ir::{BinaryOp, Function, Op, Scalar, UnaryOp, Value};
 
-use super::carried::Sum;
+use super::guards::dividing_type;
 use super::memory::Access;
 use super::plan::Plan;
-use crate::loops::Loop;
-use crate::loops::flat::{Course, Flat};
+use super::{Obstacle, Subject};
+use crate::loops::flat::Course;
 
 /// A shorter run of passes does not repay the tests around a block.
 pub(super) const FEWEST_PASSES: u64 = 16;
@@ -22,24 +24,8 @@ pub enum VectorUnit {
     Neon,
 }
 
-/// Long blocks make the sums across lanes rare. Short ones leave more bits for each term.
-pub(super) fn reduction_block(function: &Function, the_loop: &Loop, sums: &[Sum]) -> u64 {
-    let narrowest = sums.iter().map(|sum| function.ty(sum.terms[0].amount).bits()).min();
-    let longest = match narrowest {
-        Some(..32) => 64,
-        Some(32) => 1024,
-        _ => 4096,
-    };
-    the_loop.max_passes.min(longest)
-}
-
-/// The steps whose values differ from lane to lane in a way that no counter gives.
-fn data(flat: &Flat) -> impl Iterator<Item = Value> {
-    flat.steps.iter().map(|step| step.value).filter(|&it| flat.course(it) == Course::Unknown)
-}
-
 /// The size of the widest number that an instruction takes or gives.
-fn lane_bytes(function: &Function, value: Value) -> u32 {
+pub(super) fn lane_bytes(function: &Function, value: Value) -> u32 {
     let bytes =
         |it: Value| function.values[it].ty.filter(|&ty| ty != Scalar::Ptr).map_or(0, Scalar::bytes);
     let mut widest = bytes(value);
@@ -50,7 +36,7 @@ fn lane_bytes(function: &Function, value: Value) -> u32 {
 impl VectorUnit {
     pub const ALL: [Self; 4] = [Self::Sse2, Self::Avx2, Self::Avx512, Self::Neon];
 
-    fn bytes(self) -> u32 {
+    pub(super) fn bytes(self) -> u32 {
         match self {
             Self::Sse2 | Self::Neon => 16,
             Self::Avx2 => 32,
@@ -58,29 +44,14 @@ impl VectorUnit {
         }
     }
 
-    /// Enough passes to fill a few vectors with the widest elements, and one with the narrowest.
-    pub(super) fn lockstep_block(self, function: &Function, flat: &Flat, max_passes: u64) -> u64 {
-        let is_access = |it: &Value| matches!(function.op(*it), Op::Load { .. } | Op::Store { .. });
-        let sizes = || data(flat).filter(is_access).map(|it| lane_bytes(function, it));
-        let (narrowest, widest) = (sizes().min().unwrap_or(8), sizes().max().unwrap_or(8));
-        let vectors = if data(flat).count() > 24 { 2 } else { 4 };
-        let mut block =
-            u64::from((vectors * self.bytes() / widest).max(self.bytes() / narrowest)).min(64);
-        // What the blocks leave over runs in the scalar loop.
-        while block > FEWEST_PASSES / 2 && max_passes % block > max_passes / 8 {
-            block /= 2;
-        }
-        block
-    }
-
-    pub(super) fn pays(
+    /// The cost of a plan, if it pays.
+    pub(super) fn cost(
         self,
         function: &Function,
-        flat: &Flat,
-        accesses: &[Access],
+        subject: &Subject<'_>,
         plan: &Plan,
-        reductions: usize,
-    ) -> bool {
+    ) -> Result<f64, Obstacle> {
+        let flat = &subject.flat;
         let mut scalar = 1.0;
         for step in flat.steps.iter().filter(|it| flat.course(it.value) != Course::Invariant) {
             scalar += match *function.op(step.value) {
@@ -93,24 +64,43 @@ impl VectorUnit {
                 _ => 1.0,
             };
         }
-        let mut added: Vec<Value> = plan.added.iter().copied().collect();
-        added.sort_unstable();
-        let steps =
-            data(flat).chain(added.into_iter().filter(|&it| plan.varies(function, flat, it)));
-        let mut vector: f64 = steps.map(|it| self.arithmetic(function, it)).sum();
-        vector += plan
-            .stages
-            .iter()
-            .flatten()
-            .map(|it| self.share(function.ty(it.bits).bytes()))
-            .sum::<f64>();
-        for access in accesses {
-            let repeats = if plan.stages.len() > 1 && !access.is_store { 1.5 } else { 1.0 };
-            vector +=
-                repeats * self.access(access, flat.steps[access.position].predicate.is_some());
+        let guards = plan.stages.iter().flatten().map(|it| it.bits);
+        let guards: Vec<Value> =
+            guards.chain(plan.balance.iter().flat_map(|it| it.digits)).collect();
+        let varies = |it: &&Value| plan.varies(function, flat, **it);
+        let mut vector: f64 =
+            guards.iter().filter(varies).map(|&it| self.logic(function.ty(it))).sum();
+        let is_data = |it: &&Value| flat.course(**it) == Course::Unknown || plan.added.contains(it);
+        for &value in
+            needed(function, subject, plan, guards.clone()).iter().filter(is_data).filter(varies)
+        {
+            vector += self.arithmetic(function, value);
         }
-        vector += (4 * plan.stages.len() + 8 * reductions) as f64 / plan.block as f64;
-        vector < 0.8 * scalar
+        for access in &subject.accesses {
+            let repeats = if plan.stages.len() > 1 && !access.is_store { 1.5 } else { 1.0 };
+            vector += repeats * self.access(access, &subject.accesses);
+        }
+        let each_block = 4 * plan.stages.len() + 6 * subject.carried.reductions.len();
+        vector += each_block as f64 / plan.blocks.longest as f64;
+        (vector < 0.8 * scalar).then_some(vector).ok_or(Obstacle::Unprofitable)
+    }
+
+    /// AVX-512 has one instruction for any function of three bits. A `bool` is as wide as what it
+    /// compares, which is most often four bytes.
+    fn logic(self, ty: Scalar) -> f64 {
+        match ty {
+            Scalar::Bool => self.share(4),
+            _ if self == Self::Avx512 => 0.4 * self.share(ty.bytes()),
+            _ => self.share(ty.bytes()),
+        }
+    }
+
+    pub(super) fn has_abs(self, element_bytes: u32) -> bool {
+        self != Self::Sse2 && (self != Self::Avx2 || element_bytes < 8)
+    }
+
+    fn masks(self, element_bytes: u32) -> bool {
+        self == Self::Avx512 || (self == Self::Avx2 && element_bytes >= 4)
     }
 
     /// The part of one vector instruction that falls to a pass.
@@ -118,17 +108,22 @@ impl VectorUnit {
         f64::from(lane_bytes) / f64::from(self.bytes())
     }
 
-    fn access(self, access: &Access, conditional: bool) -> f64 {
-        let masks = self == Self::Avx512 || (self == Self::Avx2 && access.bytes >= 4);
-        let elements = access.stride().map(|stride| stride.abs() / i128::from(access.bytes));
+    fn access(self, access: &Access, all: &[Access]) -> f64 {
+        let elements = access.stride().map(|stride| stride.abs() as f64 / f64::from(access.bytes));
         match elements {
-            _ if conditional && !masks => 6.0,
-            Some(0) if access.is_store => 6.0,
-            Some(0) => 0.0,
-            Some(1) => self.share(access.bytes),
-            Some(apart @ 2..=4) if !conditional => 2.0 * apart as f64 * self.share(access.bytes),
+            _ if access.is_conditional && !self.masks(access.bytes) => 6.0,
+            Some(1.0) => self.share(access.bytes),
+            Some(0.0) if !access.is_store && !access.is_conditional => 0.0,
+            Some(apart) if access.is_field() => {
+                let stride = access.stride();
+                let written = all.iter().filter(|it| it.is_store && it.stride() == stride).count();
+                let has_gaps = access.is_store && (written as f64) < apart;
+                let shuffles = 2.0 * apart * self.share(access.bytes);
+                if has_gaps && !self.masks(access.bytes) { 2.0 } else { shuffles.min(2.0) }
+            }
             // Each lane is a separate access, with a move into or out of the vector.
-            _ => 3.0,
+            _ if access.is_conditional && self != Self::Avx512 => 6.0,
+            _ => 2.5,
         }
     }
 
@@ -136,13 +131,38 @@ impl VectorUnit {
         use VectorUnit::*;
         let bytes = lane_bytes(function, value);
         let is_wide = |it| bytes == 8 && function.ty(it).is_integer();
+        let is_widened = |it: &Value| matches!(*function.op(*it), Op::Cast { a, .. } if function.ty(a).bytes() <= 4);
         let instructions = match *function.op(value) {
             Op::Offset { .. } | Op::Index { .. } | Op::Load { .. } | Op::Store { .. } => 0,
-            Op::Check { .. } | Op::Assume { .. } | Op::Bitcast { .. } => 0,
-            _ if is_integer_division(function, value) => return 1.5 * DIVISION,
+            Op::Parameter | Op::Bitcast { .. } => 0,
+            Op::Unary { op: UnaryOp::Not, .. } => 0,
+            _ if is_integer_division(function, value) => {
+                let float = dividing_type(function.ty(value));
+                return float.map_or(1.5 * DIVISION, |it| DIVISION * self.share(it.bytes()));
+            }
+            Op::Overflows { op: BinaryOp::Mul, .. } if bytes == 8 => return 6.0,
+            Op::Overflows { op: BinaryOp::Mul, .. } if bytes == 2 => 4,
+            Op::Overflows { .. } => {
+                if self == Sse2 {
+                    12
+                } else {
+                    7
+                }
+            }
+            Op::Binary { op: BinaryOp::And | BinaryOp::Or | BinaryOp::Xor, .. } => {
+                return self.logic(function.ty(value));
+            }
             Op::Binary { op, a, b, .. } if function.ty(a).is_integer() => match op {
                 BinaryOp::Div | BinaryOp::Rem | BinaryOp::MulHigh if bytes == 8 => return 6.0,
                 BinaryOp::Div | BinaryOp::Rem | BinaryOp::MulHigh => 7,
+                BinaryOp::Mul
+                    if [a, b]
+                        .iter()
+                        .any(|&it| function.as_constant(it).is_some_and(u64::is_power_of_two)) =>
+                {
+                    1
+                }
+                BinaryOp::Mul if bytes == 8 && self != Sse2 && [a, b].iter().all(is_widened) => 1,
                 BinaryOp::Mul if bytes == 8 && self != Avx512 => 7,
                 BinaryOp::Mul if bytes == 1 || (bytes == 4 && self == Sse2) => 4,
                 BinaryOp::Shl | BinaryOp::Shr
@@ -164,7 +184,7 @@ impl VectorUnit {
                 match from.is_float() == to.is_float() {
                     true => u32::from(from.bytes() != to.bytes()),
                     false if integer.bytes() == 8 && matches!(self, Sse2 | Avx2) => return 3.0,
-                    false if from.is_float() && !fits && self != Neon => return 4.0,
+                    false if from.is_float() && !fits && self != Neon => 5,
                     false => 1,
                 }
             }
@@ -174,9 +194,29 @@ impl VectorUnit {
     }
 }
 
+/// The steps and the nodes of guards that a block computes.
+fn needed(
+    function: &Function,
+    subject: &Subject<'_>,
+    plan: &Plan,
+    mut work: Vec<Value>,
+) -> BTreeSet<Value> {
+    let (flat, mut found) = (&subject.flat, BTreeSet::new());
+    let accesses =
+        flat.steps.iter().filter(|step| subject.accesses.iter().any(|it| it.value == step.value));
+    work.extend(accesses.flat_map(|it| it.predicate.into_iter().chain([it.value])));
+    work.extend(&flat.next);
+    while let Some(value) = work.pop() {
+        if (flat.defines(value) || plan.added.contains(&value)) && found.insert(value) {
+            function.op(value).for_each_operand(|it| work.push(it));
+        }
+    }
+    found
+}
+
 const DIVISION: f64 = 20.0;
 
-/// No target divides vectors of integers, other than by a constant.
-fn is_integer_division(function: &Function, value: Value) -> bool {
+/// No target divides vectors of integers, other than by a constant. Floats stand in for narrow ones.
+pub(super) fn is_integer_division(function: &Function, value: Value) -> bool {
     matches!(function.op(value), Op::Binary { .. }) && !crate::loops::is_total(function, value)
 }

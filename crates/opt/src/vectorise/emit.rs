@@ -1,353 +1,337 @@
-//! Writes the loop over blocks that a [`Plan`] describes, in front of the scalar loop.
+//! Writes the loops over blocks that [`Plan`]s describe, in front of the scalar loop.
 //!
 //! ```text
-//! if the test before the loop holds:
-//!     for each block:
+//! if the tests before the loop hold:
+//!     for each plan, for each block that is left:
 //!         if there is headroom, and the guards of each stage hold:
-//!             run the block with no checks (or take the last stage's results)
-//!         else if a guard may have been only cautious:
+//!             make the block's stores, and take its results
+//!         else if this is the last plan, and a guard may have been only cautious:
 //!             run the block with its checks
 //!         else:
 //!             break
 //! run the remaining passes in the scalar loop
 //! ```
+//!
+//! Where only a real fault or exit can stop the last plan, one block's worth of passes remains at
+//! most. The scalar loop is then cut to that, which keeps the time bound near the vector loop's.
 
 use plimsoll_ir::{
-    BinaryOp, Block, Builder, Comparison, Edge, Op, Overflow, Scalar, Terminator, Value,
+    BinaryOp, Block, Builder, Comparison, Edge, Overflow, Scalar, Shape, Terminator, UnaryOp, Value,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::cost::FEWEST_PASSES;
-use super::plan::Plan;
-use crate::loops::flat::Flat;
+use super::lanes::{Lanes, Span};
+use super::plan::{Blocks, Ending, Plan};
+use super::{Subject, guards};
+use crate::loops::flat::Step;
 use crate::loops::pretest::Pretest;
-use crate::loops::{Loop, is_total, unchecked, wrapping};
-use crate::ranges::Ranges;
+use crate::loops::room::{Room, end_after};
+use crate::loops::{Loop, Opened, open, proceed_if};
 
-/// Returns the headers of the loops that should run in lock step.
+/// So few passes are quicker in the scalar loop, even where a mask could run them at once.
+const FEWEST_PASSES: u64 = 4;
+
 pub(super) fn emit(
     builder: &mut Builder,
-    the_loop: &Loop,
-    flat: &Flat,
-    plan: &Plan,
-    ranges: &Ranges,
-) -> Vec<Block> {
+    subject: &Subject<'_>,
+    plans: &[Plan],
+    shapes: &mut Vec<(Block, Shape)>,
+) {
+    let the_loop = subject.scalar;
     builder.switch_to(the_loop.preheader);
     builder.origin = builder.function().blocks[the_loop.header].origin;
-    let mut pretest = Pretest::new(builder, the_loop, flat, ranges);
-    plan.pretested.iter().for_each(|&subject| pretest.cover(subject));
-    let (test, exact) = pretest.finish();
-    let predicates = flat.steps.iter().filter_map(|it| Some((it.value, it.predicate?))).collect();
-    let mut emitter =
-        Emitter { builder, the_loop, flat, plan, exact, predicates, lockstep: Vec::new() };
-    emitter.blocks(test);
-    emitter.lockstep
+    let wide = Scalar::integer(8, builder.ty(the_loop.end).is_signed());
+    let scalar = builder.block();
+    let mut emitter = Emitter { builder, subject, shapes, wide, scalar, may_decline: false };
+    emitter.run(plans);
 }
 
 struct Emitter<'a> {
     builder: &'a mut Builder,
-    the_loop: &'a Loop,
-    flat: &'a Flat,
-    plan: &'a Plan,
-    /// The steps that the test before the loop shows not to wrap.
-    exact: FxHashSet<Value>,
-    predicates: FxHashMap<Value, Value>,
-    lockstep: Vec<Block>,
+    subject: &'a Subject<'a>,
+    shapes: &'a mut Vec<(Block, Shape)>,
+    /// Positions have 64 bits, and the index's signedness.
+    wide: Scalar,
+    /// Leads to the scalar loop, and takes a position and the carried values.
+    scalar: Block,
+    /// Whether a test can send passes that will not fault to the scalar loop.
+    may_decline: bool,
 }
-
-/// The passes of one block. Both numbers are 64 bits wide, with the index's signedness.
-#[derive(Clone, Copy)]
-struct Span {
-    start: Value,
-    length: Value,
-}
-
-/// A new loop over `0..end`, with the builder in its body.
-struct Opened {
-    header: Block,
-    counter: Value,
-    carried: Vec<Value>,
-    exit: Block,
-}
-
-/// The copies of steps that are in scope.
-type Copies = FxHashMap<Value, Value>;
 
 impl Emitter<'_> {
-    fn open(&mut self, end: Value, max_passes: u64, initial: &[Value]) -> Opened {
-        let (from, zero) =
-            (self.builder.current_block(), self.builder.int(self.builder.ty(end), 0));
-        let counted = self.builder.begin_loop(zero, end, Some(max_passes), self.the_loop.location);
-        let entry = self.builder.function_mut().blocks[from].terminator.edges_mut();
-        entry.for_each(|edge| edge.arguments.extend(initial));
-        let parameter = |&it| self.builder.block_parameter(counted.header, self.builder.ty(it));
-        let carried = initial.iter().map(parameter).collect();
-        Opened { header: counted.header, counter: counted.index, carried, exit: counted.exit }
+    fn run(&mut self, plans: &[Plan]) {
+        let (the_loop, last) = (self.subject.scalar, &plans[plans.len() - 1]);
+        let start = self.builder.cast(the_loop.initial[0], self.wide);
+        let mut state = [&[start], &the_loop.initial[1..]].concat();
+        let declined = Edge { block: self.scalar, arguments: state.clone() };
+        let end = self.prepare(last.blocks, &declined);
+
+        let mut most_passes = the_loop.max_passes;
+        for (number, plan) in plans.iter().enumerate() {
+            let is_last = number + 1 == plans.len();
+            let after = if is_last { self.scalar } else { self.builder.block() };
+            let resumes =
+                is_last && plan.cautious && !the_loop.has_side_exit(self.builder.function());
+            self.blocks(plan, (&state, end), most_passes, (after, resumes, number == 0));
+            self.builder.switch_to(after);
+            for value in &mut state {
+                *value = self.builder.block_parameter(after, self.builder.ty(*value));
+            }
+            let is_thorough = resumes || !plan.cautious;
+            if is_thorough && self.subject.separation.distances.is_empty() {
+                most_passes = most_passes.min(plan.blocks.longest);
+            }
+        }
+
+        state[0] = self.builder.cast_fitting(state[0], self.builder.ty(the_loop.end));
+        if most_passes < the_loop.max_passes && !self.may_decline {
+            self.cut_scalar_loop(state[0], most_passes);
+        }
+        self.builder.jump(the_loop.header, &state);
+        self.shapes.push((the_loop.header, Shape::Small));
     }
 
-    fn proceed_if(&mut self, condition: Value, otherwise: Edge) {
-        let next = self.builder.block();
-        self.builder.terminate(Terminator::Branch { condition, then: next.into(), otherwise });
-        self.builder.switch_to(next);
+    /// Most often nothing is left for it, so that case goes round the arithmetic.
+    fn cut_scalar_loop(&mut self, start: Value, most_passes: u64) {
+        let (the_loop, merge) = (self.subject.scalar, self.builder.block());
+        let runs = self.builder.compare(Comparison::Lt, start, the_loop.end);
+        proceed_if(self.builder, runs, Edge { block: merge, arguments: vec![start] });
+        let passes = self.builder.int(Scalar::U64, most_passes);
+        let sooner = end_after(self.builder, start, the_loop.end, passes);
+        self.builder.jump(merge, &[sooner]);
+        self.builder.switch_to(merge);
+        let sooner = self.builder.block_parameter(merge, self.builder.ty(start));
+        let header = &mut self.builder.function_mut().blocks[the_loop.header];
+        if let Terminator::Loop { end, max_passes, .. } = &mut header.terminator {
+            (*end, *max_passes) = (sooner, Some(most_passes));
+        }
     }
 
-    /// The way into the scalar loop at a wide index.
-    fn scalar_from(&mut self, start: Value, carried: &[Value]) -> Edge {
-        let index = self.builder.cast_fitting(start, self.builder.ty(self.the_loop.end));
-        Edge { block: self.the_loop.header, arguments: [&[index], carried].concat() }
+    /// Makes the tests before the loop and reads the held places. Returns where blocks must end.
+    fn prepare(&mut self, smallest: Blocks, declined: &Edge) -> Value {
+        let Subject { the_loop, flat, assumed, held, accesses, ranges, .. } = self.subject;
+        let fewest =
+            if smallest.ending == Ending::Partial { FEWEST_PASSES } else { smallest.lanes };
+        let mut end = self.shorten(the_loop.end, assumed, fewest, declined);
+
+        let mut pretest = Pretest::new(self.builder, the_loop, flat, ranges);
+        let mut read = |it: &super::Held| {
+            let address = pretest.first(it.access.address);
+            pretest.builder.load(it.access.ty, address)
+        };
+        let values: Vec<Value> = held.iter().map(&mut read).collect();
+        let loaded = self.builder.block();
+        self.builder.jump(loaded, &values);
+        self.builder.switch_to(loaded);
+        self.builder.function_mut().blocks[loaded].parameters =
+            held.iter().map(|it| it.before).collect();
+
+        let mut late = flat.testable(self.builder.function());
+        late.retain(|step| assumed.iter().all(|it| it.value != step.value));
+        if !late.is_empty() {
+            end = self.shorten(end, &late, fewest, declined);
+        }
+        let shortened = Loop { end, ..the_loop.clone() };
+        let mut pretest = Pretest::new(self.builder, &shortened, flat, ranges);
+        for access in accesses {
+            let indices = access.doubtful_indices(pretest.builder.function(), flat);
+            indices.into_iter().for_each(|it| pretest.cover(it));
+        }
+        let test = pretest.take_test();
+        self.demand(test, declined);
+        self.builder.cast(end, self.wide)
     }
 
-    fn blocks(&mut self, test: Value) {
-        let (the_loop, plan) = (self.the_loop, self.plan);
-        let wide = Scalar::integer(8, self.builder.ty(the_loop.end).is_signed());
-        let [start, end] =
-            [the_loop.initial[0], the_loop.end].map(|it| self.builder.cast(it, wide));
-        let runs = self.builder.compare(Comparison::Lt, start, end);
-        let passes = self.builder.binary(BinaryOp::Sub, end, start);
-        let passes = self.builder.cast(passes, Scalar::U64);
-        let fewest = if plan.lockstep { plan.block } else { FEWEST_PASSES };
-        let fewest = self.builder.int(Scalar::U64, fewest);
+    /// Goes on only where the checks hold for at least so many passes, and returns their end.
+    fn shorten(&mut self, end: Value, checks: &[Step], fewest: u64, declined: &Edge) -> Value {
+        let Subject { the_loop, flat, ranges, sites, .. } = self.subject;
+        let so_far = Loop { end, ..the_loop.clone() };
+        let Room { end, test } = Room::find(self.builder, &so_far, flat, (ranges, sites), checks);
+        // A constant number of passes is worth more than the few that a fault may leave.
+        let mut end = end;
+        if so_far.constant_passes(self.builder.function()).is_some() && end != so_far.end {
+            let is_whole = self.builder.compare(Comparison::Eq, end, so_far.end);
+            self.demand(is_whole, declined);
+            end = so_far.end;
+        }
+        let [start, last] = [the_loop.initial[0], end].map(|it| self.builder.cast(it, self.wide));
+        let runs = self.builder.compare(Comparison::Lt, start, last);
+        let (passes, fewest) = (self.distance(start, last), self.builder.int(Scalar::U64, fewest));
         let enough = self.builder.compare(Comparison::Ge, passes, fewest);
-        for condition in [runs, enough, test] {
-            self.proceed_if(
-                condition,
-                Edge { block: the_loop.header, arguments: the_loop.initial.clone() },
+        let both = self.builder.binary(BinaryOp::And, runs, enough);
+        proceed_if(self.builder, both, declined.clone());
+        test.into_iter().for_each(|test| self.demand(test, declined));
+        end
+    }
+
+    fn demand(&mut self, test: Value, declined: &Edge) {
+        if self.builder.function().as_constant(test) != Some(1) {
+            proceed_if(self.builder, test, declined.clone());
+            self.may_decline = true;
+        }
+    }
+
+    fn distance(&mut self, from: Value, to: Value) -> Value {
+        let distance = self.builder.binary(BinaryOp::Sub, to, from);
+        self.builder.cast(distance, Scalar::U64)
+    }
+
+    /// Whether the accesses whose distance was not known stay apart in blocks of so many passes.
+    fn keeps_apart(&mut self, lanes: u64, end: Value) -> Value {
+        let Subject { the_loop, flat, ranges, separation, .. } = self.subject;
+        let start = self.builder.cast(the_loop.initial[0], self.wide);
+        let (passes, lanes) = (self.distance(start, end), self.builder.int(Scalar::U64, lanes));
+        let mut pretest = Pretest::new(self.builder, the_loop, flat, ranges);
+        for it in &separation.distances {
+            let (mut distance, builder) = (it.form.first(&mut pretest), &mut *pretest.builder);
+            let one = builder.int(Scalar::U64, 1);
+            let moves =
+                builder.binary(BinaryOp::Sub, if it.form.step == 0 { lanes } else { passes }, one);
+            let [first, second] = [(it.sides[0], BinaryOp::Add), (it.sides[1], BinaryOp::Sub)].map(
+                |((step, bytes), op)| {
+                    let [pace, bytes] =
+                        [step.abs(), bytes.into()].map(|it| builder.int(Scalar::U64, it));
+                    let travel = builder.binary(BinaryOp::Mul, moves, pace);
+                    if step < 0 {
+                        distance = builder.binary(op, distance, travel);
+                    }
+                    builder.binary(BinaryOp::Add, travel, bytes)
+                },
             );
+            let apart = guards::apart(builder, distance, first, second);
+            pretest.require(apart);
         }
+        pretest.take_test()
+    }
 
-        let [size, one] = [plan.block, 1].map(|it| self.builder.int(Scalar::U64, it));
-        let most = match plan.lockstep && !plan.repeatable {
-            true => the_loop.max_passes / plan.block,
-            false => the_loop.max_passes.div_ceil(plan.block),
+    /// Writes one plan's loop over at most so many passes, from `state` and on to `after`.
+    fn blocks(
+        &mut self,
+        plan: &Plan,
+        (state, end): (&[Value], Value),
+        most_passes: u64,
+        (after, resumes, is_first): (Block, bool, bool),
+    ) {
+        let Blocks { lanes, longest, ending } = plan.blocks;
+        let leave = |state: &[Value]| Edge { block: after, arguments: state.to_vec() };
+        let [width, size, one] = [lanes, longest, 1].map(|it| self.builder.int(Scalar::U64, it));
+        let passes = self.distance(state[0], end);
+        let least = if ending == Ending::Left { width } else { one };
+        let enough = self.builder.compare(Comparison::Ge, passes, least);
+        proceed_if(self.builder, enough, leave(state));
+        if !self.subject.separation.distances.is_empty() {
+            let apart = self.keeps_apart(longest, end);
+            proceed_if(self.builder, apart, leave(state));
+        }
+        // Counting its blocks first costs a short loop more than a second test in each.
+        let most_blocks = match ending {
+            Ending::Left => (most_passes / lanes * lanes).div_ceil(longest).max(1),
+            _ => most_passes.div_ceil(longest),
         };
-        let count = if plan.lockstep && !plan.repeatable {
-            self.builder.binary(BinaryOp::Div, passes, size)
-        } else if most == 1 {
-            one
-        } else {
-            let but_one = self.builder.binary(BinaryOp::Sub, passes, one);
-            let whole = self.builder.binary(BinaryOp::Div, but_one, size);
-            self.builder.binary(BinaryOp::Add, whole, one)
+        let is_counted = ending == Ending::Left && lanes == longest && is_first;
+        let count = match is_counted {
+            true => self.builder.binary(BinaryOp::Div, passes, size),
+            false => self.builder.int(Scalar::U64, most_blocks),
         };
-        let outer = self.open(count, most, &[&[start], &the_loop.initial[1..]].concat());
-        let (start, carried) = (outer.carried[0], &outer.carried[1..]);
-        let (reached, mut start, mut length) = (start, start, size);
-        if plan.repeatable {
-            // The last block ends where the loop does, and so runs some passes again.
-            let size = self.builder.cast(size, wide);
-            let latest = self.builder.arithmetic(BinaryOp::Sub, end, size, Overflow::Never);
+        let outer = open(self.builder, self.subject.scalar, count, most_blocks, state);
+        let shape = if is_counted || most_blocks == 1 { Shape::Small } else { Shape::Capped };
+        self.shapes.push((outer.header, shape));
+
+        let (mut start, carried) = (outer.carried[0], &outer.carried[1..]);
+        let (left, whole) = (self.distance(start, end), self.builder.cast(size, self.wide));
+        let mut length = size;
+        if ending == Ending::Overlapping {
+            let latest = self.builder.arithmetic(BinaryOp::Sub, end, whole, Overflow::Never);
             start = self.builder.binary(BinaryOp::Min, start, latest);
-        } else if !plan.lockstep {
-            let left = self.builder.binary(BinaryOp::Sub, end, start);
-            let left = self.builder.cast(left, Scalar::U64);
+        } else if ending == Ending::Partial {
             length = self.builder.binary(BinaryOp::Min, left, size);
+        } else if longest > lanes {
+            let (above, most) = (
+                self.builder.unary(UnaryOp::Neg, width),
+                self.builder.binary(BinaryOp::Min, left, size),
+            );
+            length = self.builder.binary(BinaryOp::And, most, above);
         }
-        let span = Span { start, length: self.builder.cast_fitting(length, wide) };
-        let after = self.builder.arithmetic(BinaryOp::Add, start, span.length, Overflow::Never);
-        let next_block = |this: &mut Self, results: Vec<Value>| {
-            let arguments = [vec![after], results].concat();
-            this.builder.terminate(Terminator::Continue(Edge { block: outer.header, arguments }));
-        };
-
-        let failed = self.builder.block();
-        let results = self.guarded_block(span, carried, failed);
-        next_block(self, results);
+        let span = Span { start, length: self.builder.cast_fitting(length, self.wide) };
+        let (failed, done) = (self.builder.block(), self.builder.block());
+        let results = self.guarded_block(plan, span, carried, failed);
+        self.builder.jump(done, &results);
 
         self.builder.switch_to(failed);
-        if plan.cautious && most > 1 && !the_loop.has_side_exit(self.builder.function()) {
-            let (_, results) = self.copy_of_loop(span, carried, Some);
-            next_block(self, results);
+        self.shapes.push((failed, Shape::Seldom));
+        if resumes {
+            let results = self.checked_block(span, longest, carried);
+            self.builder.jump(done, &results);
         } else {
-            let rest = self.scalar_from(start, carried);
-            self.builder.terminate(Terminator::Jump(rest));
+            self.builder.terminate(Terminator::Jump(leave(&outer.carried)));
         }
+
+        self.builder.switch_to(done);
+        let mut next = vec![end];
+        next.extend(
+            carried.iter().map(|&it| self.builder.block_parameter(done, self.builder.ty(it))),
+        );
+        if ending == Ending::Left {
+            next[0] = self.builder.arithmetic(BinaryOp::Add, start, span.length, Overflow::Never);
+            if !is_counted {
+                let left = self.distance(next[0], end);
+                let more = self.builder.compare(Comparison::Ge, left, width);
+                proceed_if(self.builder, more, leave(&next));
+            }
+        } else {
+            let more = self.builder.compare(Comparison::Gt, left, size);
+            proceed_if(self.builder, more, leave(&next));
+            next[0] =
+                self.builder.arithmetic(BinaryOp::Add, outer.carried[0], whole, Overflow::Never);
+        }
+        self.builder.terminate(Terminator::Continue(Edge { block: outer.header, arguments: next }));
         self.builder.switch_to(outer.exit);
-        let rest = self.scalar_from(reached, carried);
-        self.builder.terminate(Terminator::Jump(rest));
+        self.builder.terminate(Terminator::Jump(leave(&outer.carried)));
     }
 
     /// Returns what the block hands to the next.
-    fn guarded_block(&mut self, span: Span, carried: &[Value], failed: Block) -> Vec<Value> {
-        for &(position, room) in &self.plan.headroom {
-            let total = carried[position - 1];
-            for (comparison, limit) in [(Comparison::Ge, room.low), (Comparison::Le, room.high)] {
-                let limit = self.builder.int(self.builder.ty(total), limit);
-                let inside = self.builder.compare(comparison, total, limit);
-                self.proceed_if(inside, failed.into());
-            }
+    fn guarded_block(
+        &mut self,
+        plan: &Plan,
+        span: Span,
+        carried: &[Value],
+        failed: Block,
+    ) -> Vec<Value> {
+        let Subject { the_loop, flat, held, ranges, .. } = self.subject;
+        let mut pretest = Pretest::new(self.builder, the_loop, flat, ranges);
+        let written = || held.iter().map(|it| &it.access).filter(|it| it.is_store);
+        let addresses: Vec<Value> = written().map(|it| pretest.first(it.address)).collect();
+        let mut all = carried.to_vec();
+        all.extend(
+            written().zip(&addresses).map(|(it, &address)| self.builder.load(it.ty, address)),
+        );
+        for &(position, room) in &plan.headroom {
+            let inside = guards::is_between(self.builder, all[position - 1], room);
+            proceed_if(self.builder, inside, failed.into());
         }
-        let mut results = Vec::new();
-        for number in 0..self.plan.stages.len() {
-            results = self.stage(span, carried, number, failed);
-        }
-        if self.plan.lockstep {
-            let header;
-            (header, results) = self.copy_of_loop(span, carried, unchecked);
-            self.lockstep.push(header);
+        let mut lanes = Lanes::new(self.builder, self.subject, plan, self.shapes);
+        let mut results = lanes.block(span, &all, failed);
+        for (address, value) in addresses.into_iter().zip(results.split_off(carried.len())) {
+            self.builder.store(address, value);
         }
         results
     }
 
-    /// Opens a loop over a block, and gives what stands for the scalar loop's parameters in it.
-    fn open_block(&mut self, span: Span, initial: &[Value]) -> (Opened, Vec<Value>) {
-        let opened = self.open(span.length, self.plan.block, initial);
-        let index =
-            self.builder.arithmetic(BinaryOp::Add, span.start, opened.counter, Overflow::Never);
-        let index = self.builder.cast_fitting(index, self.builder.ty(self.the_loop.end));
-        let parameters = [&[index], &opened.carried[..self.flat.next.len()]].concat();
-        (opened, parameters)
-    }
-
-    /// A copy of the scalar loop for one block. A guard has ruled out each of its side exits.
-    fn copy_of_loop(
-        &mut self,
-        span: Span,
-        carried: &[Value],
-        edit: fn(Op) -> Option<Op>,
-    ) -> (Block, Vec<Value>) {
-        let (Opened { header, carried, exit, .. }, parameters) = self.open_block(span, carried);
+    /// A copy of the scalar loop, which has no side exit, for one block.
+    fn checked_block(&mut self, span: Span, longest: u64, carried: &[Value]) -> Vec<Value> {
+        let the_loop = self.subject.scalar;
+        let Opened { header, counter, carried, exit } =
+            open(self.builder, the_loop, span.length, longest, carried);
+        let index = self.builder.arithmetic(BinaryOp::Add, span.start, counter, Overflow::Never);
+        let index = self.builder.cast_fitting(index, self.builder.ty(the_loop.end));
         let next_pass = |arguments| Terminator::Continue(Edge { block: header, arguments });
-        let copy = self.the_loop.copy_body(self.builder, &parameters, |_, op| edit(op), next_pass);
-        let stays = |edge: &&Edge| edge.block == header || copy.blocks.contains(&edge.block);
-        for &block in &copy.blocks {
-            let terminator = &mut self.builder.function_mut().blocks[block].terminator;
-            let inward = terminator.edges().find(stays).expect("the block is in the loop").clone();
-            terminator
-                .edges_mut()
-                .filter(|edge| !stays(&&**edge))
-                .for_each(|edge| *edge = inward.clone());
-        }
+        the_loop.copy_body(
+            self.builder,
+            &[&[index], &carried[..]].concat(),
+            |_, op| Some(op),
+            next_pass,
+        );
+        self.shapes.push((header, Shape::Small));
         self.builder.switch_to(exit);
-        (header, carried)
-    }
-
-    /// Runs a block for its guards. Returns what it would hand to the next block.
-    fn stage(&mut self, span: Span, carried: &[Value], number: usize, failed: Block) -> Vec<Value> {
-        let guards = &self.plan.stages[number];
-        // Guards with one mask share an accumulator. In lock step each guard is masked first, so
-        // that all of one width do, and the block ends in a single test of a vector against zero.
-        let (mut masks, mut outside): (Vec<Value>, _) = (Vec::new(), Copies::default());
-        let mut accumulator_of = Vec::new();
-        for guard in guards {
-            let mut mask = self.copy(guard.mask, &mut outside);
-            if self.plan.lockstep {
-                let ty = self.builder.ty(mask);
-                mask = self
-                    .builder
-                    .int(if ty.is_integer() { Scalar::integer(ty.bytes(), false) } else { ty }, -1);
-            }
-            let values = &self.builder.function().values;
-            let found = masks
-                .iter()
-                .position(|&it| values[it] == values[mask] && values[it].op.is_floating());
-            accumulator_of.push(found.unwrap_or(masks.len()));
-            masks.extend(found.is_none().then_some(mask));
-        }
-        let zeros: Vec<Value> =
-            masks.iter().map(|&it| self.builder.int(self.builder.ty(it), 0)).collect();
-        let (opened, parameters) = self.open_block(span, &[carried, &zeros].concat());
-        let (results, accumulated) = opened.carried.split_at(carried.len());
-
-        let mut copies = outside;
-        copies.extend(self.the_loop.parameters.iter().copied().zip(parameters));
-        let mut arguments = opened.carried.clone();
-        for (position, &next) in self.flat.next.iter().enumerate() {
-            // Nothing in an earlier stage depends on it.
-            if self.plan.stage_of.get(&next).is_none_or(|&first| first <= number) {
-                arguments[position] = self.copy(next, &mut copies);
-            }
-        }
-        for (guard, accumulator) in guards.iter().zip(accumulator_of) {
-            let mut bits = self.copy(guard.bits, &mut copies);
-            let so_far = &mut arguments[carried.len() + accumulator];
-            if self.plan.lockstep {
-                let mask = self.copy(guard.mask, &mut copies);
-                let masked = self.builder.binary(BinaryOp::And, bits, mask);
-                bits = self.builder.cast(masked, self.builder.ty(*so_far));
-            }
-            *so_far = self.builder.binary(BinaryOp::Or, *so_far, bits);
-        }
-        self.builder.terminate(Terminator::Continue(Edge { block: opened.header, arguments }));
-        self.lockstep.extend(self.plan.lockstep.then_some(opened.header));
-
-        self.builder.switch_to(opened.exit);
-        for ((&bits, mask), zero) in accumulated.iter().zip(masks).zip(zeros) {
-            let common = self.builder.binary(BinaryOp::And, bits, mask);
-            let holds = self.builder.compare(Comparison::Eq, common, zero);
-            self.proceed_if(holds, failed.into());
-        }
-        results.to_vec()
-    }
-
-    /// Computes a step, and all that it needs, in a form that is defined for any data.
-    fn copy(&mut self, value: Value, copies: &mut Copies) -> Value {
-        if let Some(&copy) = copies.get(&value) {
-            return copy;
-        } else if !self.flat.defines(value) && !self.plan.added.contains(&value) {
-            return value;
-        }
-        let function = self.builder.function();
-        let (ty, mut op, total) =
-            (function.ty(value), function.op(value).clone(), is_total(function, value));
-        let (own, outer) = (function.values[value].origin, self.builder.origin);
-        self.builder.origin = own.or(outer);
-        let copy = if let Op::Load { address } = op {
-            self.load(value, address, copies)
-        } else {
-            op.map_operands(|operand| self.copy(operand, copies));
-            match op {
-                _ if self.exact.contains(&value) => {
-                    self.builder.emit(ty, unchecked(op).expect("it has a value"))
-                }
-                Op::Binary { op, a, b, .. } if !total => {
-                    let [zero, one] = [0, 1].map(|it| self.builder.int(ty, it));
-                    let is_zero = self.builder.compare(Comparison::Eq, b, zero);
-                    let divisor = self.builder.select(is_zero, one, b);
-                    self.builder.binary(op, a, divisor)
-                }
-                Op::Cast { a, fits: true } if self.builder.ty(a).is_float() => {
-                    let harmless = super::guards::convertible(self.builder, a, ty);
-                    self.builder.cast_fitting(harmless, ty)
-                }
-                _ => self.builder.emit(ty, wrapping(op)),
-            }
-        };
-        self.builder.origin = outer;
-        copies.insert(value, copy);
-        copy
-    }
-
-    /// A load that the pass would not reach gives zero, and its address is not even formed.
-    fn load(&mut self, load: Value, address: Value, copies: &mut Copies) -> Value {
-        let ty = self.builder.ty(load);
-        let (mut path, mut pointer) = (Vec::new(), address);
-        while self.flat.defines(pointer) {
-            let mut op = self.builder.function().op(pointer).clone();
-            if let Op::Index { index, .. } = &mut op {
-                *index = self.copy(*index, copies);
-            }
-            let (Op::Offset { base, .. } | Op::Index { base, .. }) = op else {
-                unreachable!("a loop that makes pointers in another way is not admitted")
-            };
-            pointer = base;
-            path.push(op);
-        }
-        let merge = self.predicates.get(&load).copied().map(|predicate| {
-            let (predicate, merge) = (self.copy(predicate, copies), self.builder.block());
-            let nothing = self.builder.emit(ty, Op::Const(0));
-            self.proceed_if(predicate, Edge { block: merge, arguments: vec![nothing] });
-            merge
-        });
-        for mut op in path.into_iter().rev() {
-            if let Op::Offset { base, .. } | Op::Index { base, .. } = &mut op {
-                *base = pointer;
-            }
-            pointer = self.builder.emit(Scalar::Ptr, op);
-        }
-        let loaded = self.builder.load(ty, pointer);
-        let Some(merge) = merge else { return loaded };
-        self.builder.jump(merge, &[loaded]);
-        self.builder.switch_to(merge);
-        self.builder.block_parameter(merge, ty)
+        carried
     }
 }

@@ -56,15 +56,15 @@ pub(crate) fn within(builder: &mut Builder, value: Value, range: Range) -> Guard
 }
 
 /// Holds exactly where a float is nearer to zero than the positive float with the bits `limit`.
-/// The bits of magnitudes are in the order of their values, with NaN above them all.
+/// The bits of magnitudes are in the order of their values, with NaN above them all, so a larger
+/// one carries into the sign.
 pub(crate) fn nearer_zero(builder: &mut Builder, value: Value, limit: u64) -> Guard {
     let ty = Scalar::integer(builder.ty(value).bytes(), false);
     let sign = 1i128 << (ty.bits() - 1);
-    let [mask, digits, bias] =
-        [sign, sign - 1, sign - i128::from(limit)].map(|it| builder.int(ty, it));
+    let [mask, bias] = [sign, sign - i128::from(limit)].map(|it| builder.int(ty, it));
     let bits = builder.emit(ty, plimsoll_ir::Op::Bitcast { a: value });
-    let magnitude = builder.binary(BinaryOp::And, bits, digits);
-    Guard { bits: builder.binary(BinaryOp::Add, magnitude, bias), mask }
+    let biased = builder.binary(BinaryOp::Add, bits, bias);
+    Guard { bits: builder.binary(BinaryOp::Xor, bits, biased), mask }
 }
 
 /// Where it holds, a narrow `index` that is widened to `u64` is less than `length`, or at most that.
@@ -84,12 +84,42 @@ pub(crate) fn below(
     holds(builder, inside)
 }
 
-/// Holds exactly where the product of two narrow numbers fits their type.
-pub(crate) fn widened(builder: &mut Builder, a: Value, b: Value) -> Guard {
-    let ty = builder.ty(a);
-    let [a, b] = [a, b].map(|it| builder.cast(it, Scalar::integer(2 * ty.bytes(), ty.is_signed())));
-    let product = builder.binary(BinaryOp::Mul, a, b);
-    within(builder, product, Range::of(ty))
+/// Holds exactly where `value` is in `range`.
+pub(crate) fn between(builder: &mut Builder, value: Value, range: Range) -> Guard {
+    if u128::try_from(range.high - range.low + 1).is_ok_and(u128::is_power_of_two) {
+        return within(builder, value, range);
+    }
+    let inside = is_between(builder, value, range);
+    holds(builder, inside)
+}
+
+/// Whether `value` is in a range that is not empty, by one comparison.
+pub(crate) fn is_between(builder: &mut Builder, value: Value, range: Range) -> Value {
+    let ty = Scalar::integer(builder.ty(value).bytes(), false);
+    let [low, size] = [range.low, range.high - range.low].map(|it| builder.int(ty, it));
+    let value = builder.cast(value, ty);
+    let above = builder.binary(BinaryOp::Sub, value, low);
+    builder.compare(Comparison::Le, above, size)
+}
+
+/// The numbers whose product with `factor` fits their type.
+pub(crate) fn multiplicands(ty: Scalar, factor: i128) -> Range {
+    let ends = [ty.least(), ty.greatest()].map(|end| end.checked_div(factor).unwrap_or(end));
+    Range { low: ends[0].min(ends[1]), high: ends[0].max(ends[1]) }.meet(Range::of(ty))
+}
+
+/// Holds exactly where a signed value is not the least. `op` is the `Neg` or `Abs` that the loop
+/// computes anyway.
+pub(crate) fn negatable(builder: &mut Builder, op: UnaryOp, value: Value) -> Guard {
+    let (ty, result) = (builder.ty(value), builder.unary(op, value));
+    let bits =
+        if op == UnaryOp::Abs { result } else { builder.binary(BinaryOp::And, value, result) };
+    Guard { bits, mask: builder.int(ty, ty.least()) }
+}
+
+/// Holds exactly where the product fits its type.
+pub(crate) fn product_fits(builder: &mut Builder, a: Value, b: Value) -> Guard {
+    Guard { bits: builder.overflows(BinaryOp::Mul, a, b), mask: builder.bool(true) }
 }
 
 /// The widest product that a guard allows is at most 2 to this power from zero.
@@ -97,47 +127,95 @@ pub(crate) fn product_bits(ty: Scalar) -> u32 {
     ty.bits() - 1 - u32::from(ty.is_signed())
 }
 
-/// A sum hands its limit on to the factors of a product, which saves a guard, where it leaves them
-/// one of these.
-pub(crate) const SHARED_BITS: [u32; 2] = [20, 48];
-
-/// Where it holds, `value * factor` is at most `2^bits` from zero, and `bits` is at most
-/// [`product_bits`]. The factor is the same in every pass, and `value` gets the bits that it leaves.
-pub(crate) fn scaled(builder: &mut Builder, value: Value, factor: Value, bits: u32) -> Guard {
+/// An unsigned number. Where it is less than `2^n`, the value is in the window of `n` bits.
+pub(crate) fn digits(builder: &mut Builder, value: Value, by_abs: bool) -> Value {
     let ty = builder.ty(value);
-    let [width, sign, most, one] =
-        [ty.bits(), ty.bits() - 1, bits, 1].map(|it| builder.int(ty, it));
-    let magnitude = if ty.is_signed() {
-        let signs = builder.binary(BinaryOp::Shr, factor, sign);
-        builder.binary(BinaryOp::Xor, factor, signs)
+    let digits = if !ty.is_signed() {
+        value
+    } else if by_abs {
+        builder.unary(UnaryOp::Abs, value)
     } else {
-        factor
+        let sign = builder.int(ty, ty.bits() - 1);
+        let signs = builder.binary(BinaryOp::Shr, value, sign);
+        builder.binary(BinaryOp::Xor, value, signs)
     };
-    let unused = builder.unary(UnaryOp::LeadingZeros, magnitude);
-    let used = builder.binary(BinaryOp::Sub, width, unused);
-    // A factor that needs all the bits leaves only zero.
-    let too_wide = builder.compare(Comparison::Gt, used, most);
-    let left = builder.binary(BinaryOp::Sub, most, used);
-    let (limit, zero) = (builder.binary(BinaryOp::Shl, one, left), builder.int(ty, 0));
-    let (bias, size) = match ty.is_signed() {
-        true => {
-            (builder.select(too_wide, zero, limit), builder.binary(BinaryOp::Add, limit, limit))
-        }
-        false => (zero, limit),
-    };
-    let size = builder.select(too_wide, one, size);
-    Guard {
-        bits: builder.binary(BinaryOp::Add, value, bias),
-        mask: builder.unary(UnaryOp::Neg, size),
+    builder.cast(digits, Scalar::integer(ty.bytes(), false))
+}
+
+/// Whether two sets of [`digits`], each combined with `or`, need at most so many bits together, and
+/// the first at most `widest`.
+pub(crate) fn balanced(
+    builder: &mut Builder,
+    [first, second]: [Value; 2],
+    together: u32,
+    widest: u32,
+) -> Value {
+    let (Guard { bits: too_many, .. }, spare) = spare_bits(builder, &[second], together, widest);
+    let (first, zero) = (builder.cast(first, Scalar::U64), builder.int(Scalar::U64, 0));
+    let excess = builder.binary(BinaryOp::Shr, first, spare);
+    let (suffice, fits) =
+        (builder.unary(UnaryOp::Not, too_many), builder.compare(Comparison::Eq, excess, zero));
+    builder.binary(BinaryOp::And, suffice, fits)
+}
+
+/// What values that are the same in every pass leave of `together` bits, up to `widest`, as a `u64`.
+/// Where the guard holds, each of them is in a window of the bits that they do not leave.
+pub(crate) fn spare_bits(
+    builder: &mut Builder,
+    factors: &[Value],
+    together: u32,
+    widest: u32,
+) -> (Guard, Value) {
+    let [mut all, width, together, widest] =
+        [0, 64, together, widest].map(|it| builder.int(Scalar::U64, it));
+    for &factor in factors {
+        let digits = digits(builder, factor, false);
+        let digits = builder.cast(digits, Scalar::U64);
+        all = builder.binary(BinaryOp::Or, all, digits);
     }
+    let unused = builder.unary(UnaryOp::LeadingZeros, all);
+    let used = builder.binary(BinaryOp::Sub, width, unused);
+    let suffice = builder.compare(Comparison::Le, used, together);
+    let left = builder.binary(BinaryOp::Sub, together, used);
+    (holds(builder, suffice), builder.binary(BinaryOp::Min, left, widest))
+}
+
+/// A [`window`] whose bits, at most 62, are known only when the program runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Window {
+    bias: Option<Value>,
+    mask: Value,
+}
+
+impl Window {
+    pub(crate) fn new(builder: &mut Builder, ty: Scalar, bits: Value) -> Self {
+        let [one, above] =
+            [1, -1 - i32::from(ty.is_signed())].map(|it| builder.int(Scalar::U64, it));
+        let [bias, mask] = [one, above].map(|it| builder.binary(BinaryOp::Shl, it, bits));
+        Self { bias: ty.is_signed().then(|| builder.cast(bias, ty)), mask: builder.cast(mask, ty) }
+    }
+
+    /// Holds exactly where the value is in the window.
+    pub(crate) fn guard(self, builder: &mut Builder, value: Value) -> Guard {
+        let bits = self.bias.map_or(value, |bias| builder.binary(BinaryOp::Add, value, bias));
+        Guard { bits, mask: self.mask }
+    }
+}
+
+/// Whether `first` bytes, and `second` bytes that start `distance` after them, share none. The sizes
+/// are unsigned and not zero, and their sum does not wrap.
+pub(crate) fn apart(builder: &mut Builder, distance: Value, first: Value, second: Value) -> Value {
+    let one = builder.int(builder.ty(distance), 1);
+    let last = builder.binary(BinaryOp::Sub, second, one);
+    let [reach, both] = [distance, first].map(|it| builder.binary(BinaryOp::Add, it, last));
+    builder.compare(Comparison::Ge, reach, both)
 }
 
 /// The windows for two factors in these ranges that keep their product at most `2^bits` from zero.
 /// They share the bits evenly, unless one needs fewer, or the first `insists` on all that it needs.
 pub(crate) fn factor_bits(a: Range, b: Range, bits: u32, insists: bool) -> (u32, u32) {
-    let needs = |range: Range| i128::BITS - range.high.max(!range.low).leading_zeros();
-    let share = if insists { bits } else { (bits / 2).max(bits.saturating_sub(needs(b))) };
-    let first = needs(a).min(share);
+    let share = if insists { bits } else { (bits / 2).max(bits.saturating_sub(b.bits())) };
+    let first = a.bits().min(share);
     (first, bits - first)
 }
 
@@ -148,14 +226,21 @@ pub(crate) fn headroom(ty: Scalar, movement: Range, passes: u64) -> Range {
     Range { low: ty.least() - passes * movement.low, high: ty.greatest() - passes * movement.high }
 }
 
-/// A float that converts to the integer type `to` as `value` does where that fits, and fits always.
-/// A saturating conversion would do, but has no vector form on x86-64.
-pub(crate) fn convertible(builder: &mut Builder, value: Value, to: Scalar) -> Value {
-    let ty = builder.ty(value);
-    let (least, ceiling) =
-        (builder.float(ty, to.least() as f64), builder.float(ty, (to.greatest() + 1) as f64));
-    let above = builder.compare(Comparison::Gt, value, least);
-    let raised = builder.select(above, value, least);
-    let below = builder.compare(Comparison::Lt, raised, ceiling);
-    builder.select(below, raised, least)
+/// A divisor that gives the wrapped quotient and remainder wherever `b` is not zero, and with which
+/// the quotient always fits.
+pub(crate) fn harmless_divisor(builder: &mut Builder, a: Value, b: Value) -> Value {
+    let ty = builder.ty(a);
+    let [zero, one, minus_one, least] = [0, 1, -1, ty.least()].map(|it| builder.int(ty, it));
+    let mut harms = builder.compare(Comparison::Eq, b, zero);
+    if ty.is_signed() {
+        let both = [(a, least), (b, minus_one)].map(|(x, y)| builder.compare(Comparison::Eq, x, y));
+        let overflows = builder.binary(BinaryOp::And, both[0], both[1]);
+        harms = builder.binary(BinaryOp::Or, harms, overflows);
+    }
+    builder.select(harms, one, b)
+}
+
+/// The float in which a quotient of this type is never rounded up to the next whole number.
+pub(crate) fn dividing_type(ty: Scalar) -> Option<Scalar> {
+    (ty.bits() <= 32).then_some(if ty.bits() <= 16 { Scalar::F32 } else { Scalar::F64 })
 }

@@ -1,61 +1,68 @@
-//! How a loop's addresses move, and whether its loads can all run before its stores.
+//! How a loop's addresses move, and whether all the loads of a block can run before its stores.
 
-use std::collections::BTreeMap;
-
-use plimsoll_ir::{BinaryOp, Function, Op, Value};
+use plimsoll_ir::{Function, Op, Scalar, Value};
 
 use super::Obstacle;
-use crate::alias;
-use crate::loops::Loop;
-use crate::loops::flat::{Course, Flat};
+use crate::loops::flat::{Course, Flat, Step};
+use crate::loops::forms::{Form, Forms};
+use crate::{Sites, alias};
 
-/// A number of bytes or elements: `fixed + step * pass`, plus multiples of values that are the
-/// same in every pass. A counter among those stands for its value in the first.
-#[derive(Clone, Default, PartialEq)]
-struct Form {
-    fixed: i128,
-    step: i128,
-    multiples: BTreeMap<Value, i128>,
-}
+/// Passes that depend on one another must be at least this far apart.
+const NEAREST_PASSES: u64 = 8;
+/// The most distances that are tested when the program runs.
+const MOST_DISTANCES: usize = 12;
+/// The most elements in a record that is read or written as whole vectors.
+pub(super) const WIDEST_RECORD: u64 = 8;
 
-impl Form {
-    fn of(value: Value, step: i128) -> Self {
-        Self { fixed: 0, step, multiples: [(value, 1)].into() }
-    }
-
-    fn plus(mut self, other: Self, times: i128) -> Option<Self> {
-        let add = |sum: &mut i128, part: i128| {
-            *sum = sum.checked_add(part.checked_mul(times)?).filter(|it| it.abs() < 1 << 64)?;
-            Some(())
-        };
-        add(&mut self.fixed, other.fixed)?;
-        add(&mut self.step, other.step)?;
-        for (value, multiple) in other.multiples {
-            add(self.multiples.entry(value).or_default(), multiple)?;
-        }
-        Some(self)
-    }
-}
-
+#[derive(Clone)]
 pub(super) struct Access {
-    /// The load or the store, and its place among the steps.
-    pub position: usize,
+    /// The load or the store.
+    pub value: Value,
     pub is_store: bool,
+    pub is_conditional: bool,
+    /// Every bounds check before it is tested before the loop.
+    pub is_safe: bool,
+    pub ty: Scalar,
     pub bytes: u32,
-    address: Value,
-    form: Option<Form>,
+    pub address: Value,
+    pub form: Option<Form>,
+}
+
+/// Two accesses whose distance is known only when the program runs.
+#[derive(Clone, PartialEq)]
+pub(super) struct Distance {
+    /// The second's address less the first's. Where it moves, the whole loop must keep them apart.
+    pub form: Form,
+    /// The step and the size of each.
+    pub sides: [(i64, u32); 2],
+}
+
+/// What must hold for the loads of a block to run first.
+pub(super) struct Separation {
+    pub longest_block: u64,
+    pub distances: Vec<Distance>,
 }
 
 impl Access {
     /// The bytes from one pass's address to the next, where that is a constant.
-    pub(super) fn stride(&self) -> Option<i128> {
+    pub(super) fn stride(&self) -> Option<i64> {
         self.form.as_ref().map(|form| form.step)
     }
 
-    /// The indices on the way to the address that change from pass to pass.
-    fn indices(&self, function: &Function, flat: &Flat) -> Vec<Value> {
+    /// Whether it reaches one field in each of a row of small records.
+    pub(super) fn is_field(&self) -> bool {
+        let elements = self.stride().map(|stride| stride / i64::from(self.bytes));
+        !self.is_conditional
+            && self.stride().is_some_and(|stride| stride % i64::from(self.bytes) == 0)
+            && elements.is_some_and(|it| (2..=WIDEST_RECORD as i64).contains(&it))
+    }
+
+    /// The indices that must not wrap, for its form to hold.
+    pub(super) fn doubtful_indices(&self, function: &Function, flat: &Flat) -> Vec<Value> {
         let (mut indices, mut pointer) = (Vec::new(), self.address);
-        while let Op::Offset { base, .. } | Op::Index { base, .. } = *function.op(pointer) {
+        while let Op::Offset { base, .. } | Op::Index { base, .. } = *function.op(pointer)
+            && self.form.as_ref().is_some_and(|form| form.doubtful_bits > 0)
+        {
             if let Op::Index { index, .. } = *function.op(pointer) {
                 indices.extend((flat.course(index) == Course::Linear).then_some(index));
             }
@@ -63,50 +70,58 @@ impl Access {
         }
         indices
     }
+
+    /// The access that starts its record, and the bytes from there. A load has one only if the loop
+    /// reads both ends of the record.
+    pub(super) fn record<'a>(&self, all: &'a [Self]) -> Option<(&'a Self, u32)> {
+        let form =
+            self.form.as_ref().filter(|_| self.is_field() && (self.is_store || self.is_safe))?;
+        let is_alike = |it: &&Self| {
+            it.is_field()
+                && it.is_store == self.is_store
+                && if it.is_store { it.bytes == self.bytes } else { it.is_safe }
+        };
+        let place = |it: &'a Self| Some((it.form.as_ref()?.ahead_of(form)?, it));
+        let fields: Vec<_> = all.iter().filter(is_alike).filter_map(place).collect();
+        let lowest = fields.iter().map(|it| it.0).min()?;
+        let number = |offset: i64| (offset - lowest) / form.step;
+        let own = || fields.iter().filter(|it| number(it.0) == number(0));
+        let &(start, first) = own().min_by_key(|it| it.0)?;
+        let end = own().map(|it| it.0 + i64::from(it.1.bytes)).max()?;
+        let suits = if self.is_store { end - start <= form.step } else { end - start == form.step };
+        (suits && start % i64::from(self.bytes) == 0).then_some((first, -start as u32))
+    }
 }
 
-pub(super) fn accesses(function: &Function, the_loop: &Loop, flat: &Flat) -> Vec<Access> {
-    let mut forms = BTreeMap::from([(the_loop.index(), Some(Form::of(the_loop.index(), 1)))]);
-    let number = |value| Some(function.ty(value).number(function.as_constant(value)?));
-    for &parameter in &the_loop.parameters[1..] {
-        let step = flat.counters.get(&parameter).and_then(|&(op, amount)| {
-            Some(if op == BinaryOp::Sub { -number(amount)? } else { number(amount)? })
-        });
-        forms.insert(parameter, step.map(|step| Form::of(parameter, step)));
-    }
-    let mut accesses = Vec::new();
-    for (position, step) in flat.steps.iter().enumerate() {
-        let of = |value| match (forms.get(&value), function.op(value)) {
-            (Some(form), _) => form.clone(),
-            (_, Op::Const(_)) => Some(Form { fixed: number(value)?, ..Form::default() }),
-            _ => Some(Form::of(value, 0)),
+/// In the order of the steps.
+pub(super) fn accesses(
+    function: &Function,
+    flat: &Flat,
+    forms: &Forms,
+    sites: &Sites,
+) -> Vec<Access> {
+    let mut is_safe = true;
+    let access = |step: &Step| {
+        is_safe &= !step.is_bounds_check(function, sites) || flat.is_testable(function, step);
+        let (address, content, is_store) = match *function.op(step.value) {
+            Op::Load { address } => (address, step.value, false),
+            Op::Store { address, value } => (address, value, true),
+            _ => return None,
         };
-        let form = || match (function.op(step.value), flat.course(step.value)) {
-            (&Op::Offset { base, bytes }, _) => {
-                of(base)?.plus(Form { fixed: 1, ..Form::default() }, bytes.into())
-            }
-            (&Op::Index { base, index, stride }, _) => of(base)?.plus(of(index)?, stride.into()),
-            (_, Course::Invariant) => Some(Form::of(step.value, 0)),
-            (&Op::Cast { a, .. }, Course::Linear) => of(a),
-            (&Op::Binary { op, a, b, .. }, Course::Linear) => match op {
-                BinaryOp::Mul if let Some(times) = number(a) => Form::default().plus(of(b)?, times),
-                BinaryOp::Mul => Form::default().plus(of(a)?, number(b)?),
-                _ => of(a)?.plus(of(b)?, if op == BinaryOp::Sub { -1 } else { 1 }),
-            },
-            _ => None,
-        };
-        let touched = match *function.op(step.value) {
-            Op::Load { address } => Some((address, step.value, false)),
-            Op::Store { address, value } => Some((address, value, true)),
-            _ => None,
-        };
-        accesses.extend(touched.map(|(address, content, is_store)| {
-            let bytes = function.ty(content).bytes();
-            Access { position, is_store, bytes, address, form: of(address) }
-        }));
-        forms.insert(step.value, form());
-    }
-    accesses
+        let (ty, form) = (function.ty(content), forms.get(function, address));
+        let is_conditional = step.predicate.is_some();
+        Some(Access {
+            value: step.value,
+            is_store,
+            is_conditional,
+            is_safe,
+            ty,
+            bytes: ty.bytes(),
+            address,
+            form,
+        })
+    };
+    flat.steps.iter().filter_map(access).collect()
 }
 
 /// Whether the loop reads no object that it writes.
@@ -117,44 +132,60 @@ pub(super) fn are_apart(function: &Function, accesses: &[Access]) -> bool {
     })
 }
 
-/// Shows that no load reads what the loop has stored. That holds provided that the indices
-/// which are returned do not wrap.
+/// Shows that no load of a block reads what the block has stored, and that no two stores meet.
+/// `held` are the accesses that are made once for a block, which may meet no other.
 pub(super) fn separate(
     function: &Function,
-    flat: &Flat,
     accesses: &[Access],
-) -> Result<Vec<Value>, Obstacle> {
-    let mut exact = Vec::new();
-    for store in accesses.iter().filter(|it| it.is_store) {
-        for load in accesses.iter().filter(|it| !it.is_store) {
-            if alias::in_different_objects(function, load.address, store.address) {
+    held: &[Access],
+) -> Result<Separation, Obstacle> {
+    let mut separation = Separation { longest_block: u64::MAX, distances: Vec::new() };
+    let all = || accesses.iter().chain(held).enumerate();
+    for (position, store) in all().filter(|it| it.1.is_store) {
+        for (own, other) in all().filter(|it| it.0 != position) {
+            if alias::in_different_objects(function, other.address, store.address) {
                 continue;
             }
-            let forms = load.form.as_ref().zip(store.form.as_ref());
-            let comparable = forms.filter(|(a, b)| a.step == b.step && a.multiples == b.multiples);
-            let (read, written) = comparable.ok_or(Obstacle::CarriedMemory)?;
-            let soonest = i128::from(load.position < store.position);
-            let ahead = read.fixed - written.fixed + read.step * soonest;
-            if ever_meets(ahead, read.step, load.bytes.into(), store.bytes.into()) {
-                return Err(Obstacle::CarriedMemory);
+            let forms = other.form.as_ref().zip(store.form.as_ref());
+            let (later, written) = forms.ok_or(Obstacle::CarriedMemory)?;
+            if let Some(ahead) = later.ahead_of(written) {
+                // A store to a known place has been moved after every load, and has handed its
+                // value only to those of that very place.
+                let is_settled =
+                    written.doubtful_bits > 0 || (later == written && other.ty == store.ty);
+                let soonest = i64::from(own < position && !other.is_store && is_settled);
+                let sizes = (other.bytes.into(), store.bytes.into());
+                let meeting = first_meeting(ahead + later.step * soonest, later.step, sizes);
+                let passes = meeting.map_or(u64::MAX, |it| (it + soonest) as u64);
+                separation.longest_block = separation.longest_block.min(passes);
+            } else {
+                let (one, two) = ((written, store.bytes), (later, other.bytes));
+                let [there, back] = [(one, two), (two, one)].map(|(from, to)| Distance {
+                    form: to.0.clone().plus(from.0, -1),
+                    sides: [from, to].map(|(form, bytes)| (form.step, bytes)),
+                });
+                if ![&there, &back].iter().any(|it| separation.distances.contains(it)) {
+                    separation.distances.push(there);
+                }
             }
-            exact.extend([load, store].iter().flat_map(|it| it.indices(function, flat)));
         }
     }
-    Ok(exact)
+    let suits =
+        separation.longest_block >= NEAREST_PASSES && separation.distances.len() <= MOST_DISTANCES;
+    suits.then_some(separation).ok_or(Obstacle::CarriedMemory)
 }
 
-/// Whether a load that starts `ahead` bytes after a store, and moves on by `step` again and again,
-/// ever shares a byte with it.
-fn ever_meets(ahead: i128, step: i128, read: i128, written: i128) -> bool {
+/// After how many steps an access that starts `ahead` bytes after a store first shares a byte with it.
+fn first_meeting(ahead: i64, step: i64, (read, written): (i64, i64)) -> Option<i64> {
     if step < 0 {
-        return ever_meets(written - read - ahead, -step, read, written);
+        return first_meeting(written - read - ahead, -step, (read, written));
     }
     let behind = (1 - read - ahead).max(0);
-    match step {
-        0 => behind == 0 && ahead < written,
-        _ => ahead + (behind + step - 1) / step * step < written,
-    }
+    let steps = match step {
+        0 => (behind == 0).then_some(0)?,
+        _ => (behind + step - 1) / step,
+    };
+    (ahead + steps * step < written).then_some(steps)
 }
 
 #[cfg(test)]
@@ -163,9 +194,9 @@ mod tests {
     fn meeting_agrees_with_trying_each_pass() {
         for (ahead, step) in (-20..=20).flat_map(|ahead| (-9..=9).map(move |step| (ahead, step))) {
             for (read, written) in [(1, 1), (1, 4), (4, 1), (4, 4), (8, 2)] {
-                let mut starts = (0..40).map(|pass| ahead + step * pass);
-                let meets = starts.any(|start| start < written && start + read > 0);
-                assert_eq!(super::ever_meets(ahead, step, read, written), meets, "{ahead} {step}");
+                let meets = |pass: &i64| (1 - read..written).contains(&(ahead + step * pass));
+                let found = super::first_meeting(ahead, step, (read, written));
+                assert_eq!(found, (0..40).find(meets), "{ahead} {step}");
             }
         }
     }

@@ -1,36 +1,67 @@
-//! Chooses a guard for each check of a loop, and the size of its blocks.
+//! Chooses a guard for each check of a loop, for blocks of one size.
 //!
 //! Take the first check that fails in a block. Up to it the wrapping values are the true ones, so
 //! its guard sees true operands and fails too. Past it they may be anything, which is harmless
 //! everywhere but in an address. So guards are tested in stages, and a load waits for the stage
 //! after each bounds check before it, proved or not.
 
-use plimsoll_ir::{BinaryOp, Builder, Comparison, Function, Op, Overflow, Scalar, Value};
+use plimsoll_ir::{BinaryOp, Builder, Comparison, Function, Op, Overflow, Scalar, UnaryOp, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::carried::{self, Carried};
-use super::cost::{self, VectorUnit};
-use super::guards::{self, Guard};
-use super::{Obstacle, memory};
-use crate::Sites;
-use crate::loops::Loop;
+use super::guards::{self, Guard, Window};
+use super::windows::{Outcome, Terms, Windows};
+use super::{Obstacle, Subject};
 use crate::loops::flat::{Course, Flat, Step};
-use crate::ranges::{self, Range, Ranges};
+use crate::ranges::{self, Range};
 
 /// With less for each term, a guard would seldom hold.
 const FEWEST_TERM_BITS: u32 = 8;
+/// Measuring takes two more folds across the lanes in each block.
+const FEWEST_MEASURED_PASSES: u64 = 512;
+
+#[derive(Clone, Copy)]
+pub(super) struct Blocks {
+    /// The passes that run at once.
+    pub lanes: u64,
+    /// The most passes in a block. Only a loop that does nothing but reduce has more than `lanes`.
+    pub longest: u64,
+    pub ending: Ending,
+}
+
+/// What becomes of the last passes, where they are too few for the lanes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Ending {
+    /// The next loop runs them.
+    Left,
+    /// They run under a mask.
+    Partial,
+    /// The last block ends where the loop does, and so runs some passes again.
+    Overlapping,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strategy {
+    /// Each check gets a guard that fails only where it does, if there is one.
+    Exact,
+    /// The same, but that the factors of a wide product share its bits.
+    Cheap,
+    /// The same, after [`Windows`] have settled what they can.
+    Windows,
+}
+
+/// A guard on a whole block: the bits that two values need in it are few enough together.
+pub(super) struct Balance {
+    pub digits: [Value; 2],
+    pub together: u32,
+    /// The most for the first alone.
+    pub widest: u32,
+}
 
 pub(super) struct Plan {
-    /// The most passes in a block.
-    pub block: u64,
-    /// Every block is full, and short enough to stay in registers between its guard and its
-    /// stores. Otherwise the loop only reduces, and the last stage also gives its results.
-    pub lockstep: bool,
-    /// Running a pass twice changes nothing, so blocks may overlap. Only in lock step.
-    pub repeatable: bool,
-    /// What the test before the loop must cover.
-    pub pretested: Vec<Value>,
+    pub blocks: Blocks,
     pub stages: Vec<Vec<Guard>>,
+    /// Tested after the last stage.
+    pub balance: Option<Balance>,
     /// The first stage in which each step can be computed.
     pub stage_of: FxHashMap<Value, usize>,
     /// The range that a parameter of the header must be in when a block starts.
@@ -39,57 +70,40 @@ pub(super) struct Plan {
     pub cautious: bool,
     /// The nodes that the guards add to the steps.
     pub added: FxHashSet<Value>,
+    pub cost: f64,
 }
 
 impl Plan {
     pub(super) fn new(
         builder: &mut Builder,
-        the_loop: &Loop,
-        flat: &Flat,
-        ranges: &Ranges,
-        (unit, sites): (VectorUnit, &Sites),
+        subject: &Subject<'_>,
+        blocks: Blocks,
+        strategy: Strategy,
     ) -> Result<Self, Obstacle> {
-        let function = builder.function();
-        let is_check = |step: &Step| function.op(step.value).site().is_some();
-        if flat.steps.iter().any(|step| is_check(step) && flat.is_testable(function, step)) {
-            return Err(Obstacle::Fallback);
-        }
-        let carried = carried::sort(function, the_loop, flat)?;
-        let accesses = memory::accesses(function, the_loop, flat);
-        let pretested = memory::separate(function, flat, &accesses)?;
-        let lockstep = accesses.iter().any(|it| it.is_store) || the_loop.has_side_exit(function);
-        let repeatable = lockstep
-            && flat.next.is_empty()
-            && memory::are_apart(function, &accesses)
-            && !the_loop.has_side_exit(function);
-        let block = match lockstep {
-            true => unit.lockstep_block(function, flat, the_loop.max_passes),
-            false => cost::reduction_block(function, the_loop, &carried.sums),
-        };
-        let (stages, headroom, added) = (vec![Vec::new()], Vec::new(), FxHashSet::default());
-        let stage_of = FxHashMap::default();
+        let (stage_of, headroom, added) = Default::default();
+        let stages = vec![Vec::new()];
         let plan = Self {
-            block,
-            lockstep,
-            repeatable,
-            pretested,
+            blocks,
             stages,
+            balance: None,
             stage_of,
             headroom,
             cautious: false,
             added,
+            cost: 0.0,
         };
 
-        builder.switch_to(the_loop.header);
-        let (narrowed, term_bits) = Default::default();
+        let header = subject.the_loop.header;
+        builder.switch_to(header);
+        let (narrowed, terms, given) = Default::default();
         let mut planner =
-            Planner { builder, flat, ranges, sites, plan, narrowed, term_bits, loads_from: 0 };
-        let finished = planner.run(&carried);
+            Planner { builder, subject, strategy, plan, narrowed, terms, given, loads_from: 0 };
+        let finished = planner.run();
         let mut plan = planner.plan;
-        plan.added.extend(std::mem::take(&mut builder.function_mut().blocks[the_loop.header].body));
+        plan.added.extend(std::mem::take(&mut builder.function_mut().blocks[header].body));
         finished?;
-        let pays = unit.pays(builder.function(), flat, &accesses, &plan, carried.reductions);
-        pays.then_some(plan).ok_or(Obstacle::Unprofitable)
+        plan.cost = subject.unit.cost(builder.function(), subject, &plan)?;
+        Ok(plan)
     }
 
     /// Whether a step, or a node of a guard, can change from pass to pass.
@@ -104,57 +118,72 @@ impl Plan {
 
 struct Planner<'a> {
     builder: &'a mut Builder,
-    flat: &'a Flat,
-    ranges: &'a Ranges,
-    sites: &'a Sites,
+    subject: &'a Subject<'a>,
+    strategy: Strategy,
     plan: Plan,
     /// Ranges that hold wherever the value is used, given the guards and checks so far.
     narrowed: FxHashMap<Value, Range>,
-    /// The bits that a sum allows each of its terms.
-    term_bits: FxHashMap<Value, u32>,
+    terms: Terms,
+    /// What windows on the inputs give.
+    given: Outcome,
     /// The stage by which every bounds check so far has been tested.
     loads_from: usize,
 }
 
 impl Planner<'_> {
     fn range(&self, value: Value) -> Range {
-        let plain = || self.ranges.get(self.builder.function(), value);
-        self.narrowed.get(&value).copied().unwrap_or_else(plain)
+        let plain = || self.subject.ranges.get(self.builder.function(), value);
+        let range = self.narrowed.get(&value).copied().unwrap_or_else(plain);
+        self.given.ranges.get(&value).map_or(range, |given| given.within(range))
     }
 
-    fn run(&mut self, carried: &Carried) -> Result<(), Obstacle> {
-        let sums = &carried.sums;
-        let mut additions = FxHashMap::default();
-        for sum in sums {
+    fn run(&mut self) -> Result<(), Obstacle> {
+        let Subject { the_loop, flat, carried, ranges, .. } = self.subject;
+        let longest = self.plan.blocks.longest;
+        for sum in &carried.sums {
             let ty = self.builder.ty(sum.terms[0].amount);
-            let terms = self.plan.block * sum.terms.len() as u64;
+            let terms = longest * sum.terms.len() as u64;
             let bits = guards::product_bits(ty).saturating_sub(terms.next_power_of_two().ilog2());
-            self.term_bits.extend(sum.terms.iter().map(|term| (term.amount, bits)));
-            additions.extend(sum.terms.iter().map(|term| (term.step.value, (term.amount, bits))));
+            self.terms.extend(sum.terms.iter().map(|term| (term.step.value, (term.amount, bits))));
+        }
+        let mut windows = None;
+        if self.strategy == Strategy::Windows {
+            let function = self.builder.function();
+            let chosen = Windows::choose(
+                function,
+                (flat, ranges),
+                &self.terms,
+                &carried.delayed,
+                longest >= FEWEST_MEASURED_PASSES && self.subject.only_reduces,
+            );
+            let chosen = windows.insert(chosen.ok_or(Obstacle::Unprofitable)?);
+            self.given = std::mem::take(&mut chosen.outcome);
         }
         let mut amounts = FxHashMap::default();
-        for step in &self.flat.steps {
+        for step in &flat.steps {
             self.place(step);
-            match additions.get(&step.value) {
+            match self.terms.get(&step.value) {
                 Some(&(amount, bits)) => {
                     _ = amounts.insert(step.value, self.term(step, amount, bits)?)
                 }
                 None => self.guard(step),
             }
         }
+        windows.iter().for_each(|it| self.confine_inputs(it));
         // A delayed copy is read before the stage of its source is known.
-        let stage_of = &self.plan.stage_of;
-        if carried.delayed.iter().any(|source| stage_of.get(source).is_some_and(|&it| it > 0)) {
+        let mut sources = the_loop.parameters[1..].iter().zip(&flat.next);
+        let is_late = |source| self.plan.stage_of.get(source).is_some_and(|&it| it > 0);
+        if sources.any(|(own, source)| carried.delayed.contains(own) && is_late(source)) {
             return Err(Obstacle::CarriedValue);
         }
-        for sum in sums {
+        for sum in &carried.sums {
             let mut movement = Range { low: 0, high: 0 };
             for term in &sum.terms {
                 let amount = amounts[&term.step.value].join(Range { low: 0, high: 0 });
                 movement = Range::combine(term.op, movement, amount).expect("sums have a range");
             }
             let ty = self.builder.ty(sum.terms[0].amount);
-            let room = guards::headroom(ty, movement, self.plan.block);
+            let room = guards::headroom(ty, movement, longest);
             if room.low > room.high {
                 return Err(Obstacle::NarrowSum);
             }
@@ -166,15 +195,16 @@ impl Planner<'_> {
             let always = self.builder.bool(true);
             self.plan.stages[0].push(guards::holds(self.builder, always));
         }
-        let last = self.plan.stage_of.values().copied().max().filter(|_| !self.plan.lockstep);
-        self.plan.stages.resize(self.plan.stages.len().max(last.unwrap_or(0) + 1), Vec::new());
+        let last = self.plan.stage_of.values().copied().max().unwrap_or(0);
+        self.plan.stages.resize(self.plan.stages.len().max(last + 1), Vec::new());
         Ok(())
     }
 
     fn place(&mut self, step: &Step) {
         let function = self.builder.function();
         let op = function.op(step.value);
-        let mut stage = if matches!(op, Op::Load { .. }) { self.loads_from } else { 0 };
+        let touches_memory = matches!(op, Op::Load { .. } | Op::Store { .. });
+        let mut stage = if touches_memory { self.loads_from } else { 0 };
         let mut after =
             |it: Value| stage = stage.max(self.plan.stage_of.get(&it).copied().unwrap_or(0));
         op.for_each_operand(&mut after);
@@ -192,24 +222,77 @@ impl Planner<'_> {
             let zero = self.builder.int(self.builder.ty(guard.bits), 0);
             guard.bits = self.builder.select(predicate, guard.bits, zero);
         }
-        let stage = self.plan.stage_of[&step.value];
+        let stage = self.plan.stage_of.get(&step.value).copied().unwrap_or(0);
         self.plan.stages.resize(self.plan.stages.len().max(stage + 1), Vec::new());
         self.plan.stages[stage].push(guard);
     }
 
+    /// A load that a pass does not make gives zero, which is in every window.
+    fn confine_inputs(&mut self, windows: &Windows) {
+        self.plan.cautious = true;
+        if windows.is_measured {
+            let has_abs = |ty: Scalar| self.subject.unit.has_abs(ty.bytes());
+            let digits = [windows.inputs[0], windows.factors[0]]
+                .map(|it| guards::digits(self.builder, it, has_abs(self.builder.ty(it))));
+            self.plan.balance =
+                Some(Balance { digits, together: windows.together, widest: windows.widest });
+            return;
+        }
+        let always = |value| Step { value, original: None, predicate: None };
+        let spare = windows.factors.first().map(|&factor| {
+            let (guard, bits) = guards::spare_bits(
+                self.builder,
+                &windows.factors,
+                windows.together,
+                windows.widest,
+            );
+            self.require(&always(factor), guard);
+            bits
+        });
+        let mut by_type = FxHashMap::default();
+        for &input in windows
+            .inputs
+            .iter()
+            .filter(|&&it| !self.subject.is_covered(it, &windows.inputs, self.plan.blocks))
+            .collect::<Vec<_>>()
+        {
+            let (ty, builder) = (self.builder.ty(input), &mut *self.builder);
+            let fixed = guards::window(ty, windows.widest.min(windows.together));
+            let guard = match spare {
+                Some(bits) => by_type
+                    .entry(ty)
+                    .or_insert_with(|| Window::new(builder, ty, bits))
+                    .guard(builder, input),
+                None if fixed.contains(self.subject.ranges.get(builder.function(), input)) => {
+                    continue;
+                }
+                None => guards::within(builder, input, fixed),
+            };
+            self.require(&always(input), guard);
+        }
+    }
+
     /// Makes sure of a value's size where the step runs, and returns its range there.
     fn confine(&mut self, step: &Step, value: Value, bits: u32) -> Range {
-        let (known, window) = (self.range(value), guards::window(self.builder.ty(value), bits));
+        let (known, mut window) = (self.range(value), guards::window(self.builder.ty(value), bits));
         if window.contains(known) {
             return known;
+        } else if known.low >= 0 {
+            window.low = 0;
         }
         let guard = guards::within(self.builder, value, window);
         self.require(step, guard);
         self.plan.cautious = true;
+        self.learn(step, value, window)
+    }
+
+    /// Notes a range that a guard shows wherever the step runs.
+    fn learn(&mut self, step: &Step, value: Value, range: Range) -> Range {
+        let range = range.within(self.range(value));
         if step.predicate.is_none() {
-            self.narrowed.insert(value, known.meet(window));
+            self.narrowed.insert(value, range);
         }
-        known.meet(window)
+        range
     }
 
     fn term(&mut self, step: &Step, amount: Value, bits: u32) -> Result<Range, Obstacle> {
@@ -223,9 +306,7 @@ impl Planner<'_> {
     fn guard(&mut self, step: &Step) {
         let function = self.builder.function();
         match *function.op(step.value) {
-            Op::Assume { .. } if self.flat.is_testable(function, step) => {
-                self.plan.pretested.push(step.value)
-            }
+            _ if self.subject.flat.is_testable(function, step) => {}
             Op::Check { condition, .. } | Op::Assume { condition } => {
                 self.condition(step, condition)
             }
@@ -234,15 +315,15 @@ impl Planner<'_> {
                 let exact =
                     Range::combine(op, self.range(a), self.range(b)).expect("it can overflow");
                 let range = match op {
-                    _ if whole.contains(exact) => exact,
+                    _ if whole.contains(exact) || self.given.settled.contains(&step.value) => whole,
                     BinaryOp::Mul => self.product(step, a, b),
                     _ => {
                         let guard = guards::no_carry(self.builder, op, a, b, step.value);
                         self.require(step, guard);
-                        exact.meet(whole)
+                        whole
                     }
                 };
-                self.narrowed.insert(step.value, range);
+                self.narrowed.insert(step.value, exact.within(range));
             }
             _ => {}
         }
@@ -250,23 +331,36 @@ impl Planner<'_> {
 
     fn condition(&mut self, step: &Step, condition: Value) {
         let function = self.builder.function();
+        let is_bounds_check = step.is_bounds_check(function, self.subject.sites);
+        let interval = interval(function, condition).filter(|it| it.1.low <= it.1.high);
         // Only a range that rests on no other guard may excuse a bounds check.
-        let guard = match interval(function, condition) {
-            Some((value, range)) if range.contains(self.ranges.get(function, value)) => return,
-            Some((value, range))
-                if u128::try_from(range.high - range.low + 1).is_ok_and(u128::is_power_of_two) =>
-            {
-                guards::within(self.builder, value, range)
+        let known = |it| {
+            if is_bounds_check { self.subject.ranges.get(function, it) } else { self.range(it) }
+        };
+        let guard = match interval {
+            Some((value, range)) if range.contains(known(value)) => return,
+            Some((value, range)) => {
+                let whole = Range::of(function.ty(value));
+                let negates = |it: &Step| match *function.op(it.value) {
+                    Op::Unary { op: op @ (UnaryOp::Neg | UnaryOp::Abs), a } if a == value => {
+                        Some(op)
+                    }
+                    _ => None,
+                };
+                let negation = self.subject.flat.steps.iter().find_map(negates);
+                self.learn(step, value, range);
+                match negation
+                    .filter(|_| whole.low < 0 && range == Range { low: whole.low + 1, ..whole })
+                {
+                    Some(op) => guards::negatable(self.builder, op, value),
+                    None => guards::between(self.builder, value, range),
+                }
             }
-            _ => self
+            None => self
                 .cheaper_guard(condition)
                 .unwrap_or_else(|| guards::holds(self.builder, condition)),
         };
         self.require(step, guard);
-        let is_bounds_check = match self.builder.function().op(step.value).site() {
-            Some(site) => crate::is_bounds_check(&self.sites[site]),
-            None => step.original.is_some(),
-        };
         if is_bounds_check {
             self.loads_from = self.loads_from.max(self.plan.stage_of[&step.value] + 1);
         }
@@ -287,14 +381,15 @@ impl Planner<'_> {
                 let (ty, floor, ceiling) =
                     (function.ty(a), function.as_constant(floor)?, function.as_constant(ceiling)?);
                 let is_symmetric = ty.float(ceiling) > 0.0 && ty.float(floor) <= -ty.float(ceiling);
-                (a == same && ty.is_float() && is_symmetric).then_some(())?;
+                (a == same && ty.is_float() && is_symmetric && self.strategy != Strategy::Exact)
+                    .then_some(())?;
                 guards::nearer_zero(self.builder, a, ceiling)
             }
             Op::Compare { comparison: comparison @ (Comparison::Lt | Comparison::Le), a, b } => {
                 let Op::Cast { a: index, .. } = *function.op(a) else { return None };
                 let is_narrow = function.ty(index).is_integer() && function.ty(index).bytes() < 8;
-                let is_length =
-                    function.ty(b) == Scalar::U64 && self.flat.course(b) == Course::Invariant;
+                let is_length = function.ty(b) == Scalar::U64
+                    && self.subject.flat.course(b) == Course::Invariant;
                 (is_narrow && is_length).then_some(())?;
                 guards::below(self.builder, comparison, index, b)
             }
@@ -304,36 +399,44 @@ impl Planner<'_> {
         Some(guard)
     }
 
+    /// Returns a range that holds the product where the guards do.
     fn product(&mut self, step: &Step, a: Value, b: Value) -> Range {
-        let ty = self.builder.ty(a);
-        let allowed = self.term_bits.get(&step.value).copied().unwrap_or(0);
-        let shared = guards::SHARED_BITS.into_iter().rfind(|&bits| bits <= allowed);
-        if ty.bits() <= 16 {
-            let guard = guards::widened(self.builder, a, b);
+        let (function, ty) = (self.builder.function(), self.builder.ty(a));
+        let (a, b) = if function.as_constant(b).is_some() { (b, a) } else { (a, b) };
+        let constant = function.as_constant(a).map(|bits| ty.number(bits));
+        // A sum hands its limit on to a product, which saves a guard.
+        let allowed = self.terms.values().filter(|it| it.0 == step.value).map(|it| it.1).min();
+        let shared = allowed.filter(|&bits| bits >= 2 * FEWEST_TERM_BITS);
+        if ty.bits() <= 16
+            || (self.strategy == Strategy::Exact && (ty.bits() == 32 || constant.is_some()))
+        {
+            let guard = match constant {
+                Some(factor) => guards::between(self.builder, b, guards::multiplicands(ty, factor)),
+                None => guards::product_fits(self.builder, a, b),
+            };
             self.require(step, guard);
             return Range::of(ty);
         }
         let bits = shared.unwrap_or(guards::product_bits(ty));
         let is_wide_invariant = |it| {
-            self.flat.course(it) == Course::Invariant
-                && self.range(it).magnitude() > 1 << (bits / 4)
-                && self.builder.function().as_constant(it).is_none()
+            self.subject.flat.course(it) == Course::Invariant && self.range(it).bits() > bits / 4
         };
-        if let Some((value, factor)) =
-            [(a, b), (b, a)].into_iter().find(|it| is_wide_invariant(it.1))
+        if constant.is_none()
+            && let Some((value, factor)) =
+                [(a, b), (b, a)].into_iter().find(|it| is_wide_invariant(it.1))
         {
-            let guard = guards::scaled(self.builder, value, factor, bits);
-            self.require(step, guard);
+            let (suffice, spare) = guards::spare_bits(self.builder, &[factor], bits, bits);
+            let inside = Window::new(self.builder, ty, spare).guard(self.builder, value);
+            self.require(step, suffice);
+            self.require(step, inside);
             self.plan.cautious = true;
             return Range { low: -(1 << bits), high: 1 << bits }.meet(Range::of(ty));
         }
         // A constant cannot give way, so it takes what it needs.
-        let is_constant = |it| self.builder.function().as_constant(it).is_some();
-        let (a, b) = if is_constant(b) { (b, a) } else { (a, b) };
         let (first, second) =
-            guards::factor_bits(self.range(a), self.range(b), bits, is_constant(a));
+            guards::factor_bits(self.range(a), self.range(b), bits, constant.is_some());
         let (a, b) = (self.confine(step, a, first), self.confine(step, b, second));
-        Range::combine(BinaryOp::Mul, a, b).expect("products have a range")
+        Range::combine(BinaryOp::Mul, a, b).expect("products have a range").within(Range::of(ty))
     }
 }
 

@@ -12,7 +12,7 @@ use plimsoll::engine::native::{self, NativeEngine};
 use plimsoll::ir::{Entry, Native, Passing, Scalar, TypeKind};
 use plimsoll::{Compiled, EngineKind, Instance, Options, Source, Target, Value};
 use plimsoll_codegen::ObjectOptions;
-use plimsoll_opt::{VectorUnit, vectorise};
+use plimsoll_opt::{Processor, VectorUnit, specialise};
 
 const KERNELS: &str = include_str!("kernels.plim");
 /// More than the longest block that stores, and no multiple of any.
@@ -101,8 +101,8 @@ fn kernels() -> impl Iterator<Item = &'static Entry> {
 #[test]
 fn every_engine_has_the_fault_and_the_memory_of_the_reference() {
     let (program, symbols) = (&COMPILED.program, COMPILED.symbols().unwrap());
-    let vectorised =
-        [VectorUnit::Sse2, VectorUnit::Avx512].map(|it| vectorise(program, Some(it)).0);
+    let [narrow, wide] = [VectorUnit::Sse2, VectorUnit::Avx512].map(Processor::with_vectors);
+    let vectorised = [narrow, wide, Processor::SMALLEST].map(|it| specialise(program, it).0);
     // The evaluator is slow, so it takes only some of the cases.
     let mut engines = vec![("the VM".to_owned(), 1, COMPILED.instantiate(EngineKind::Vm).unwrap())];
     for program in &vectorised {

@@ -27,9 +27,10 @@ pub fn compile(
     options: &ObjectOptions,
 ) -> Result<Object, ObjectError> {
     with_large_stack(|| {
-        let unit = crate::vectors::vector_unit(options.target).filter(|_| options.optimise);
-        let (program, _) = plimsoll_opt::vectorise(program, unit);
-        plimsoll_codegen::compile_object(&program, symbols, options, &prelude::program)
+        let processor = crate::vectors::processor(options.target);
+        let special = options.optimise.then(|| plimsoll_opt::specialise(program, processor).0);
+        let program = special.as_deref().unwrap_or(program);
+        plimsoll_codegen::compile_object(program, symbols, options, &prelude::program)
     })
 }
 
