@@ -7,9 +7,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use keleusma::vm::{Vm, VmState};
-use plimsoll::ir::Status;
 use plimsoll::ir::eval::NoNatives;
-use plimsoll::{EngineKind, Options, Source};
+use plimsoll::ir::{EntryId, Status};
+use plimsoll::{Compiled, EngineKind, Options, Source};
 use plimsoll_codegen::{ObjectOptions, Symbols, Target};
 use rustix::time::{ClockId, clock_gettime};
 
@@ -40,51 +40,20 @@ pub type Contestant<'a> = Box<dyn FnMut(&mut [u8], u32) -> Result<()> + 'a>;
 /// `folder` takes the objects and libraries.
 pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Result<Outcome> {
     let compiled = plimsoll::compile(Source::read(kernel.path("plim"))?, &Options::default())?;
-    let (program, interface) = (&compiled.program, compiled.interface());
-    let entry = interface.entry_named("run").context("there is no entry `run`")?;
-    let workload =
-        &Workload::new(interface, &interface.entries[entry].signature, kernel.magnitude)?;
-    let arguments =
-        |buffer: &mut [u8]| workload.arguments_at(buffer.as_mut_ptr().expose_provenance() as u64);
+    let workload = &workload(kernel, &compiled)?;
 
     let c_path = folder.join(format!("{}_c.o", kernel.name));
     compile_c(&kernel.path("c"), target, &[], &c_path)?;
     let c_code = Linked::new(&c_path, "run")?;
     let c: Contestant<'_> = Box::new(|buffer, times| {
         // SAFETY: the workload follows the signature that both versions of a kernel share.
-        unsafe { c_code.call(&arguments(buffer), times) };
+        unsafe { c_code.call(&arguments(workload, buffer), times) };
         Ok(())
     });
 
-    let symbols = Symbols::new(kernel.name, interface)?;
-    let object = plimsoll::engine::native::compile(program, &symbols, &ObjectOptions::new(target))?;
     let path = folder.join(format!("{}.o", kernel.name));
-    fs::write(&path, &object.elf)?;
-    let native_code = Linked::new(&path, symbols.entry(entry))?;
-    ensure!(program.layout.state_bytes == 0, "a kernel has no state");
-    let mut arena = Buffer::new(program.layout.instance_bytes() as usize);
-    let native: Contestant<'_> = Box::new(|buffer, times| {
-        let instance = arena.bytes().as_mut_ptr().expose_provenance() as u64;
-        // SAFETY: the workload follows the entry's signature, and the instance has its size.
-        let status =
-            unsafe { native_code.call(&[vec![instance], arguments(buffer)].concat(), times) };
-        ensure!(Status(status) == Status::OK, "native code faulted");
-        Ok(())
-    });
-
-    let mut instance = compiled.instantiate(EngineKind::Vm)?;
-    let vm: Contestant<'_> = Box::new(|buffer, times| {
-        // SAFETY: the VM is safe whatever it is given.
-        let engine = unsafe { instance.engine() };
-        let arguments = workload.arguments_at(engine.address(buffer));
-        for _ in 0..times {
-            ensure!(
-                engine.call(entry, &arguments, buffer, &mut NoNatives)? == Status::OK,
-                "the VM faulted"
-            );
-        }
-        Ok(())
-    });
+    let (native, vm) =
+        (native(kernel, &compiled, workload, target, &path)?, vm(&compiled, workload)?);
 
     let keleusma_arena = keleusma::Arena::with_capacity(KELEUSMA_ARENA_BYTES);
     let mut contestants = vec![("C", c), ("native code", native), ("the VM", vm)];
@@ -107,8 +76,59 @@ pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Resu
         keleusma: times.get(3).copied(),
         peers: entered.into_iter().map(|it| it.then(|| peer_times.next())?).collect(),
         c_packed: packed::count(&fs::read(c_path)?)?,
-        native_packed: packed::count(&object.elf)?,
+        native_packed: packed::count(&fs::read(path)?)?,
     })
+}
+
+fn entry(compiled: &Compiled) -> Result<EntryId> {
+    compiled.interface().entry_named("run").context("there is no entry `run`")
+}
+
+pub fn workload(kernel: &Kernel, compiled: &Compiled) -> Result<Workload> {
+    let interface = compiled.interface();
+    Workload::new(interface, &interface.entries[entry(compiled)?].signature, kernel.magnitude)
+}
+
+fn arguments(workload: &Workload, buffer: &mut [u8]) -> Vec<u64> {
+    workload.arguments_at(buffer.as_mut_ptr().expose_provenance() as u64)
+}
+
+/// Writes the object to `path`.
+pub fn native<'a>(
+    kernel: &Kernel,
+    compiled: &Compiled,
+    workload: &'a Workload,
+    target: Target,
+    path: &Path,
+) -> Result<Contestant<'a>> {
+    let (program, symbols) = (&compiled.program, Symbols::new(kernel.name, compiled.interface())?);
+    let object = plimsoll::engine::native::compile(program, &symbols, &ObjectOptions::new(target))?;
+    fs::write(path, &object.elf)?;
+    let code = Linked::new(path, symbols.entry(entry(compiled)?))?;
+    ensure!(program.layout.state_bytes == 0, "a kernel has no state");
+    let mut arena = Buffer::new(program.layout.instance_bytes() as usize);
+    Ok(Box::new(move |buffer, times| {
+        let instance = arena.bytes().as_mut_ptr().expose_provenance() as u64;
+        let arguments = [vec![instance], arguments(workload, buffer)].concat();
+        // SAFETY: the workload follows the entry's signature, and the instance has its size.
+        let status = unsafe { code.call(&arguments, times) };
+        ensure!(Status(status) == Status::OK, "native code faulted");
+        Ok(())
+    }))
+}
+
+pub fn vm<'a>(compiled: &'a Compiled, workload: &'a Workload) -> Result<Contestant<'a>> {
+    let (entry, mut instance) = (entry(compiled)?, compiled.instantiate(EngineKind::Vm)?);
+    Ok(Box::new(move |buffer, times| {
+        // SAFETY: the VM is safe whatever it is given.
+        let engine = unsafe { instance.engine() };
+        let arguments = workload.arguments_at(engine.address(buffer));
+        for _ in 0..times {
+            let status = engine.call(entry, &arguments, buffer, &mut NoNatives)?;
+            ensure!(status == Status::OK, "the VM faulted");
+        }
+        Ok(())
+    }))
 }
 
 fn keleusma<'a>(
@@ -161,7 +181,7 @@ fn thread_nanoseconds() -> f64 {
 }
 
 /// All use one buffer, and must leave it as the first does.
-fn agree(
+pub fn agree(
     contestants: &mut [(&str, Contestant<'_>)],
     workload: &Workload,
     buffer: &mut [u8],
@@ -171,7 +191,7 @@ fn agree(
         buffer.copy_from_slice(&workload.initial);
         run(buffer, 1)?;
         ensure!(*buffer != workload.initial[..], "{name} wrote no result");
-        ensure!(expected.get_or_insert_with(|| buffer.to_vec()) == buffer, "{name} and C disagree");
+        ensure!(expected.get_or_insert_with(|| buffer.to_vec()) == buffer, "{name} disagrees");
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Times each kernel on native code and on the VM, beside C and Keleusma, and prints a table.
 
 mod checks;
+mod compiler;
 mod contest;
 mod kernels;
 mod linked;
@@ -35,10 +36,14 @@ struct Arguments {
     /// Time the suite of checked kernels instead, beside peers that have checks.
     #[arg(long)]
     checks: bool,
+    /// Time the compiler instead, whose command is at this path. The names are then `scripts`,
+    /// `proofs`, `commands` or one of the commands' inputs.
+    #[arg(long)]
+    compiler: Option<PathBuf>,
 }
 
 fn main() -> Result<()> {
-    let Arguments { kernels: wanted, target, rounds, keep, checks } = Arguments::parse();
+    let Arguments { kernels: wanted, target, rounds, keep, checks, compiler } = Arguments::parse();
     ensure!(
         plimsoll::engine::native::runs_here(target) || (checks && target == Target::PICORV32),
         "this processor cannot run code for `{target}`"
@@ -49,6 +54,9 @@ fn main() -> Result<()> {
     let is_named = |name: &str| wanted.is_empty() || wanted.iter().any(|it| name.contains(it));
     if checks {
         return checks::report(is_named, target, rounds, folder);
+    }
+    if let Some(binary) = compiler {
+        return compiler::report(is_named, &binary, target, rounds, folder);
     }
     let is_wanted = |kernel: &&Kernel| is_named(kernel.name);
     ensure!(KERNELS.iter().any(|it| is_wanted(&it)), "no kernel has such a name");

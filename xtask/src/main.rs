@@ -35,6 +35,8 @@ enum Task {
     Bench(Forwarded),
     /// Time checked kernels beside C, Rust, wasmtime and LuaJIT; arguments go to the benchmark
     BenchChecks(Forwarded),
+    /// Time the compiler's commands and what its prover is worth; arguments go to the benchmark
+    BenchCompiler(Forwarded),
     /// Compare the engines on generated programs; arguments go to the generator
     Fuzz(Forwarded),
     /// Fuzz the loader and the VM, or another target, with coverage and AddressSanitizer
@@ -97,6 +99,12 @@ impl Task {
                     "-m pip install --quiet --upgrade --target target/python wasmtime==51.0.0";
                 run(command("python3").args(install.split(' ')))?;
                 run_optimised("plimsoll-bench", &[vec!["--checks".into()], args].concat())
+            }
+            Task::BenchCompiler(Forwarded { args }) => {
+                packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
+                run(cargo().args(["build", "--release"]))?;
+                let compiler = vec!["--compiler".into(), "target/release/plimsoll".into()];
+                run_optimised("plimsoll-bench", &[compiler, args].concat())
             }
             Task::Fuzz(Forwarded { args }) => {
                 packages::install(packages::TO_BUILD)?;

@@ -5,6 +5,8 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
+use smallvec::SmallVec;
+
 use crate::{Block, Function, Terminator};
 
 pub struct Cfg {
@@ -17,7 +19,7 @@ pub struct Cfg {
 #[derive(Clone, Default)]
 struct BlockFacts {
     position: u32,
-    predecessors: Vec<Block>,
+    predecessors: SmallVec<[Block; 4]>,
     dominator: Option<Block>,
     /// An ancestor in the dominator tree, chosen so that any other is a few such jumps away.
     shortcut: Option<Block>,
@@ -40,14 +42,14 @@ fn forward_successors(function: &Function, block: Block) -> impl DoubleEndedIter
 /// Reverse postorder, with a branch's first successor first.
 pub(crate) fn reverse_postorder(function: &Function) -> Vec<Block> {
     let mut order = Vec::with_capacity(function.blocks.len());
-    let mut seen = EntitySet::new();
-    let mut stack = vec![(Function::ENTRY, false)];
+    let mut seen = EntitySet::with_capacity(function.blocks.len());
+    let mut stack: SmallVec<[_; 16]> = smallvec::smallvec![(Function::ENTRY, false)];
     while let Some((block, finished)) = stack.pop() {
         if finished {
             order.push(block);
         } else if seen.insert(block) {
             stack.push((block, true));
-            stack.extend(forward_successors(function, block).map(|next| (next, false)));
+            forward_successors(function, block).for_each(|next| stack.push((next, false)));
         }
     }
     order.reverse();
@@ -56,7 +58,8 @@ pub(crate) fn reverse_postorder(function: &Function) -> Vec<Block> {
 
 impl Cfg {
     pub fn new(function: &Function) -> Self {
-        let facts = SecondaryMap::with_capacity(function.blocks.len());
+        let mut facts = SecondaryMap::new();
+        facts.resize(function.blocks.len());
         let mut cfg = Self { order: reverse_postorder(function), facts };
         cfg.number_blocks();
         for &block in &cfg.order {

@@ -11,6 +11,7 @@ impl Function {
     pub fn compact(&mut self) {
         let order = reverse_postorder(self);
         let mut new_block: SecondaryMap<Block, Option<Block>> = SecondaryMap::new();
+        new_block.resize(self.blocks.len());
         let mut blocks = PrimaryMap::with_capacity(order.len());
         for &block in &order {
             new_block[block] = Some(blocks.push(std::mem::take(&mut self.blocks[block])));
@@ -22,6 +23,7 @@ impl Function {
             old: std::mem::take(&mut self.values),
             floating: FxHashMap::default(),
         };
+        values.new_value.resize(values.old.len());
         for block in blocks.values_mut() {
             for value in block.parameters.iter_mut().chain(&mut block.body) {
                 *value = values.define(*value);

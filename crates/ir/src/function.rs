@@ -326,12 +326,14 @@ impl Op {
         visit_operands!(self, visit);
     }
 
+    #[inline]
     pub fn is_floating(&self) -> bool {
         use Op::*;
         matches!(self, Const(_) | FieldAddress(_) | ConstAddress(_) | Instance | InstanceBytes)
     }
 
     /// The site at which this instruction itself can fault, or that its obligation has.
+    #[inline]
     pub fn site(&self) -> Option<SiteId> {
         match self {
             Op::Binary { overflow: Overflow::Check(site), .. }
@@ -342,6 +344,7 @@ impl Op {
     }
 
     /// Whether the instruction must stay even if nothing uses its value.
+    #[inline]
     pub fn has_effect(&self) -> bool {
         use Op::*;
         let writes = matches!(self, Store { .. } | Copy { .. } | Fill { .. } | Keep { .. });
@@ -383,15 +386,18 @@ macro_rules! own_operand {
 }
 
 impl Terminator {
+    #[inline]
     pub fn edges(&self) -> impl DoubleEndedIterator<Item = &Edge> {
         edges!(self, iter)
     }
 
+    #[inline]
     pub fn edges_mut(&mut self) -> impl Iterator<Item = &mut Edge> {
         edges!(self, iter_mut)
     }
 
     /// The condition, the switched value, the loop's end or the returned value.
+    #[inline]
     pub fn own_operand(&self) -> Option<Value> {
         own_operand!(self).copied()
     }
@@ -410,6 +416,7 @@ impl Terminator {
         }
     }
 
+    #[inline]
     pub fn is_loop_header(&self) -> bool {
         matches!(self, Self::Loop { .. } | Self::Forever { .. })
     }
@@ -425,19 +432,23 @@ impl Function {
         Self { name: take(&mut self.name), values, blocks, scopes: take(&mut self.scopes), ..*self }
     }
 
+    #[inline]
     pub fn parameters(&self) -> &[Value] {
         &self.blocks[Self::ENTRY].parameters
     }
 
+    #[inline]
     pub fn op(&self, value: Value) -> &Op {
         &self.values[value].op
     }
 
     /// The type of an instruction that gives a value.
+    #[inline]
     pub fn ty(&self, value: Value) -> Scalar {
         self.values[value].ty.expect("an operand has a type")
     }
 
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         match self.op(value) {
             Op::Const(bits) => Some(*bits),
@@ -451,17 +462,24 @@ impl Function {
     }
 
     /// The parameters that an edge's arguments bind, which for a `Continue` leave out the index.
+    #[inline]
     pub fn bound_by(&self, edge: &Edge) -> &[Value] {
         let parameters = &self.blocks[edge.block].parameters;
         &parameters[parameters.len() - edge.arguments.len()..]
     }
 
     /// Every instruction, block by block.
+    #[inline]
     pub fn instructions(&self) -> impl Iterator<Item = Value> {
         self.blocks.values().flat_map(|block| block.body.iter().copied())
     }
 
+    pub fn allocates(&self) -> bool {
+        self.instructions().any(|value| matches!(self.op(value), Op::Alloc { .. }))
+    }
+
     /// The callee of each call, with repeats.
+    #[inline]
     pub fn callees(&self) -> impl Iterator<Item = FuncId> {
         self.instructions().filter_map(|value| match self.op(value) {
             Op::Call { callee, .. } => Some(*callee),

@@ -11,6 +11,9 @@ pub fn inline_calls<'a>(
     function: &mut Function,
     mut body_of: impl FnMut(&Function, FuncId, &[Value]) -> Option<&'a Function>,
 ) {
+    if function.callees().next().is_none() {
+        return;
+    }
     let blocks = function.blocks.keys();
     let mut builder = Builder::reopen(function);
     for block in blocks {

@@ -16,6 +16,10 @@ pub(crate) struct Packing {
 
 /// Packs the allocations that `wanted` selects, from offset 0.
 pub(crate) fn pack(function: &Function, wanted: impl Fn(Value) -> bool) -> Packing {
+    if !function.allocates() {
+        let calls = function.callees().map(|callee| (callee, 0)).collect();
+        return Packing { calls, ..Packing::default() };
+    }
     let cfg = Cfg::new(function);
     let lifetimes = Lifetimes::new(function, &cfg);
     let mut space = FreeSpace { top: 0, holes: BTreeMap::new() };

@@ -3,16 +3,25 @@
 use cranelift_entity::SecondaryMap;
 use plimsoll_ir::{Block, Comparison, Edge, Function, Op, Scalar, Terminator, Value};
 
-pub(crate) fn simplify_branches(function: &mut Function) {
+/// The function must be compact, and stays so. Says whether anything changed.
+pub(crate) fn simplify_branches(function: &mut Function) -> bool {
+    let mut has_decided = false;
     for block in function.blocks.keys() {
         if let Some(edge) = decided_edge(function, &function.blocks[block].terminator) {
             function.blocks[block].terminator = Terminator::Jump(edge.clone());
+            has_decided = true;
         }
     }
-    function.compact();
+    if has_decided {
+        function.compact();
+    }
+    let values = function.values.len();
     unwrap_single_passes(function);
-    merge_chains(function);
-    function.compact();
+    let has_straightened = merge_chains(function) || function.values.len() > values;
+    if has_straightened {
+        function.compact();
+    }
+    has_decided || has_straightened
 }
 
 fn decided_edge<'a>(function: &Function, terminator: &'a Terminator) -> Option<&'a Edge> {
@@ -50,8 +59,9 @@ fn unwrap_single_passes(function: &mut Function) {
     }
 }
 
-/// Joins each block to the one jump that leads to it.
-fn merge_chains(function: &mut Function) {
+/// Joins each block to the one jump that leads to it. Says whether there was any.
+fn merge_chains(function: &mut Function) -> bool {
+    let mut has_merged = false;
     let mut edges_in: SecondaryMap<Block, u32> = SecondaryMap::new();
     for edge in function.blocks.values().flat_map(|data| data.terminator.edges()) {
         edges_in[edge.block] += 1;
@@ -63,6 +73,7 @@ fn merge_chains(function: &mut Function) {
             && edges_in[edge.block] == 1
             && !function.blocks[edge.block].terminator.is_loop_header()
         {
+            has_merged = true;
             let edge = edge.clone();
             let next = std::mem::take(&mut function.blocks[edge.block]);
             for (parameter, argument) in next.parameters.into_iter().zip(edge.arguments) {
@@ -74,4 +85,5 @@ fn merge_chains(function: &mut Function) {
         }
     }
     function.map_operands(|operand| replaced[operand].unwrap_or(operand));
+    has_merged
 }

@@ -112,9 +112,15 @@ pub fn optimise_loops(module: &mut Module) -> Vec<(Location, SiteId)> {
 /// constants, and a shared address shows a repeated load.
 fn tidy(function: &mut Function, constants: &simplify::Constants, sites: &Sites) {
     promote(function);
-    simplify(function, constants, sites);
+    let has_changed_flow = simplify::simplify_once(function, constants, sites);
+    let loads = function.instructions().any(|it| matches!(function.op(it), Op::Load { .. }));
+    if !(has_changed_flow || loads || function.allocates()) {
+        return;
+    }
     reuse_loads(function);
-    promote(function);
+    if function.allocates() {
+        promote(function);
+    }
     simplify(function, constants, sites);
 }
 

@@ -15,6 +15,11 @@ use crate::{Sites, rules, with_builder};
 pub(crate) type Constants = PrimaryMap<ConstId, Constant>;
 
 pub fn simplify(function: &mut Function, constants: &Constants, sites: &Sites) {
+    simplify_once(function, constants, sites);
+}
+
+/// Says whether the control flow has changed, which may open more work.
+pub(crate) fn simplify_once(function: &mut Function, constants: &Constants, sites: &Sites) -> bool {
     let cfg = Cfg::new(function);
     let incoming = function.incoming_arguments();
     let mut pass = Simplifier {
@@ -33,7 +38,7 @@ pub fn simplify(function: &mut Function, constants: &Constants, sites: &Sites) {
     let replaced = pass.replaced;
     function.map_operands(|operand| replaced[operand].unwrap_or(operand));
     function.remove_dead_code();
-    crate::branches::simplify_branches(function);
+    crate::branches::simplify_branches(function)
 }
 
 struct Simplifier<'a> {

@@ -128,12 +128,9 @@ impl Compiled {
 }
 
 /// Runs `work` on a stack that is deep enough for any program that the parser accepts.
-pub fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
-        let result = thread.expect("the system can start a thread").join();
-        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+pub fn with_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    // A call inside another stays on its stack, so only one is ever reserved.
+    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
 }
 
 /// Compiles a program for its diagnostics and verdicts alone.

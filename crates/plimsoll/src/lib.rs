@@ -41,6 +41,6 @@ pub use native_build::{BuildError, NativeBuild, NativeOptions, timing_model};
 pub use plimsoll_codegen::Target;
 pub use plimsoll_ir as ir;
 pub use plimsoll_syntax::{Diagnostic, Severity, Sources};
-pub use source::{ReadError, Source};
+pub use source::{ReadError, Source, read_file};
 pub use value::Value;
 pub use verdicts::CheckReport;

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use cranelift_entity::EntityRef;
 use plimsoll_ir::{FaultKind, Location, Module};
 use plimsoll_prove::{Counts, Facts, Tier, Verdict};
+use plimsoll_sema::{MAX_DIAGNOSTICS, too_many_errors};
 use plimsoll_syntax::{Diagnostic, FileId, Position, Sources, Span};
 
 use crate::{Analysis, Options, witness};
@@ -95,9 +96,10 @@ pub(crate) fn report(module: &Module, facts: &Facts, options: &Options, analysis
     });
     let refused =
         analysis.checks.iter().filter(|it| it.kind == FaultKind::Overlap || options.deny_faults);
-    let mut errors: Vec<_> =
-        loops.chain(refused.filter_map(|check| refusal(sources, check))).collect();
+    let errors = loops.chain(refused.filter_map(|check| refusal(sources, check)));
+    let mut errors: Vec<_> = errors.take(MAX_DIAGNOSTICS + 1).collect();
     errors.sort_by_key(|error| error.span);
+    errors.iter_mut().skip(MAX_DIAGNOSTICS).for_each(|it| *it = too_many_errors(it.span));
     analysis.diagnostics.extend(errors);
 }
 

@@ -47,3 +47,6 @@ pub const ENTRY: &str = "E0506";
 pub const MODIFIER: &str = "E0507";
 pub const DATA: &str = "E0508";
 pub const TOO_MANY_ERRORS: &str = "E0509";
+
+/// Lowering has its other codes in its own list of refusals.
+pub const SLOW_CONSTANT: &str = "E0603";

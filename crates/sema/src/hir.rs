@@ -62,9 +62,29 @@ pub struct Program {
     pub ephemeral: bool,
     /// A hot swap may fill the private data.
     pub replaceable: bool,
+    pub computed: Computed,
+}
+
+/// The constants that types have needed, which are computed once and count against the limits.
+#[derive(Debug, Default)]
+pub struct Computed {
+    /// None holds a text, whose bytes mean something only in one module.
+    pub values: rustc_hash::FxHashMap<ConstId, Vec<u8>>,
+    pub bytes: u64,
+    pub steps: u64,
 }
 
 impl Program {
+    /// The constant whose value this function gives. Each is made together with its function.
+    pub fn constant_of(&self, function: FuncId) -> Option<ConstId> {
+        let found = self.constants.binary_search_values_by_key(&function, |it| it.function);
+        found.ok()
+    }
+
+    pub fn is_computed(&self, function: FuncId) -> bool {
+        self.constant_of(function).is_some_and(|it| self.computed.values.contains_key(&it))
+    }
+
     /// Whether a field must be checked as it is read.
     pub fn host_writes(&self, field: DataId) -> bool {
         self.data[field].shared || self.replaceable

@@ -17,6 +17,18 @@ pub use index::{Index, Mention, NameKind};
 pub use modules::{Loader, SourceFile};
 use plimsoll_syntax::{Diagnostic, FileId, Sources, Span};
 
+/// Past this many, more diagnostics help nobody and looking for remedies wastes time.
+pub const MAX_DIAGNOSTICS: usize = 200;
+
+/// The longest chain of types, or of constants, in which each is defined by the next.
+const MAX_DEFINITION_DEPTH: usize = 10_000;
+
+/// Stands in for the diagnostic at `span`, which is one too many.
+pub fn too_many_errors(span: Span) -> Diagnostic {
+    let message = format!("more than {MAX_DIAGNOSTICS} errors; the rest are not shown");
+    Diagnostic::error(codes::TOO_MANY_ERRORS, span, message)
+}
+
 /// Parses and checks `root` and all that it imports. There is a program unless some diagnostic is
 /// an error. Diagnostics come in source order.
 pub fn check(

@@ -44,12 +44,26 @@ pub struct Diagnostic {
     pub remedy: Option<String>,
 }
 
+/// Names and values come from the user, and may be of any length.
+const LONGEST_TEXT: usize = 1_000;
+
+/// Keeps both ends of a text that is too long, as they hold the compiler's own words.
+fn clipped(text: impl Into<String>) -> String {
+    let mut text = text.into();
+    if text.len() > LONGEST_TEXT {
+        let ends = [LONGEST_TEXT / 4, text.len() - LONGEST_TEXT / 4];
+        let [start, end] = ends.map(|at| text.floor_char_boundary(at));
+        text.replace_range(start..end, "…");
+    }
+    text
+}
+
 impl Diagnostic {
     pub fn error(code: &'static str, span: Span, message: impl Into<String>) -> Self {
         Diagnostic {
             severity: Severity::Error,
             code,
-            message: message.into(),
+            message: clipped(message),
             span,
             label: String::new(),
             related: Vec::new(),
@@ -64,25 +78,25 @@ impl Diagnostic {
 
     #[must_use]
     pub fn with_label(mut self, text: impl Into<String>) -> Self {
-        self.label = text.into();
+        self.label = clipped(text);
         self
     }
 
     #[must_use]
     pub fn with_related(mut self, span: Span, text: impl Into<String>) -> Self {
-        self.related.push(Label { span, text: text.into() });
+        self.related.push(Label { span, text: clipped(text) });
         self
     }
 
     #[must_use]
     pub fn with_note(mut self, text: impl Into<String>) -> Self {
-        self.notes.push(text.into());
+        self.notes.push(clipped(text));
         self
     }
 
     #[must_use]
     pub fn with_remedy(mut self, text: impl Into<String>) -> Self {
-        self.remedy = Some(text.into());
+        self.remedy = Some(clipped(text));
         self
     }
 

@@ -34,6 +34,9 @@ pub use source::{FileId, Position, Sources, Span};
 /// The longest file that is parsed.
 pub const MAX_SOURCE_BYTES: usize = 32 << 20;
 
+/// The most tokens in a program, with its imports. It bounds the memory of every later pass.
+pub const MAX_TOKENS: usize = 5_000_000;
+
 /// How deep expressions, loops, types and patterns may nest. An `else if` adds no depth.
 pub const MAX_NESTING: u32 = 2_048;
 

@@ -60,6 +60,9 @@ struct File {
 
 impl File {
     fn chars_before(&self, offset: usize) -> usize {
+        if self.chars_before_stretch.last() == Some(&self.text.len()) {
+            return offset;
+        }
         let stretch = offset / STRETCH;
         self.chars_before_stretch[stretch]
             + count_chars(&self.text.as_bytes()[stretch * STRETCH..offset])
@@ -133,8 +136,15 @@ impl Sources {
     /// The offset of a position, if the file has it. The place after a line's last character counts.
     pub fn offset(&self, file: FileId, position: Position) -> Option<u32> {
         let line = self.line(file, position.line)?;
-        let starts = self.snippet(line).char_indices().map(|(at, _)| line.start + at as u32);
-        starts.chain([line.end]).nth(position.column.checked_sub(1)? as usize)
+        let file = &self.files[file];
+        let wanted =
+            file.chars_before(line.start as usize) + position.column.checked_sub(1)? as usize;
+        let stretch = file.chars_before_stretch.partition_point(|&before| before <= wanted) - 1;
+        let start = file.text.ceil_char_boundary(stretch * STRETCH);
+        let starts = file.text[start..].char_indices().map(|(at, _)| start + at);
+        let offset =
+            starts.chain([file.text.len()]).nth(wanted - file.chars_before_stretch[stretch])?;
+        Some(offset as u32).filter(|&offset| offset <= line.end)
     }
 
     /// The span of a line, counted from 1, without its line ending.

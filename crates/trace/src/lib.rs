@@ -5,6 +5,7 @@
 mod board;
 mod emulated;
 pub mod firmware;
+pub mod keleusma;
 mod native;
 mod rtl;
 mod workshop;

@@ -6,10 +6,11 @@
 
 mod memory;
 
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::PrimaryMap;
 use plimsoll_runtime::Scalar;
 use plimsoll_runtime::host::{Memory, Natives, Status};
 use plimsoll_runtime::ops::{self, Comparison};
+use rustc_hash::FxHashMap;
 
 pub use self::memory::HOST_ADDRESS;
 use self::memory::{Objects, View};
@@ -53,6 +54,8 @@ pub enum Step {
 pub enum EvalError {
     #[error("the step limit ran out")]
     OutOfSteps,
+    #[error("the memory limit ran out")]
+    OutOfMemory,
     #[error("the ranges at {0} overlap")]
     Overlap(SiteId),
     /// The compiler is wrong, never the program.
@@ -89,13 +92,18 @@ pub struct Evaluator<'a> {
     module: &'a Module,
     /// Each instruction takes one step. A call fails when none are left.
     pub steps_left: u64,
+    /// An allocation takes from this the first time that it runs.
+    pub bytes_left: u64,
     /// Where there is one, each turn is added to it, with the function that takes it.
     pub trail: Option<Vec<(FuncId, Step)>>,
     objects: Objects<'a>,
     fields: PrimaryMap<FieldId, u64>,
-    constants: PrimaryMap<ConstId, u64>,
-    /// There is no recursion, so each function has one set of registers.
-    registers: SecondaryMap<FuncId, Vec<u64>>,
+    /// These and the registers are made on first use, so a short run in a large module is cheap.
+    constants: FxHashMap<ConstId, u64>,
+    /// There is no recursion, so each function has one set of registers. Those of the function that
+    /// ran last are kept apart.
+    registers: FxHashMap<FuncId, Vec<u64>>,
+    active: (Option<FuncId>, Vec<u64>),
     suspended: Vec<Frame>,
 }
 
@@ -103,12 +111,11 @@ impl<'a> Evaluator<'a> {
     /// The fields start at their initial values.
     pub fn new(module: &'a Module) -> Self {
         let mut objects = Objects::new();
-        let constants = module.constants.values().map(|it| objects.add(&it.bytes[..])).collect();
         let fields = module.interface.fields.values().map(|field| match field.initial {
             Some(constant) => objects.add(module.constants[constant].bytes.clone()),
             None => objects.add(vec![0; field.bytes as usize]),
         });
-        let (fields, registers) = (fields.collect(), SecondaryMap::new());
+        let (fields, (constants, registers, active)) = (fields.collect(), Default::default());
         Self {
             module,
             steps_left: u64::MAX,
@@ -117,6 +124,8 @@ impl<'a> Evaluator<'a> {
             fields,
             constants,
             registers,
+            active,
+            bytes_left: u64::MAX,
             suspended: Vec::new(),
         }
     }
@@ -155,11 +164,28 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn floating_value(&self, op: &Op) -> u64 {
+    fn activate(&mut self, id: FuncId) {
+        if self.active.0 == Some(id) {
+            return;
+        }
+        let registers = self.registers.remove(&id).unwrap_or_else(|| {
+            let values = self.module.functions[id].values.values();
+            values.map(|it| self.floating_value(&it.op)).collect()
+        });
+        if let (Some(last), registers) = std::mem::replace(&mut self.active, (Some(id), registers))
+        {
+            self.registers.insert(last, registers);
+        }
+    }
+
+    fn floating_value(&mut self, op: &Op) -> u64 {
         match *op {
             Op::Const(bits) => bits,
             Op::FieldAddress(field) => self.fields[field],
-            Op::ConstAddress(constant) => self.constants[constant],
+            Op::ConstAddress(constant) => {
+                let add = || self.objects.add(&self.module.constants[constant].bytes[..]);
+                *self.constants.entry(constant).or_insert_with(add)
+            }
             // No host pointer reaches the instance, so it may as well be empty and at null.
             _ => 0,
         }
@@ -216,30 +242,27 @@ impl<'a> Run<'_, 'a> {
 
     fn enter(&mut self, id: FuncId, arguments: &[u64]) {
         let function = &self.instance.module.functions[id];
-        if self.instance.registers[id].is_empty() {
-            let values = function.values.values();
-            self.instance.registers[id] =
-                values.map(|it| self.instance.floating_value(&it.op)).collect();
-        }
-        for (parameter, &argument) in function.parameters().iter().zip(arguments) {
-            self.instance.registers[id][parameter.as_u32() as usize] = argument;
+        self.instance.activate(id);
+        for (&parameter, &argument) in function.parameters().iter().zip(arguments) {
+            self.set(parameter, argument);
         }
         self.frames.push(Frame { function: id, block: Function::ENTRY, next: 0 });
     }
 
-    fn get(&self, function: FuncId, value: Value) -> u64 {
-        self.instance.registers[function][value.as_u32() as usize]
+    fn get(&self, value: Value) -> u64 {
+        self.instance.active.1[value.as_u32() as usize]
     }
 
-    fn set(&mut self, function: FuncId, value: Value, bits: u64) {
-        self.instance.registers[function][value.as_u32() as usize] = bits;
+    fn set(&mut self, value: Value, bits: u64) {
+        self.instance.active.1[value.as_u32() as usize] = bits;
     }
 
     /// Gives the call that the top frame has just made its result.
     fn deliver(&mut self, result: u64) {
         let frame = *self.frame();
         let body = &self.instance.module.functions[frame.function].blocks[frame.block].body;
-        self.set(frame.function, body[frame.next - 1], result);
+        self.instance.activate(frame.function);
+        self.set(body[frame.next - 1], result);
     }
 
     fn until_return(&mut self) -> Result<Option<u64>, Stop> {
@@ -247,6 +270,7 @@ impl<'a> Run<'_, 'a> {
             self.spend(1)?;
             let Frame { function: id, block: at, next } = *self.frame();
             self.frame().next += 1;
+            self.instance.activate(id);
             let function = &self.instance.module.functions[id];
             let block = &function.blocks[at];
             if let Some(&value) = block.body.get(next) {
@@ -257,23 +281,19 @@ impl<'a> Run<'_, 'a> {
                 Terminator::Jump(edge) | Terminator::Continue(edge) => edge,
                 Terminator::Forever { body } => body,
                 Terminator::Branch { condition, then, otherwise } => {
-                    if self.decide(id, at, self.get(id, *condition)) != 0 {
-                        then
-                    } else {
-                        otherwise
-                    }
+                    if self.decide(id, at, self.get(*condition)) != 0 { then } else { otherwise }
                 }
                 Terminator::Switch { value, cases, default } => {
-                    let key = self.decide(id, at, self.get(id, *value));
+                    let key = self.decide(id, at, self.get(*value));
                     cases.iter().find(|case| case.0 == key).map_or(default, |case| &case.1)
                 }
                 Terminator::Loop { end, body, exit, .. } => {
-                    let (index, ty) = (self.get(id, block.parameters[0]), function.ty(*end));
-                    let goes_on = ops::compare(Comparison::Lt, ty, index, self.get(id, *end));
+                    let (index, ty) = (self.get(block.parameters[0]), function.ty(*end));
+                    let goes_on = ops::compare(Comparison::Lt, ty, index, self.get(*end));
                     if self.decide(id, at, goes_on.into()) != 0 { body } else { exit }
                 }
                 Terminator::Return(value) => {
-                    let result = value.map(|value| self.get(id, value));
+                    let result = value.map(|value| self.get(value));
                     self.note(id, Step::Return);
                     self.frames.pop();
                     if self.frames.is_empty() {
@@ -299,19 +319,19 @@ impl<'a> Run<'_, 'a> {
         back: bool,
     ) -> Result<(), Stop> {
         let mut arguments = std::mem::take(&mut self.scratch);
-        arguments.extend(edge.arguments.iter().map(|&argument| self.get(id, argument)));
+        arguments.extend(edge.arguments.iter().map(|&argument| self.get(argument)));
         for (&parameter, argument) in function.bound_by(edge).iter().zip(arguments.drain(..)) {
-            self.set(id, parameter, argument);
+            self.set(parameter, argument);
         }
         self.scratch = arguments;
         *self.frame() = Frame { function: id, block: edge.block, next: 0 };
 
         let target = &function.blocks[edge.block];
         if let Terminator::Loop { end, max_passes, .. } = target.terminator {
-            let (ty, index) = (function.ty(end), self.get(id, target.parameters[0]));
-            let passes = ty.number(self.get(id, end)) - ty.number(index);
+            let (ty, index) = (function.ty(end), self.get(target.parameters[0]));
+            let passes = ty.number(self.get(end)) - ty.number(index);
             if back {
-                self.set(id, target.parameters[0], ty.wrap(index.wrapping_add(1)));
+                self.set(target.parameters[0], ty.wrap(index.wrapping_add(1)));
             } else if max_passes.is_some_and(|most| passes > most.into()) {
                 return Err(Stop::Broken("the loop's range is longer than its bound"));
             }
@@ -321,7 +341,7 @@ impl<'a> Run<'_, 'a> {
 
     fn execute(&mut self, id: FuncId, function: &Function, value: Value) -> Result<(), Stop> {
         const OUTSIDE: Stop = Stop::Broken("an access outside its object");
-        let (node, get) = (&function.values[value], |value| self.get(id, value));
+        let (node, get) = (&function.values[value], |value| self.get(value));
         let result = match node.op {
             Op::Alloc { bytes, .. } => {
                 let earlier = get(value);
@@ -331,7 +351,12 @@ impl<'a> Run<'_, 'a> {
                         memory.fill(UNWRITTEN);
                         earlier
                     }
-                    None => self.instance.objects.add(vec![UNWRITTEN; bytes as usize]),
+                    None => {
+                        let left = self.instance.bytes_left.checked_sub(bytes.into());
+                        self.instance.bytes_left =
+                            left.ok_or(Stop::Error(EvalError::OutOfMemory))?;
+                        self.instance.objects.add(vec![UNWRITTEN; bytes as usize])
+                    }
                 }
             }
             Op::Offset { base, bytes } => get(base).wrapping_add(bytes.into()),
@@ -427,7 +452,7 @@ impl<'a> Run<'_, 'a> {
                 None => return Err(Stop::Broken("a result that does not fit, or a zero divisor")),
             },
         };
-        self.set(id, value, result);
+        self.set(value, result);
         Ok(())
     }
 }

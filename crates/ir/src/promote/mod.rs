@@ -15,7 +15,7 @@ use crate::{Block, Builder, Cfg, Function, Op, Value};
 /// Promotes all that can be, and removes dead code.
 pub fn promote(function: &mut Function) {
     // Promoting a variable that holds a pointer can free the allocation that it points to.
-    while promote_once(function) {}
+    while function.allocates() && promote_once(function) {}
     function.remove_dead_code();
 }
 
@@ -45,8 +45,12 @@ fn promote_once(function: &mut Function) -> bool {
         marks.push(renamer.undo.len());
         renamer.rewrite(block, &merges);
     }
-    *function = renamer.builder.finish();
-    cells.cells.values().any(|cell| cell.ty == Scalar::Ptr)
+    *function = renamer.builder.function_mut().take();
+    let had_pointer = cells.cells.values().any(|cell| cell.ty == Scalar::Ptr);
+    if had_pointer {
+        function.compact();
+    }
+    had_pointer
 }
 
 /// The pointer and the size of the memory that an instruction writes.

@@ -17,6 +17,7 @@ pub(super) fn replace_choices(function: &mut Function) {
         if replaced.count() == 0 {
             break;
         }
+        function.compact();
         simplify_branches(function);
     }
 }

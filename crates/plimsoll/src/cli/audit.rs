@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use plimsoll::bounds::{Baseline, Change, Details, Report};
-use plimsoll::{AuditOptions, ReadError, Source, Target};
+use plimsoll::{AuditOptions, Source, Target};
 
 use super::failure::{Failure, print, say};
 use super::figures::FigureOptions;
@@ -33,7 +33,7 @@ pub struct Audit {
 
 impl Audit {
     pub fn execute(self) -> Result<(), Failure> {
-        let elf = std::fs::read(&self.elf).map_err(ReadError::of(&self.elf))?;
+        let elf = plimsoll::read_file(&self.elf)?;
         let options = self.figures.audit_options(self.entry, self.target)?;
         let options = AuditOptions { all_functions: self.all, ..options };
         let baseline = self.compare.as_deref().map(read_baseline).transpose()?;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use indicatif::{ProgressBar, ProgressFinish};
 use plimsoll::explain::Explanation;
-use plimsoll::{AuditOptions, Compiled, NativeOptions, Options, ReadError, Source, Target};
+use plimsoll::{AuditOptions, Compiled, NativeOptions, Options, Source, Target};
 
 use super::failure::{Failure, compile, print, require_entry, say};
 use super::figures::FigureOptions;
@@ -50,7 +50,7 @@ pub struct Explain {
 
 impl Explain {
     pub fn execute(self) -> Result<(), Failure> {
-        let bytes = std::fs::read(&self.file).map_err(ReadError::of(&self.file))?;
+        let bytes = plimsoll::read_file(&self.file)?;
         if let Some(page) = &self.html
             && std::fs::canonicalize(page).ok() == std::fs::canonicalize(&self.file).ok()
         {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use plimsoll::engine::Bytecode;
 use plimsoll::ir::{Entry, EntryId, EntryKind, Interface};
-use plimsoll::{Builtins, CallError, EngineKind, Instance, Options, ReadError, Source, Value};
+use plimsoll::{Builtins, CallError, EngineKind, Instance, Options, Source, Value};
 
 use super::failure::{Failure, compile};
 use super::inputs::Inputs;
@@ -54,7 +54,7 @@ enum EngineName {
 
 impl Run {
     pub fn execute(self) -> Result<(), Failure> {
-        let bytes = std::fs::read(&self.file).map_err(ReadError::of(&self.file))?;
+        let bytes = plimsoll::read_file(&self.file)?;
         if Bytecode::is_bytecode(&bytes) {
             if self.engine == Some(EngineName::Native) {
                 return Err(Failure::usage(

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::ops::Deref;
+use std::sync::OnceLock;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use plimsoll_ir::eval::NoNatives;
@@ -52,6 +53,8 @@ pub struct Bytecode {
     file: Verified,
     metadata: Metadata,
     init: EntryId,
+    /// One analysis gives those of all the entries.
+    bounds: OnceLock<Vec<Bound>>,
 }
 
 /// Runs one of the verifier's analyses, with more notes each time that they run out.
@@ -125,7 +128,7 @@ impl Bytecode {
             metadata.filter(|it| it.describes(sections)).ok_or(BytecodeError::Metadata)?;
         let init = metadata.interface.entries.iter().find(|(_, it)| it.kind == EntryKind::Init);
         let (init, _) = init.ok_or(BytecodeError::Metadata)?;
-        Ok(Self { file, metadata, init })
+        Ok(Self { file, metadata, init, bounds: OnceLock::new() })
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -196,8 +199,14 @@ impl Bytecode {
 
     /// The entry's cost and slots, as the verifier derives them from the bytes.
     pub fn bounds(&self, entry: EntryId) -> Bound {
-        let bound = with_notes(|notes| Ok(self.module().bounds(notes)?.entry(entry.as_u32())));
-        bound.ok().flatten().expect("verification bounded each entry of the interface")
+        let all = self.bounds.get_or_init(|| {
+            let all = with_notes(|notes| {
+                let bounds = self.module().bounds(notes)?;
+                Ok(self.interface().entries.keys().map(|it| bounds.entry(it.as_u32())).collect())
+            });
+            all.ok().flatten().expect("verification bounded each entry of the interface")
+        });
+        all[entry.as_u32() as usize]
     }
 
     /// The most calls of a native in one call of an entry.

@@ -73,9 +73,78 @@ fn many_limbs() {
 fn live_references() {
     let borrows = each(3000, |n| format!("let mut v{n} = x; let r{n} = &mut v{n};\n"));
     let uses = each(3000, |n| format!("if x > {n} {{ *r{n} += 1; }}\n"));
-    let source = Source::new("large.plim", format!("fn main(x: Word) {{ {borrows} {uses} }}"));
-    let diagnostics = plimsoll::analyse(source, &Options::default()).diagnostics;
-    assert_eq!(diagnostics.iter().map(|it| it.code).collect::<Vec<_>>(), ["E0611"]);
+    refused(format!("fn main(x: Word) {{ {borrows} {uses} }}"), "E0611");
+}
+
+/// The program has one error, with this code and a short message.
+fn refused(text: String, code: &str) {
+    let analysis = plimsoll::analyse(Source::new("large.plim", text), &Options::default());
+    assert_eq!(analysis.diagnostics.iter().map(|it| it.code).collect::<Vec<_>>(), [code]);
+    assert!(analysis.to_string().len() < 2_000, "{analysis}");
+}
+
+fn too_much_source() {
+    refused(format!("const T = [{}];", "1,".repeat(plimsoll_syntax::MAX_TOKENS / 2)), "E0110");
+    refused(format!("fn main() -> Word {{ {} }}", "n".repeat(100_000)), "E0201");
+}
+
+fn too_many_constant_bytes() {
+    let array = |n| format!("const A{n}: [u8; 200_000_000] = [1; 200_000_000];\n");
+    refused(each(40, array), "E0612");
+    refused(
+        "enum E { A = 1 } private data d { all: [E; 20_000_000], more: [E; 20_000_000] }".into(),
+        "E0612",
+    );
+    refused("fn f() { let none: Option<[u8; 200_000_000]> = Option::None; }".into(), "E0612");
+    let locals = each(3, |n| format!("let mut a{n}: [u8; 200_000_000] = [1; 200_000_000];"));
+    refused(format!("fn f() -> u8 {{ {locals} a0[a1[a2[0]]] }} const K: u8 = f();"), "E0612");
+}
+
+/// A constant that fills a megabyte so many times, at 31,250 steps each.
+fn filling(name: &str, times: usize) -> String {
+    format!(
+        "fn fill_{name}() -> Word {{
+            let mut big: [u8; 1000000] = [0; 1000000];
+            for _ in 0..{times} {{ big = [1; 1000000]; }}
+            big[0] as Word
+        }}
+        const {name}: Word = fill_{name}();"
+    )
+}
+
+fn constants_share_their_steps() {
+    refused(each(20, |n| filling(&format!("K{n}"), 2_000)), "E0603");
+    // Each length needs the slow constant, which fits the limit only if it is computed once.
+    let lengths = each(50, |n| format!("const N{n} = SLOW + {n}; fn f{n}(a: [u8; N{n}]) {{}}"));
+    let main = "fn main(x: Word) -> Word { x + N49 + SLOW }";
+    check(format!("{} {lengths} {main}", filling("SLOW", 3_500)), 1, 52, 100);
+}
+
+fn long_chains_of_definitions() {
+    refused(each(10_100, |n| format!("const C{n} = C{};", n + 1)) + "const C10100 = 1;", "E0312");
+    let types = each(10_100, |n| format!("struct T{n} {{ a: T{} }}", n + 1));
+    refused(types + "struct T10100 { a: u8 }", "E0312");
+}
+
+fn doubling_generics() {
+    let types =
+        each(40, |n| format!("struct Q{}<T> {{ a: Q{n}<(T, u8)>, b: Q{n}<[T; 1]> }}", n + 1));
+    refused(format!("struct Q0<T> {{ a: T }} {types} fn f(x: Q40<()>) {{}}"), "E0316");
+    let callers = each(13, |n| {
+        format!("fn f{}<const K>() -> Word {{ f{n}::<2 * K>() + f{n}::<2 * K + 1>() }}", n + 1)
+    });
+    let long = format!("fn f0<const K>() -> Word {{ {} K }}", " ".repeat(10_000));
+    refused(format!("{long} {callers} fn main() -> Word {{ f13::<1>() }}"), "E0316");
+}
+
+fn many_open_checks() {
+    let text = format!(
+        "fn main(mut x: i64, y: i64) -> i64 {{ {} x }}",
+        "x = (x bxor y) + y; ".repeat(1_000)
+    );
+    let options = Options { deny_faults: true, ..Options::default() };
+    let analysis = plimsoll::analyse(Source::new("large.plim", text), &options);
+    assert_eq!((analysis.checks.len(), analysis.diagnostics.len()), (1_000, 201));
 }
 
 pub fn trials() -> Vec<Trial> {
@@ -86,5 +155,11 @@ pub fn trials() -> Vec<Trial> {
         crate::trial("scale: megabytes of data", large_data),
         crate::trial("scale: many limbs", many_limbs),
         crate::trial("scale: thousands of live references are refused", live_references),
+        crate::trial("scale: too much source is refused", too_much_source),
+        crate::trial("scale: too many bytes of constants are refused", too_many_constant_bytes),
+        crate::trial("scale: constants share their steps", constants_share_their_steps),
+        crate::trial("scale: long chains of definitions are refused", long_chains_of_definitions),
+        crate::trial("scale: generics that double are refused", doubling_generics),
+        crate::trial("scale: only so many open checks are errors", many_open_checks),
     ]
 }

@@ -218,6 +218,9 @@ impl Lanes {
     }
 }
 
+/// Of a longer stretch of a table, only the least and the greatest number are found.
+const MOST_JOINED_ELEMENTS: i128 = 1 << 12;
+
 /// The ranges of what the module's constants hold.
 pub struct Tables<'m> {
     constants: &'m PrimaryMap<ConstId, Constant>,
@@ -247,7 +250,15 @@ impl<'m> Tables<'m> {
                 return Range::of(ty);
             }
             self.allowance -= starts.count();
-            starts.members().map(element).fold(element(starts.lo), Range::join)
+            if ty.is_float() || starts.count() <= MOST_JOINED_ELEMENTS {
+                return starts.members().map(element).fold(element(starts.lo), Range::join);
+            }
+            let offsets =
+                (starts.lo as usize..=starts.hi as usize).step_by(starts.stride() as usize);
+            let numbers = offsets.map(|start| ty.number(ty.read(&bytes[start..])));
+            let (lo, hi) =
+                numbers.fold((i128::MAX, i128::MIN), |(lo, hi), it| (it.min(lo), it.max(hi)));
+            Range::new(lo, hi)
         })
     }
 }

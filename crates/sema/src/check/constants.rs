@@ -230,7 +230,7 @@ impl<'a> Checker<'a> {
         if let hir::ExprKind::Literal(hir::Literal::Int(value)) = body.exprs[*root].kind {
             return Some(value);
         }
-        let outcome = lower::constant_integer(&self.program, self.sources, function);
+        let outcome = lower::constant_integer(&mut self.program, self.sources, function);
         outcome.map_err(|errors| errors.into_iter().for_each(|error| self.report(error))).ok()
     }
 }

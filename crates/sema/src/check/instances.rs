@@ -16,11 +16,13 @@ use super::body::{Draft, Patience};
 use super::items::{DefId, ImplId, TraitId};
 use super::labels::Annotation;
 use super::paths::Env;
-use super::ty::{Class, Ty};
-use crate::codes;
+use super::ty::{Class, Head, Ty};
 use crate::hir::{self, Category, ExprId, FuncId, TypeId};
+use crate::{MAX_DEFINITION_DEPTH, codes};
 
 const MOST_GENERIC_INSTANCES: usize = 20_000;
+/// The most source text of generic functions, each counted once for each instance.
+const MOST_GENERIC_BYTES: usize = 8 << 20;
 /// How often one function may occur in a chain of instances that each ask for the next.
 const DEEPEST_SELF_INSTANTIATION: usize = 32;
 
@@ -33,6 +35,23 @@ pub struct Instances<'a> {
     by_arguments: FxHashMap<(DefId, Vec<Ty>), FuncId>,
     instantiated: SecondaryMap<DefId, bool>,
     generic_count: usize,
+    generic_bytes: usize,
+    /// How many calls of `complete` are under way.
+    depth: usize,
+    has_long_chain: bool,
+    /// What each impl is for, once that has been asked.
+    impl_heads: SecondaryMap<ImplId, Option<Head>>,
+}
+
+impl Instances<'_> {
+    /// The limit on generic functions that has been passed, in words.
+    fn excess(&self) -> Option<String> {
+        if self.generic_count > MOST_GENERIC_INSTANCES {
+            return Some(format!("{MOST_GENERIC_INSTANCES} instances"));
+        }
+        let is_too_long = self.generic_bytes > MOST_GENERIC_BYTES;
+        is_too_long.then(|| format!("{} MiB of instances", MOST_GENERIC_BYTES >> 20))
+    }
 }
 
 #[derive(Clone)]
@@ -97,10 +116,17 @@ impl<'a> Checker<'a> {
 
     /// The arguments that would make an impl apply to `ty`, if it can.
     pub(super) fn fit_impl(&mut self, id: ImplId, ty: Ty) -> Option<(Vec<Ty>, Ty)> {
+        if let (Some(Head::Adt(own)), Head::Adt(wanted)) =
+            (self.instances.impl_heads[id], self.types.head(ty))
+            && own != wanted
+        {
+            return None;
+        }
         let generics = &self.items.impls[id].1.generics;
         let args: Vec<Ty> = generics.iter().map(|_| self.types.fresh(Class::Any)).collect();
         let known = self.equations.len();
         let (_, self_type) = self.impl_env(id, &args);
+        self.instances.impl_heads[id] = Some(self.types.head(self_type));
         let fits = self.types.could_unify(self_type, ty);
         if !fits {
             self.equations.truncate(known);
@@ -187,6 +213,8 @@ impl<'a> Checker<'a> {
             return None;
         }
         self.instances.generic_count += 1;
+        let heads = self.items.defs[def].heads.iter();
+        self.instances.generic_bytes += heads.map(|head| head.span.range().len()).sum::<usize>();
         let all = &self.instances.all;
         let chain = std::iter::successors(self.instances.current, |&id| Some(all[id].origin?.0));
         let repeats =
@@ -195,8 +223,8 @@ impl<'a> Checker<'a> {
         let error = if repeats.count() >= DEEPEST_SELF_INSTANTIATION {
             let message = format!("`{name}` calls itself, each time with other generic arguments");
             Diagnostic::error(codes::RECURSION, site, message).with_remedy("use a `for` loop")
-        } else if self.instances.generic_count > MOST_GENERIC_INSTANCES {
-            let message = format!("generic functions have over {MOST_GENERIC_INSTANCES} instances");
+        } else if let Some(excess) = self.instances.excess() {
+            let message = format!("generic functions have over {excess}");
             Diagnostic::error(codes::TOO_MANY_INSTANCES, site, message)
                 .with_remedy("pass sizes at run time, with a slice in place of an array")
         } else {
@@ -319,15 +347,12 @@ impl<'a> Checker<'a> {
     }
 
     fn implements(&mut self, ty: Ty, wanted: TraitId) -> bool {
-        self.items.impls.clone().into_iter().any(|(id, (module, syntax))| {
-            let path = syntax.trait_path.as_ref();
-            if path.and_then(|path| self.find_trait(module, path)) != Some(wanted) {
-                return false;
-            }
-            let known = self.equations.len();
+        self.items.impls.keys().any(|id| {
+            let ((module, syntax), known) = (self.items.impls[id], self.equations.len());
+            let Some(path) = &syntax.trait_path else { return false };
             let fits = self.fit_impl(id, ty).is_some();
             self.equations.truncate(known);
-            fits
+            fits && self.find_trait(module, path) == Some(wanted)
         })
     }
 
@@ -353,6 +378,12 @@ impl<'a> Checker<'a> {
     /// Finishes the given functions and all that they reach. Returns false if that includes one
     /// whose own checking asked for this.
     pub(super) fn complete(&mut self, roots: Vec<FuncId>) -> bool {
+        if self.instances.depth > MAX_DEFINITION_DEPTH {
+            roots.iter().for_each(|&root| self.instances.all[root].broken = true);
+            self.refuse_long_chain("constants", self.program.functions[roots[0]].span);
+            return true;
+        }
+        self.instances.depth += 1;
         let outer = (self.instances.current.take(), mem::take(&mut self.equations));
         let mut group =
             Group { seen: roots.iter().copied().collect(), members: roots, circular: false };
@@ -387,7 +418,15 @@ impl<'a> Checker<'a> {
             }
         }
         (self.instances.current, self.equations) = outer;
+        self.instances.depth -= 1;
         !group.circular
+    }
+
+    pub(super) fn refuse_long_chain(&mut self, what: &str, span: Span) {
+        let message = format!("over {MAX_DEFINITION_DEPTH} {what} are each defined by the next");
+        if !mem::replace(&mut self.instances.has_long_chain, true) {
+            self.error_with_remedy(codes::SIZE, span, message, "shorten the chain");
+        }
     }
 
     /// Takes one function as far as `patience` allows. Returns whether anything was settled.
@@ -405,9 +444,11 @@ impl<'a> Checker<'a> {
                 (State::Open(draft), progress)
             }
         };
-        let instance = &mut self.instances.all[id];
-        instance.state = state;
-        let callees = instance.callees.iter().map(|&(callee, _)| callee);
+        self.instances.all[id].state = state;
+        let all = &self.instances.all;
+        // All that a finished function reaches is finished too.
+        let callees = all[id].callees.iter().map(|&(callee, _)| callee);
+        let callees = callees.filter(|&callee| !matches!(all[callee].state, State::Finished));
         group.members.extend(callees.filter(|&callee| group.seen.insert(callee)));
         progress
     }

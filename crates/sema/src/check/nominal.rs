@@ -12,13 +12,17 @@ use super::Checker;
 use super::items::{Adt, AdtId, AdtKind, TypeItem};
 use super::paths::{Env, Lookup};
 use super::ty::{Head, Ty};
-use crate::codes;
 use crate::hir::{self, FuncId, Type, TypeId};
 use crate::suggest::list;
+use crate::{MAX_DEFINITION_DEPTH, codes};
+
+const MOST_GENERIC_TYPES: usize = 50_000;
 
 #[derive(Default)]
 pub struct Cache {
-    /// Types that contain themselves. Their fields are unknown.
+    /// The instances of generic types whose parts have been asked for.
+    expanded: FxHashSet<Ty>,
+    /// Types that contain themselves, or nest too deeply. Their fields are unknown.
     recursive: FxHashSet<AdtId>,
     discriminants: FxHashMap<AdtId, Rc<[i64]>>,
     predicates: FxHashMap<AdtId, Option<FuncId>>,
@@ -56,6 +60,16 @@ impl<'a> Checker<'a> {
         let variants = adt.variants.iter().enumerate();
         let fields =
             variants.flat_map(|(v, variant)| (0..variant.fields.len()).map(move |f| (v, f)));
+        let is_new = !adt.generics.is_empty() && self.nominal.expanded.insert(ty);
+        let count = self.nominal.expanded.len();
+        if is_new && count == MOST_GENERIC_TYPES + 1 {
+            let message = format!("generic types have over {MOST_GENERIC_TYPES} instances");
+            let remedy = "let each generic type pass the same arguments to all its fields";
+            self.error_with_remedy(codes::TOO_MANY_INSTANCES, adt.name.span, message, remedy);
+        }
+        if count > MOST_GENERIC_TYPES {
+            return fields.map(|_| Ty::UNKNOWN).collect();
+        }
         fields.map(|(variant, field)| self.field_type(ty, variant, field)).collect()
     }
 
@@ -100,8 +114,19 @@ impl<'a> Checker<'a> {
                 }
             }
         }
+        let mut depths = FxHashMap::<AdtId, usize>::default();
+        // Parts come first.
         for mut cycle in kosaraju_scc(&graph) {
             if cycle.len() == 1 && !graph.contains_edge(cycle[0], cycle[0]) {
+                let parts = graph.neighbors(cycle[0]).filter_map(|part| depths.get(&part));
+                let depth = parts.max().map_or(1, |deepest| deepest + 1);
+                depths.insert(cycle[0], depth);
+                if depth == MAX_DEFINITION_DEPTH + 1 {
+                    self.refuse_long_chain("types", self.items.adts[cycle[0]].name.span);
+                }
+                if depth > MAX_DEFINITION_DEPTH {
+                    self.nominal.recursive.insert(cycle[0]);
+                }
                 continue;
             }
             cycle.sort();

@@ -289,7 +289,11 @@ impl Checker<'_> {
         let test =
             Function { name, span, category: Category::Fn, params: Vec::new(), result, body, root };
         let test = self.program.functions.push(test);
-        matches!(lower::constant_integer(&self.program, self.sources, test), Ok(0))
+        let outcome = lower::constant_integer(&mut self.program, self.sources, test);
+        // A fault is left to run time, but steps that run out are gone for every constant.
+        let errors = outcome.clone().err().into_iter().flatten();
+        errors.filter(|it| it.code == codes::SLOW_CONSTANT).for_each(|it| self.report(it));
+        outcome == Ok(0)
     }
 }
 

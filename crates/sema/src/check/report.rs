@@ -8,9 +8,8 @@ use super::ty::{Class, Head, Ty};
 use super::written::primitive_name;
 use crate::codes;
 use crate::suggest::nearest;
+use crate::{MAX_DIAGNOSTICS, too_many_errors};
 
-/// Past this many, more diagnostics help nobody and looking for remedies wastes time.
-const MOST_DIAGNOSTICS: usize = 200;
 /// A type's name is cut off after about this many bytes.
 const LONGEST_TYPE_NAME: usize = 160;
 
@@ -18,6 +17,8 @@ const LONGEST_TYPE_NAME: usize = 160;
 pub struct Reports {
     diagnostics: Vec<Diagnostic>,
     seen: FxHashSet<(&'static str, Span)>,
+    /// Each `fn` that has been told to be a `yield` function.
+    miscategorised: FxHashSet<Option<crate::hir::FuncId>>,
 }
 
 impl Reports {
@@ -30,7 +31,7 @@ impl Reports {
     }
 
     fn is_full(&self) -> bool {
-        self.diagnostics.len() > MOST_DIAGNOSTICS
+        self.diagnostics.len() > MAX_DIAGNOSTICS
     }
 }
 
@@ -49,11 +50,17 @@ impl Checker<'_> {
         if reports.is_full() || !reports.seen.insert((diagnostic.code, diagnostic.span)) {
             return;
         }
-        if reports.diagnostics.len() == MOST_DIAGNOSTICS {
-            let message = format!("more than {MOST_DIAGNOSTICS} errors; the rest are not shown");
-            diagnostic = Diagnostic::error(codes::TOO_MANY_ERRORS, diagnostic.span, message);
+        if reports.diagnostics.len() == MAX_DIAGNOSTICS {
+            diagnostic = too_many_errors(diagnostic.span);
         }
         reports.diagnostics.push(diagnostic);
+    }
+
+    /// Reports that the current `fn` yields, unless that has been said.
+    pub(super) fn report_yielding_fn(&mut self, diagnostic: Diagnostic) {
+        if self.reports.miscategorised.insert(self.instances.current) {
+            self.report(diagnostic);
+        }
     }
 
     pub(super) fn error(&mut self, code: &'static str, span: Span, message: impl Into<String>) {
@@ -115,6 +122,9 @@ impl Checker<'_> {
             (Head::Ref { .. }, Head::Ref { .. }) => return error,
             (Head::Ref { mutable }, _) => {
                 format!("borrow it with `{}`", if mutable { "&mut" } else { "&" })
+            }
+            (_, Head::Ref { .. }) if self.types.head(self.types.arg(found, 0)) == Head::Slice => {
+                "a slice is no single value: compare or use its elements in a loop".to_owned()
             }
             (_, Head::Ref { .. }) => "read through the reference with `*`".to_owned(),
             (Head::Adt(adt), _) if self.items.adts[adt].newtype().is_some() => {

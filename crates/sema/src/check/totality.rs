@@ -21,12 +21,13 @@ use crate::hir::{
 type CallGraph = DiGraphMap<FuncId, Span>;
 
 impl Checker<'_> {
+    /// A constant that has been computed is sound with all that it reaches, so it is a leaf.
     fn call_graph(&self, roots: impl Iterator<Item = FuncId>) -> CallGraph {
         let mut graph = CallGraph::new();
         let mut stack: Vec<FuncId> = roots.map(|root| graph.add_node(root)).collect();
         while let Some(caller) = stack.pop() {
             for &(callee, site) in self.instances.all[caller].callees.iter().rev() {
-                if !graph.contains_node(callee) {
+                if !graph.contains_node(callee) && !self.program.is_computed(callee) {
                     stack.push(callee);
                 }
                 graph.add_edge(caller, callee, site);

@@ -96,7 +96,7 @@ fn data_field(cx: &Context, out: &mut Output, field: &DataField) -> ir::Field {
         out.report(errors::text_in_host_memory(field.span));
     }
     let bytes = match field.initial {
-        Some(constant) => out.values[&constant].clone(),
+        Some(constant) => out.value(cx, constant).into(),
         None if shape.starts_at_zero => Vec::new(),
         None => {
             let mut bytes = vec![0; shape.bytes as usize];

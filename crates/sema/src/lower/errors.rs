@@ -3,7 +3,7 @@
 use plimsoll_ir::FaultKind;
 use plimsoll_syntax::{Diagnostic, Span};
 
-use super::constant::MAX_STEPS;
+use super::constant::{MAX_BYTES, MAX_STEPS};
 use super::shape::MAX_TYPE_BYTES;
 use super::text_bound::MAX_TEXT_BYTES;
 
@@ -20,9 +20,21 @@ pub fn constant_faults(name: &str, constant: Span, kind: FaultKind, at: Span) ->
 }
 
 pub fn constant_too_slow(name: &str, span: Span) -> Diagnostic {
-    Diagnostic::error("E0603", span, format!("`{name}` takes too long to compute"))
-        .with_note(format!("a constant may take {MAX_STEPS} steps"))
-        .with_remedy("split it into several constants, or compute it at run time")
+    Diagnostic::error(
+        crate::codes::SLOW_CONSTANT,
+        span,
+        format!("`{name}` takes too long to compute"),
+    )
+    .with_note(format!("a program's constants may take {MAX_STEPS} steps between them"))
+    .with_remedy("compute it at run time, or write out its value")
+}
+
+pub fn too_many_constant_bytes(span: Span) -> Diagnostic {
+    let most = MAX_BYTES >> 20;
+    Diagnostic::error("E0612", span, "the program's constants are too large")
+        .with_note(format!("constants and first values may have {most} MiB between them"))
+        .with_note(format!("computing one may take {} MiB", 2 * most))
+        .with_remedy("let the data start at zero, and fill it at run time")
 }
 
 /// `access` is a clause such as "this write".

@@ -54,7 +54,7 @@ pub fn program(program: &Program, sources: &Sources) -> (Option<ir::Module>, Vec
     }
     out.lower_requested(&cx);
     for &function in &cx.survey.callees_first {
-        if !out.is_requested(function) && !cx.survey.constant_of.contains_key(&function) {
+        if !out.is_requested(function) && program.constant_of(function).is_none() {
             out.request(Instance { function, host_references: false });
         }
     }
@@ -66,19 +66,33 @@ pub fn program(program: &Program, sources: &Sources) -> (Option<ir::Module>, Vec
 /// Runs a function that has no parameters and gives an integer or a `bool`. Only what the
 /// function reaches need be finished.
 pub fn constant_integer(
-    program: &Program,
+    program: &mut Program,
     sources: &Sources,
     function: FuncId,
 ) -> Result<i128, Vec<Diagnostic>> {
-    let cx = Context::new(program, sources, vec![function], &boundary::Types::default())
-        .map_err(|error| vec![*error])?;
+    let result = program.functions[function].result;
+    let types = boundary::Types {
+        others: vec![(result, program.functions[function].span)],
+        ..Default::default()
+    };
+    let cx =
+        Context::new(program, sources, vec![function], &types).map_err(|error| vec![*error])?;
     let mut out = Output::new(&cx);
     constant::evaluate_all(&cx, &mut out);
-    let bytes = constant::evaluate(&cx, &mut out, function);
-    let scalar = cx.scalar(program.functions[function].result);
+    let (bytes, scalar) = (constant::evaluate(&cx, &mut out, function), cx.scalar(result));
+    let (steps, mut values) = (out.steps, std::mem::take(&mut out.values));
+    values.retain(|&id, _| {
+        !cx.shape(program.functions[program.constants[id].function].result).has_text
+    });
+    let is_broken = out.broken.contains(&function);
+    program.computed.steps = steps;
     match out.finish() {
-        (Some(_), _) => Ok(scalar.number(scalar.read(&bytes))),
-        (None, diagnostics) => Err(diagnostics),
+        (Some(_), _) if !is_broken => {
+            program.computed.bytes += values.values().map(|it| it.len() as u64).sum::<u64>();
+            program.computed.values.extend(values);
+            Ok(scalar.number(scalar.read(&bytes)))
+        }
+        (_, diagnostics) => Err(diagnostics),
     }
 }
 
@@ -114,7 +128,9 @@ impl<'a> Context<'a> {
         let text = TextBound::new(program, &survey, &host_shapes, &predicates)?;
         let mut shapes = Shapes::for_program(text.capacity);
         shapes.add_all(program, &types)?;
-        Ok(Self { program, sources, survey, text, shapes, host_shapes })
+        let cx = Self { program, sources, survey, text, shapes, host_shapes };
+        constant::refuse_too_many_bytes(&cx)?;
+        Ok(cx)
     }
 
     fn ty(&self, ty: TypeId) -> &'a Type {

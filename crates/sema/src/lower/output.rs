@@ -30,7 +30,9 @@ pub struct Output {
     pub described: FxHashMap<TypeId, ir::TypeId>,
     sites: FxHashMap<Site, SiteId>,
     site_spans: Vec<Span>,
-    /// The bytes of each constant of the source.
+    /// The steps that constants have taken, here and for the checker.
+    pub steps: u64,
+    /// The bytes of each constant of the source that has been computed here.
     pub values: FxHashMap<ConstId, Vec<u8>>,
     placed_values: FxHashMap<ConstId, ir::ConstId>,
     constants: FxHashMap<ir::Constant, ir::ConstId>,
@@ -40,7 +42,7 @@ pub struct Output {
 
 impl Output {
     pub fn new(cx: &Context) -> Self {
-        let mut out = Self::default();
+        let mut out = Self { steps: cx.program.computed.steps, ..Self::default() };
         let files = cx.sources.files().map(|file| cx.sources.name(file).to_owned());
         out.module.interface.files = files.collect();
         out.module.interface.signed = cx.program.signed;
@@ -96,10 +98,14 @@ impl Output {
         *entry.or_insert_with_key(|constant| self.module.constants.push(constant.clone()))
     }
 
+    pub fn value<'v>(&'v self, cx: &'v Context, id: ConstId) -> &'v [u8] {
+        self.values.get(&id).unwrap_or_else(|| &cx.program.computed.values[&id])
+    }
+
     /// Puts a constant of the source in the module.
-    pub fn place_value(&mut self, id: ConstId, align: u32) -> ir::ConstId {
+    pub fn place_value(&mut self, cx: &Context, id: ConstId, align: u32) -> ir::ConstId {
         if !self.placed_values.contains_key(&id) {
-            let constant = self.constant(self.values[&id].clone(), align);
+            let constant = self.constant(self.value(cx, id).into(), align);
             self.placed_values.insert(id, constant);
         }
         self.placed_values[&id]

@@ -195,6 +195,10 @@ impl Shapes {
         Self { text, shapes, predicates: Vec::new() }
     }
 
+    pub fn get(&self, ty: TypeId) -> Option<&Shape> {
+        self.shapes.get(&ty)
+    }
+
     /// Each type comes with a place to blame if it is too large.
     pub fn add_all(
         &mut self,

@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::path::{Path, Root, Step};
 use crate::hir::{
-    Arm, BinaryOp, Body, Builtin, Category, ConstId, DataId, ExprId, ExprKind, FuncId, Function,
-    Literal, LocalId, LoopHeader, Program, Type, TypeId,
+    Arm, BinaryOp, Body, Builtin, Category, DataId, ExprId, ExprKind, FuncId, Function, Literal,
+    LocalId, LoopHeader, Program, Type, TypeId,
 };
 
 /// `[value; N]` is cheaper to fill than to copy from a constant when it is longer than this.
@@ -18,10 +18,9 @@ const LONGEST_CONSTANT_REPEAT: u64 = 64;
 
 #[derive(Default)]
 pub struct Survey {
-    /// Constants and refinement predicates count as callees.
+    /// Refinement predicates count as callees, and so do constants that are not yet computed.
     pub callees_first: Vec<FuncId>,
     pub functions: FxHashMap<FuncId, FunctionFacts>,
-    pub constant_of: FxHashMap<FuncId, ConstId>,
     /// Every type in the functions, with a place where it occurs.
     pub types: Vec<(TypeId, Span)>,
     /// For each data field, the parts of it that some function names, and a number for each.
@@ -81,9 +80,7 @@ impl DataUse {
 
 impl Survey {
     pub fn new(program: &Program, roots: Vec<FuncId>) -> Self {
-        let constants = program.constants.iter();
-        let constant_of = constants.map(|(id, constant)| (constant.function, id)).collect();
-        let mut survey = Self { constant_of, ..Self::default() };
+        let mut survey = Self::default();
         let (mut seen, mut seen_types) = (FxHashSet::default(), FxHashSet::default());
         let mut stack: Vec<_> = roots.into_iter().rev().map(|root| (root, None)).collect();
         while let Some((id, finished)) = stack.pop() {
@@ -95,7 +92,7 @@ impl Survey {
                 let facts = visitor.facts;
                 survey.functions.insert(id, facts);
                 survey.callees_first.push(id);
-            } else if seen.insert(id) {
+            } else if seen.insert(id) && !program.is_computed(id) {
                 survey.types.extend(types(function).filter(|&(ty, _)| seen_types.insert(ty)));
                 let dependencies = dependencies(program, function);
                 stack.push((id, Some(dependencies.clone())));
@@ -121,7 +118,7 @@ fn dependencies(program: &Program, function: &Function) -> Vec<FuncId> {
         ExprKind::Wrap(_) => predicate(program, expr.ty),
         _ => None,
     });
-    let mut named: Vec<_> = named.collect();
+    let mut named: Vec<_> = named.filter(|&function| !program.is_computed(function)).collect();
     named.sort_unstable();
     named.dedup();
     named

@@ -40,8 +40,9 @@ impl TextBound {
         let (mut longest, mut capacity, mut concatenation) = (0, 0, None);
         for &id in &survey.callees_first {
             let function = &program.functions[id];
-            let mut takes_host_text = program.entries.contains(&id)
-                && function.params.iter().any(|&it| shapes[function.body.locals[it].ty].has_text);
+            let mut takes_host_text =
+                function.params.iter().any(|&it| shapes[function.body.locals[it].ty].has_text)
+                    && program.entries.contains(&id);
             for expr in function.body.exprs.values() {
                 match &expr.kind {
                     ExprKind::Literal(Literal::Text(text)) => longest = longest.max(text.len()),
@@ -108,7 +109,7 @@ impl<'a> Run<'a> {
         let is_root = |id: &&FuncId| {
             program.entries.contains(id)
                 || predicates.contains(id)
-                || survey.constant_of.contains_key(id)
+                || program.constant_of(**id).is_some()
                 || Some(*id) == survey.callees_first.last()
         };
         let roots: Vec<FuncId> = survey.callees_first.iter().filter(is_root).copied().collect();
@@ -176,6 +177,7 @@ impl<'a> Run<'a> {
             ExprKind::Literal(Literal::Text(text)) => text.len() as u32,
             ExprKind::Local(local) => frame.locals[*local],
             ExprKind::Data(field) => self.field(*field)?,
+            ExprKind::Const(id) if program.computed.values.contains_key(id) => 0,
             ExprKind::Const(id) => self.call(program.constants[*id].function, Vec::new())?.result,
             ExprKind::Block { statements, tail } => {
                 self.lengths(frame, statements)?;

@@ -95,6 +95,8 @@ macro_rules! arenas {
         #[derive(Clone, Debug, Default)]
         pub struct Ast {
             $(pub $field: PrimaryMap<$id, $node>,)*
+            /// How many tokens those files have.
+            pub(crate) tokens: usize,
         }
     };
 }

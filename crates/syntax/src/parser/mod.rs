@@ -19,8 +19,8 @@ pub(crate) use operator::precedence;
 use crate::ast::{Ast, Expr, ExprId, ExprKind, Ident, Module, Name};
 use crate::token::{Kind, Role, Token};
 use crate::{
-    Diagnostic, FileId, MAX_CHAIN, MAX_ERRORS, MAX_NESTING, MAX_SOURCE_BYTES, Sources, Span, codes,
-    lexer,
+    Diagnostic, FileId, MAX_CHAIN, MAX_ERRORS, MAX_NESTING, MAX_SOURCE_BYTES, MAX_TOKENS, Sources,
+    Span, codes, lexer,
 };
 
 /// Parses a file into `ast`, and adds its mistakes to `diagnostics` in source order.
@@ -65,6 +65,24 @@ pub(crate) fn parse_tokens(
     if diagnostics.is_empty() { Ok((ast, tokens, comments)) } else { Err(diagnostics) }
 }
 
+/// A file that is too large gives an error and no tokens. `tokens` counts those of the program.
+fn lex_within_limits(file: FileId, text: &str, tokens: &mut usize) -> lexer::Lexed {
+    let (message, remedy) = if text.len() > MAX_SOURCE_BYTES {
+        let message = format!("this file is longer than {} MiB", MAX_SOURCE_BYTES >> 20);
+        (message, "split it into modules, or compute its tables in a `const`")
+    } else {
+        let lexed = lexer::lex(file, text);
+        if *tokens + lexed.tokens.len() <= MAX_TOKENS {
+            *tokens += lexed.tokens.len();
+            return lexed;
+        }
+        let message = format!("with this file the program has over {MAX_TOKENS} tokens");
+        (message, "use loops for what repeats, and compute tables in a `const`")
+    };
+    let error = Diagnostic::error(codes::LIMIT, Span { file, start: 0, end: 0 }, message);
+    lexer::Lexed { errors: vec![error.with_remedy(remedy)], ..lexer::lex(file, "") }
+}
+
 /// Proof that a mistake has been reported.
 #[derive(Clone, Copy, Debug)]
 struct Reported;
@@ -93,15 +111,7 @@ struct Parser<'a> {
 impl<'a> Parser<'a> {
     fn new(sources: &'a Sources, file: FileId, ast: &'a mut Ast) -> Self {
         let text = sources.text(file);
-        let fits = text.len() <= MAX_SOURCE_BYTES;
-        let mut lexed = lexer::lex(file, if fits { text } else { "" });
-        if !fits {
-            let message = format!("this file is longer than {} MiB", MAX_SOURCE_BYTES >> 20);
-            let error = Diagnostic::error(codes::LIMIT, Span { file, start: 0, end: 0 }, message);
-            lexed.errors.push(
-                error.with_remedy("split it into modules, or compute its tables in a `const`"),
-            );
-        }
+        let lexed = lex_within_limits(file, text, &mut ast.tokens);
         Parser {
             file,
             text,

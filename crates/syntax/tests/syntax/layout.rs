@@ -14,7 +14,10 @@ fn formatted(parse: &Parse) -> String {
 
 /// The tree without its positions, and the words of the comments.
 fn meaning(parse: &Parse) -> (String, Vec<String>) {
-    let tree = format!("{:?}{:?}", parse.ast, parse.module.items);
+    let nodes = format!("{:?}", parse.ast);
+    // The formatter may add or drop a comma.
+    let (nodes, _) = nodes.rsplit_once("tokens:").unwrap();
+    let tree = format!("{nodes}{:?}", parse.module.items);
     let tree = tree
         .split("Span {")
         .map(|part| part.split_once('}').map_or(part, |(_, rest)| rest))

@@ -135,6 +135,9 @@ impl<'a> Builder<'_, 'a> {
         if let Some(native) = natives().find(|native| native.ends_with(&format!("::{full}"))) {
             error = error.with_remedy(format!("write `{native}`"));
         }
+        if super::method::is_builtin(&full) {
+            error = error.with_remedy(format!("it is a method: write `a.{full}(…)`"));
+        }
         self.c.report(error);
     }
 
@@ -187,7 +190,11 @@ impl<'a> Builder<'_, 'a> {
             _ => return,
         };
         let error = Diagnostic::error(codes::CATEGORY, span, message).with_remedy(remedy);
-        self.c.report(error.with_related(callee.name.span, "declared here"));
+        let error = error.with_related(callee.name.span, "declared here");
+        match callee.category {
+            ast::Category::Loop => self.c.report(error),
+            _ => self.c.report_yielding_fn(error),
+        }
     }
 
     fn call_native(
@@ -334,7 +341,8 @@ impl<'a> Builder<'_, 'a> {
         let adt = self.c.adt(ty).map(|(_, adt)| adt).filter(|adt| adt.is_enum());
         let position = adt.as_ref().and_then(|adt| self.c.variant_named(adt, name));
         self.c.offer_methods(ty, name);
-        if position.is_none() && self.c.types.head(ty) != Head::Unknown {
+        let is_explained = adt.is_none() && self.may_lack_an_impl();
+        if position.is_none() && self.c.types.head(ty) != Head::Unknown && !is_explained {
             let owner = format!("`{}`", path.segments[path.segments.len() - 2].name);
             let variants = adt.iter().flat_map(|adt| &adt.variants).map(|variant| variant.name);
             self.c.report(self.unknown_member(&owner, "variant", name, variants));

@@ -287,6 +287,11 @@ impl<'a> Builder<'_, 'a> {
             }
             ast::LoopHeader::Each { pattern, items } => {
                 let sequence = self.infer(items, Want::Any);
+                let place = match self.ast[items].kind {
+                    ast::ExprKind::Ref { place, .. } => place,
+                    _ => items,
+                };
+                self.d.copies.push((self.ast[pattern].span, self.ast[place].span));
                 let ty = self.element_type(sequence).unwrap_or_else(|| self.fresh());
                 (LoopHeader::Elements { pat: self.pattern(pattern, ty), sequence }, Ty::WORD)
             }
@@ -373,7 +378,8 @@ impl<'a> Builder<'_, 'a> {
     pub(super) fn yield_value(&mut self, value: ast::ExprId, span: Span) -> ExprId {
         if self.category() == Category::Fn {
             let remedy = "declare the function with `yield` or `loop` in place of `fn`";
-            self.c.error_with_remedy(codes::CATEGORY, span, "a `fn` cannot yield", remedy);
+            let error = Diagnostic::error(codes::CATEGORY, span, "a `fn` cannot yield");
+            self.c.report_yielding_fn(error.with_remedy(remedy));
             self.check(value, Ty::UNKNOWN);
             return self.error_node(span);
         }

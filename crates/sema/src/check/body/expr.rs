@@ -54,7 +54,7 @@ impl<'a> Builder<'_, 'a> {
             Written::Cast { value, mode, ty } => self.cast(*value, *mode, *ty, span),
             Written::Ref { mutable, place } => {
                 let place = self.infer(*place, Want::Any);
-                self.borrow(place, *mutable, span)
+                self.written_borrow(place, *mutable, span)
             }
             Written::Deref(base) => self.access_of(*base, |_| Access::Deref, span),
             Written::Field { base, name } => match self.data_field(*base, name, span) {

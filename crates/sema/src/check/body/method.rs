@@ -77,6 +77,10 @@ fn builtins(head: Head) -> impl Iterator<Item = (&'static str, Builtin, Takes)> 
     })
 }
 
+pub(super) fn is_builtin(name: &str) -> bool {
+    BUILTINS.iter().any(|entry| entry.0 == name)
+}
+
 impl Builder<'_, '_> {
     pub(super) fn method(
         &mut self,
@@ -157,16 +161,31 @@ impl Builder<'_, '_> {
 
     pub(super) fn unknown_method(&mut self, ty: Ty, name: &Ident) {
         self.offer_all_methods(ty, name);
-        let mut items = self.c.modules.modules.values().flat_map(|module| &module.syntax.items);
-        // A declaration that did not parse may have been the impl.
-        if items.any(|item| matches!(item.kind, ItemKind::Error(None))) {
+        let of_traits = self.c.items.traits.values().flat_map(|(_, syntax)| &syntax.methods);
+        let mut namesakes =
+            of_traits.map(|&it| &self.ast[it]).filter(|it| it.name.name == name.name);
+        // The parser has refused a body in a trait, which the caller relies on.
+        if self.may_lack_an_impl()
+            || namesakes.any(|it| self.c.sources.snippet(it.span).ends_with('}'))
+        {
             return;
         }
         let message = format!("{} has no method `{}`", self.c.describe(ty), name.name);
         let error = Diagnostic::error(codes::UNKNOWN_MEMBER, name.span, message);
         let declared = self.c.items.methods.keys().map(|name| name.as_str());
         let names = declared.chain(builtins(self.c.types.head(ty)).map(|entry| entry.0));
-        self.c.report(self.c.suggest(error, &name.name, names));
+        self.c.report(match (self.c.types.head(ty).is_float(), name.name.as_str()) {
+            (true, function @ ("sin" | "cos")) => error.with_remedy(format!(
+                "add `import trig;` and write `trig::{function}(…)`, or `trig::{function}64(…)` for an `f64`"
+            )),
+            _ => self.c.suggest(error, &name.name, names),
+        });
+    }
+
+    /// A declaration that did not parse may have been an impl.
+    pub(super) fn may_lack_an_impl(&self) -> bool {
+        let mut items = self.c.modules.modules.values().flat_map(|module| &module.syntax.items);
+        items.any(|item| matches!(item.kind, ItemKind::Error(None)))
     }
 
     /// Borrows or reads the receiver, as the method's first parameter needs.

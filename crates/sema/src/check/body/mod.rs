@@ -47,6 +47,8 @@ pub struct Draft<'a> {
     pattern_values: Vec<pattern::PatternValue>,
     /// The match that stands for the function's heads.
     heads: Option<ExprId>,
+    /// The variable of each loop over elements, with the sequence that it is copied from.
+    copies: Vec<(Span, Span)>,
 }
 
 impl Draft<'_> {
@@ -107,6 +109,7 @@ impl<'a> Checker<'a> {
             bytes: Vec::new(),
             pattern_values: Vec::new(),
             heads: None,
+            copies: Vec::new(),
         };
         let mut builder = Builder::new(self, function, &mut draft);
         builder.d.root = match source {

@@ -87,8 +87,13 @@ impl<'a> Builder<'_, 'a> {
             }
             _ => {
                 if self.head(operation) != Head::Unknown {
-                    let remedy = "arms follow `+ - * / % asl`, a negation, an index, a newtype's \
-                                  constructor, a cast to an enum or a call of a native";
+                    let is_cast = matches!(self.ast[written].kind, ast::ExprKind::Cast { .. });
+                    let remedy = if is_cast && self.head(operation).is_integer() {
+                        "say what becomes of a value that does not fit: `as saturating` or `as wrapping`, then the type"
+                    } else {
+                        "arms follow `+ - * / % asl`, a negation, an index, a newtype's constructor, \
+                         a cast to an enum or a call of a native"
+                    };
                     let message = "this operation has no outcomes to handle";
                     self.c.error_with_remedy(
                         codes::OUTCOME_ARM,

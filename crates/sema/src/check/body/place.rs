@@ -43,6 +43,18 @@ impl<'a> Builder<'_, 'a> {
         self.node(ExprKind::Borrow(place), ty, span)
     }
 
+    /// A reference is not borrowed itself, so one that is has its target borrowed after the error.
+    pub(super) fn written_borrow(&mut self, place: ExprId, mutable: bool, span: Span) -> ExprId {
+        if matches!(self.head(place), Head::Ref { .. }) {
+            let (name, borrow) =
+                (self.c.sources.snippet(self.span(place)), if mutable { "&mut " } else { "&" });
+            let remedy = format!("write `{name}`, or `{borrow}*{name}` to borrow it again");
+            self.c.error_with_remedy(codes::REFERENCE, span, "this is already a reference", remedy);
+        }
+        let place = self.referent(place);
+        self.borrow(place, mutable, span)
+    }
+
     /// The type of a value, or of its target if it is a reference.
     pub(super) fn referent_type(&self, value: ExprId) -> Ty {
         match self.head(value) {
@@ -123,7 +135,8 @@ impl<'a> Builder<'_, 'a> {
         let operand = |message| Diagnostic::error(codes::OPERAND, span, message);
         let error = match access {
             Access::Deref => {
-                operand(format!("{name} is not a reference")).with_remedy("remove the `*`")
+                let error = operand(format!("{name} is not a reference"));
+                self.explain_copy(error.with_remedy("remove the `*`"), base)
             }
             Access::Index(_) | Access::Subslice(_) => operand(format!("{name} cannot be indexed")),
             Access::Elements(_) => operand(format!("cannot loop over {name}"))
@@ -147,6 +160,18 @@ impl<'a> Builder<'_, 'a> {
             Access::Elements(element) => _ = self.c.types.unify(element, Ty::UNKNOWN),
             _ => self.keep_operands(node, vec![base]),
         }
+    }
+
+    /// Where `variable` is that of a loop over elements, says how to reach the element itself.
+    pub(super) fn explain_copy(&self, error: Diagnostic, variable: ExprId) -> Diagnostic {
+        let &ExprKind::Local(local) = self.kind(variable) else { return error };
+        let declared = self.d.body.locals[local].span;
+        let found = self.d.copies.iter().find(|(pattern, _)| pattern.to(declared) == *pattern);
+        let Some(&(_, sequence)) = found else { return error };
+        let all = self.c.sources.snippet(sequence);
+        error.with_note("`for` gives a copy of each element, never a reference").with_remedy(
+            format!("to change the elements, write `for i in 0..{all}.len() {{ {all}[i] = … }}`"),
+        )
     }
 
     /// The error for a field or a variant that `owner` does not have.

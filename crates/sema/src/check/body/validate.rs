@@ -219,7 +219,10 @@ impl Builder<'_, '_> {
                     Head::Ref { mutable: true } if assigns => {
                         error.with_remedy(format!("to change its target, write `*{name}`"))
                     }
-                    _ => error.with_remedy(format!("declare it as `mut {name}`")),
+                    _ => self.explain_copy(
+                        error.with_remedy(format!("declare it as `mut {name}`")),
+                        root,
+                    ),
                 }
             }
             ExprKind::Deref(reference)

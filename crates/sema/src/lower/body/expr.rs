@@ -160,11 +160,11 @@ impl Lowerer<'_> {
         let shape = self.cx.shape(ty);
         match shape.class {
             Class::Scalar(scalar) => {
-                let bits = scalar.read(&self.code.out.values[&id]);
+                let bits = scalar.read(self.code.out.value(self.cx, id));
                 Operand::Scalar(self.code.emit(scalar, Op::Const(bits)))
             }
             Class::Memory => {
-                let constant = self.code.out.place_value(id, shape.align);
+                let constant = self.code.out.place_value(self.cx, id, shape.align);
                 Operand::Memory(self.code.constant_address(constant), Storage::Frozen)
             }
             _ => Operand::Nothing,

@@ -34,6 +34,8 @@ pub struct Emitter<'a> {
     builder: Builder,
     /// Where the checks that are emitted next are reported.
     span: Span,
+    /// The line that was last asked for, which the next expression is usually on too.
+    line: (u32, Span),
     /// Inside `checked { … }`.
     pub deep: bool,
 }
@@ -54,7 +56,7 @@ impl DerefMut for Emitter<'_> {
 
 impl<'a> Emitter<'a> {
     pub fn new(cx: &'a Context<'a>, out: &'a mut Output, builder: Builder, span: Span) -> Self {
-        Self { cx, out, builder, span, deep: false }
+        Self { cx, out, builder, span, line: (0, span.at_start()), deep: false }
     }
 
     pub fn finish(self) -> ir::Function {
@@ -69,7 +71,11 @@ impl<'a> Emitter<'a> {
 
     /// Puts the next instructions down to the first line of `span`, and gives their origin so far.
     pub fn on_line_of(&mut self, span: Span) -> ir::Origin {
-        let origin = ir::Origin { line: self.cx.sources.position(span).line, scope: 0 };
+        if self.line.1.file != span.file || !self.line.1.range().contains(&span.range().start) {
+            let line = self.cx.sources.position(span).line;
+            self.line = (line, self.cx.sources.line(span.file, line).unwrap_or(span.at_start()));
+        }
+        let origin = ir::Origin { line: self.line.0, scope: 0 };
         std::mem::replace(&mut self.builder.origin, origin)
     }
 
