@@ -11,6 +11,17 @@ const FLAGS: &str = "-Zsanitizer=address -Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=4 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 
+/// Small programs that between them use the whole language.
+const CASES: &str = "crates/plimsoll/tests/programs";
+const PROCESSORS: [&str; 5] = ["x86-64", "ibex", "x86-64-v3", "cortex-m4", "picorv32"];
+const VALUES: &str = r#"-0x7f
+1.5e-3
+"a\u{e9}\n"
+Mode::Run(18_446_744_073_709_551_615, true)
+Mode::At { place: Point { x: -128, y: -inf } }
+(Point { x: 1, y: NaN }, [1; 2])
+[Option::Some(Level(3)), Option::None]"#;
+
 #[derive(clap::Args)]
 pub struct Campaign {
     /// A program in crates/fuzz/guided/src/bin
@@ -31,16 +42,15 @@ impl Campaign {
         let (built, folder) =
             (root().join("target/guided"), root().join("target/guided").join(&self.target));
         let corpus = folder.join("corpus");
-        fs::create_dir_all(&corpus)
-            .map_err(|cause| Error::Write { path: corpus.clone(), cause })?;
-        if self.target == "bytecode" {
-            compile_seeds(&corpus)?;
-        }
+        fs::create_dir_all(&corpus).map_err(Error::writing(&corpus))?;
+        write_seeds(&self.target, &corpus)?;
+        let features = if self.target == "bytecode" { "" } else { "compiler" };
         // With a target named, build scripts and macros are not instrumented.
         let host = output(command("rustc").args(["--print", "host-tuple"]))?;
         run(cargo()
             .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTFLAGS", FLAGS)])
             .args(["build", "--release", "--manifest-path", "crates/fuzz/guided/Cargo.toml"])
+            .args(["--features", features])
             .args(["--bin", &self.target, "--target", host.trim(), "--target-dir"])
             .arg(&built))?;
         run(command(built.join(host.trim()).join("release").join(&self.target))
@@ -51,13 +61,28 @@ impl Campaign {
     }
 }
 
-/// The examples and the benchmarks' kernels, as bytecode.
-fn compile_seeds(corpus: &Path) -> Result<(), Error> {
+/// The examples and the benchmarks' kernels, in the form that the target reads.
+fn write_seeds(target: &str, corpus: &Path) -> Result<(), Error> {
+    let sources = ["examples", "bench/kernels"].iter().flat_map(|it| programs(&root().join(it)));
+    let emit = match target {
+        "source" => {
+            let mut copy = command("cp");
+            return run(copy.args(sources).args(programs(&root().join(CASES))).arg("--backup=numbered").arg(corpus));
+        }
+        "values" => {
+            let mut seeds = VALUES.lines().enumerate();
+            let written = seeds.try_for_each(|(at, it)| fs::write(corpus.join(at.to_string()), it));
+            return written.map_err(Error::writing(corpus));
+        }
+        "elf" => "obj",
+        other => other,
+    };
     run(cargo().args(["build", "--workspace", "--bin", "plimsoll"]))?;
-    for source in ["examples", "bench/kernels"].iter().flat_map(|it| programs(&root().join(it))) {
+    for (source, processor) in sources.zip(PROCESSORS.iter().cycle()) {
         // A module that only others import has no entry, and is refused.
         let mut build = command(root().join("target/debug/plimsoll"));
-        output(build.arg("build").arg(source).args(["--emit", "bytecode", "-o"]).arg(corpus))?;
+        build.arg("build").arg(source).args(["--emit", emit, "--target", processor]);
+        output(build.arg("-o").arg(corpus))?;
     }
     Ok(())
 }
