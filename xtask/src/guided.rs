@@ -67,7 +67,11 @@ fn write_seeds(target: &str, corpus: &Path) -> Result<(), Error> {
     let emit = match target {
         "source" => {
             let mut copy = command("cp");
-            return run(copy.args(sources).args(programs(&root().join(CASES))).arg("--backup=numbered").arg(corpus));
+            return run(copy
+                .args(sources)
+                .args(programs(&root().join(CASES)))
+                .arg("--backup=numbered")
+                .arg(corpus));
         }
         "values" => {
             let mut seeds = VALUES.lines().enumerate();

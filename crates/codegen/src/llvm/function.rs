@@ -66,7 +66,7 @@ pub(super) struct FunctionWriter<'a> {
     pub places: Places,
     /// The instructions of the IR block being written, and the label that they have reached.
     pub code: String,
-    label: String,
+    pub label: String,
     /// Blocks that go after all others: faults, and edges that need a label of their own.
     appendix: String,
     /// By the block entered. A `Continue` is listed apart.
@@ -340,7 +340,7 @@ impl<'a> FunctionWriter<'a> {
         format!("call i32 @{}({})", symbols.native(native), commas(passed))
     }
 
-    fn terminator(&mut self, terminator: &Terminator) {
+    pub(super) fn terminator(&mut self, terminator: &Terminator) {
         let instruction = match terminator {
             Terminator::Jump(edge) => {
                 let arrival = self.arrival(edge);

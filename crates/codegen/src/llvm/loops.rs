@@ -6,6 +6,9 @@
 //!
 //! For an IR header `b`, the label `b` is before the loop, `b.test` is the header, `b.pass` starts
 //! a pass and `b.next` ends one.
+//!
+//! The analyser follows no counter that takes two registers. So a loop that needs one also runs in
+//! laps of a fixed length, with a register for each count: `b.lap` starts one and `b.lapped` ends it.
 
 use plimsoll_ir::{Block, Origin, Scalar, Shape, Terminator};
 
@@ -16,7 +19,13 @@ use crate::text::put;
 impl FunctionWriter<'_> {
     /// The type that counts passes: a register wide, unless there may be too many for that.
     fn counter_type(&self, max_passes: u64) -> Scalar {
-        if max_passes <= i32::MAX as u64 { self.unit.size_type() } else { Scalar::U64 }
+        if max_passes <= u32::MAX.into() { self.unit.size_type() } else { Scalar::U64 }
+    }
+
+    /// For a loop that runs in laps, both their length and their number.
+    fn laps(&self, max_passes: u64) -> Option<u32> {
+        let is_wide = self.counter_type(max_passes) != self.unit.size_type();
+        u32::try_from(max_passes.isqrt() + 1).ok().filter(|_| is_wide && self.unit.has_instance())
     }
 
     /// Counting and testing belong to the line of the loop itself.
@@ -56,17 +65,20 @@ impl FunctionWriter<'_> {
         self.begin(format!("{header}.counted"));
         let passes =
             self.temporary(format!("phi {count} [ 0, %{header} ], [ {some}, %{header}.runs ]"));
-        put!(self.code, "  br label %{header}.test");
 
-        self.begin(format!("{header}.test"));
-        let phi = |ty: &str, first: &str, next: &str| {
-            format!("phi {ty} [ {first}, %{header}.counted ], [ {next}.next, %{header}.next ]")
-        };
         let done = format!("%{header}.done");
-        put!(self.code, "  {done} = {}", phi(count, "0", &done));
-        for &it in carried {
-            let ty = type_name(self.function.ty(it));
-            put!(self.code, "  %{it} = {}", phi(ty, &format!("%{it}.first"), &format!("%{it}")));
+        let of_parameter = |&it| (format!("%{it}"), self.function.ty(it), format!("%{it}.first"));
+        let mut variables = vec![(done.clone(), counter, "0".to_owned())];
+        variables.extend(carried.iter().map(of_parameter));
+        if self.laps(max_passes).is_some() {
+            self.open_lap(header, &mut variables);
+        }
+        let before = self.label.clone();
+        put!(self.code, "  br label %{header}.test");
+        self.begin(format!("{header}.test"));
+        for (name, ty, first) in variables {
+            let ways = format!("[ {first}, %{before} ], [ {name}.next, %{header}.next ]");
+            put!(self.code, "  {name} = phi {} {ways}", type_name(ty));
         }
         // The index stays between its start and the end, so it fits its own type.
         let exact = match ty.is_signed() {
@@ -105,7 +117,42 @@ impl FunctionWriter<'_> {
             write_phis(&mut self.code, &next, &self.continues[header]);
         }
         let (step, properties) = self.advance(header, counter, 1);
-        put!(self.code, "  %{header}.done.next = {step}\n  br label %{header}.test{properties}");
+        put!(self.code, "  %{header}.done.next = {step}");
+        match self.laps(max_passes) {
+            Some(laps) => self.close_lap(header, laps),
+            None => put!(self.code, "  br label %{header}.test{properties}"),
+        }
+    }
+
+    /// Each variable has a name, a type and its first value, which becomes that of the lap.
+    fn open_lap(&mut self, header: Block, variables: &mut Vec<(String, Scalar, String)>) {
+        put!(self.code, "  br label %{header}.lap");
+        self.begin(format!("{header}.lap"));
+        let ways = |first: &str, name: &str| {
+            format!("[ {first}, %{header}.counted ], [ {name}.next, %{header}.lapped ]")
+        };
+        put!(self.code, "  %{header}.laps = phi i32 {}", ways("0", &format!("%{header}.laps")));
+        for (name, ty, first) in variables.iter_mut() {
+            put!(self.code, "  {name}.lap = phi {} {}", type_name(*ty), ways(first, name));
+            *first = format!("{name}.lap");
+        }
+        // LLVM copies no block that is convergent, so the laps keep a header of their own.
+        let zero =
+            self.temporary("call i32 asm sideeffect \"\", \"=r,0\"(i32 0) convergent".into());
+        variables.push((format!("%{header}.paces"), Scalar::U32, zero));
+    }
+
+    fn close_lap(&mut self, header: Block, laps: u32) {
+        for (count, again, over) in [("paces", "test", "lapped"), ("laps", "lap", "spent")] {
+            let more = self.temporary(format!("add i32 %{header}.{count}, 1"));
+            put!(self.code, "  %{header}.{count}.next = {}", barrier(&more, Scalar::U32, ""));
+            let limit = literal(Scalar::U32, laps.into());
+            let goes_on = self.temporary(format!("icmp ult i32 %{header}.{count}.next, {limit}"));
+            put!(self.code, "  br i1 {goes_on}, label %{header}.{again}, label %{header}.{over}");
+            self.begin(format!("{header}.{over}"));
+        }
+        // The loop ends before its laps do.
+        self.terminator(&Terminator::Unreachable);
     }
 
     /// The instruction that counts so many more passes, and the properties of the way back.
@@ -138,7 +185,7 @@ impl FunctionWriter<'_> {
     pub(super) fn clamp(&mut self, passes: String, counter: Scalar, max_passes: u64) -> String {
         // A prelude loop over a slice is bounded by each caller's length.
         let open_ended = !self.unit.has_instance() && max_passes > u64::from(u16::MAX);
-        if open_ended || max_passes == u64::MAX {
+        if open_ended || i128::from(max_passes) == counter.greatest() {
             return passes;
         }
         let (ty, most) = (type_name(counter), literal(counter, max_passes));

@@ -119,8 +119,8 @@ impl Follower<'_> {
 fn follow_shapes(executable: &Path, trace: &[Snapshot]) {
     let image = Image::load(&std::fs::read(executable).unwrap()).unwrap();
     let mut program = Program::new(&image, lifter(image.architecture, None).unwrap());
-    let shapes = image.global_functions().filter(|name| name.starts_with("shape_"));
-    let shapes: Vec<u64> = shapes.filter_map(|name| image.function_named(name)).collect();
+    let shapes = image.named_functions(true).filter(|(name, _)| name.starts_with("shape_"));
+    let shapes: Vec<u64> = shapes.map(|(_, address)| address).collect();
     let mut follower = Follower { image: &image, trace, compared: (0, 0) };
     while let Some(at) = follower.trace.iter().position(|it| shapes.contains(&it.pc)) {
         follower.trace = &follower.trace[at..];

@@ -2,6 +2,7 @@
 
 #![cfg(feature = "llvm")]
 
+mod awkward;
 mod programs;
 mod worst;
 
