@@ -20,25 +20,51 @@ pub struct Kernel {
     pub arithmetic: Arithmetic,
     /// No signed or floating-point input is further than this from zero.
     pub magnitude: f64,
+    is_unseen: bool,
 }
 
 impl Kernel {
     pub fn path(&self, extension: &str) -> PathBuf {
-        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("kernels");
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(if self.is_unseen {
+            "kernels/unseen"
+        } else {
+            "kernels"
+        });
         folder.join(self.name).with_extension(extension)
     }
 }
 
+const fn kernel(
+    name: &'static str,
+    area: &'static str,
+    arithmetic: Arithmetic,
+    magnitude: f64,
+) -> Kernel {
+    Kernel { name, area, arithmetic, magnitude, is_unseen: false }
+}
+
+/// Nothing is tuned on these, so that they show how far the figures of the others carry.
+pub const UNSEEN: &[Kernel] = {
+    use Arithmetic::{Checked, Float, Wrapping};
+    const fn unseen(kernel: Kernel) -> Kernel {
+        Kernel { is_unseen: true, ..kernel }
+    }
+    &[
+        unseen(kernel("base64", "protocol", Checked, 0.0)),
+        unseen(kernel("cipher", "protocol", Wrapping, 0.0)),
+        unseen(kernel("scanner", "protocol", Wrapping, 0.0)),
+        unseen(kernel("lookup", "control", Checked, 4000.0)),
+        unseen(kernel("life", "script", Wrapping, 0.0)),
+        unseen(kernel("particles", "script", Float, 1.0)),
+        unseen(kernel("routes", "script", Checked, 0.0)),
+        unseen(kernel("edit_distance", "script", Checked, 3.0)),
+        unseen(kernel("escape", "script", Float, 1.0)),
+        unseen(kernel("sieve", "script", Wrapping, 0.0)),
+    ]
+};
+
 pub const KERNELS: &[Kernel] = {
     use Arithmetic::{Checked, Float, Wrapping};
-    const fn kernel(
-        name: &'static str,
-        area: &'static str,
-        arithmetic: Arithmetic,
-        magnitude: f64,
-    ) -> Kernel {
-        Kernel { name, area, arithmetic, magnitude }
-    }
     &[
         kernel("fir_words", "signal", Wrapping, 32767.0),
         kernel("histogram", "signal", Wrapping, 0.0),

@@ -17,7 +17,7 @@ use clap::Parser;
 use plimsoll_codegen::Target;
 
 use contest::Outcome;
-use kernels::{Arithmetic, KERNELS, Kernel};
+use kernels::{Arithmetic, KERNELS, Kernel, UNSEEN};
 
 /// Times Plimsoll's native code and VM beside C and Keleusma's VM.
 #[derive(Parser)]
@@ -40,10 +40,13 @@ struct Arguments {
     /// `proofs`, `commands` or one of the commands' inputs.
     #[arg(long)]
     compiler: Option<PathBuf>,
+    /// Time the kernels that nothing was tuned on instead.
+    #[arg(long, conflicts_with = "checks")]
+    unseen: bool,
 }
 
 fn main() -> Result<()> {
-    let Arguments { kernels: wanted, target, rounds, keep, checks, compiler } = Arguments::parse();
+    let Arguments { kernels: wanted, target, rounds, keep, checks, compiler, unseen } = Arguments::parse();
     ensure!(
         plimsoll::engine::native::runs_here(target) || (checks && target == Target::PICORV32),
         "this processor cannot run code for `{target}`"
@@ -58,8 +61,9 @@ fn main() -> Result<()> {
     if let Some(binary) = compiler {
         return compiler::report(is_named, &binary, target, rounds, folder);
     }
+    let suite = if unseen { UNSEEN } else { KERNELS };
     let is_wanted = |kernel: &&Kernel| is_named(kernel.name);
-    ensure!(KERNELS.iter().any(|it| is_wanted(&it)), "no kernel has such a name");
+    ensure!(suite.iter().any(|it| is_wanted(&it)), "no kernel has such a name");
 
     println!("Target `{target}`, best of {rounds} rounds. Times are nanoseconds a call.\n");
     println!(
@@ -67,7 +71,7 @@ fn main() -> Result<()> {
          |----------------|----------|------------|-------:|-------:|---------:|------------:|-----------------:|--------:|---------:|----------------:|"
     );
     let mut rows = Vec::new();
-    for kernel in KERNELS.iter().filter(is_wanted) {
+    for kernel in suite.iter().filter(is_wanted) {
         let outcome = contest::hold(kernel, target, rounds, folder)
             .with_context(|| format!("in `{}`", kernel.name))?;
         print_row(kernel, &outcome);
@@ -86,7 +90,7 @@ fn main() -> Result<()> {
     print_mean("Keleusma/VM", keleusma_over(|it| it.vm));
 
     let outcomes = rows.iter().map(|row| &row.1);
-    peers::print(KERNELS.iter().filter(is_wanted).zip(outcomes).collect());
+    peers::print(suite.iter().filter(is_wanted).zip(outcomes).collect());
     steps::print(rounds, folder)?;
     Ok(())
 }
@@ -121,7 +125,7 @@ mod tests {
     #[test]
     fn every_contestant_gives_the_results_of_c() {
         let folder = tempfile::tempdir().unwrap();
-        for kernel in KERNELS {
+        for kernel in KERNELS.iter().chain(UNSEEN) {
             contest::hold(kernel, Target::NATIVE, 0, folder.path()).expect(kernel.name);
         }
     }

@@ -31,7 +31,7 @@ enum Task {
     Setup,
     /// Run the formatters, the linters and the tests; arguments go to `cargo test`
     Test(Forwarded),
-    /// Time the kernels beside C and Keleusma; arguments go to the benchmark
+    /// Time the kernels beside C, Keleusma, Lua and wasmi; arguments go to the benchmark
     Bench(Forwarded),
     /// Time checked kernels beside C, Rust, wasmtime and LuaJIT; arguments go to the benchmark
     BenchChecks(Forwarded),
@@ -89,7 +89,9 @@ impl Task {
             }
             Task::Bench(Forwarded { args }) => {
                 packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
-                run_optimised("plimsoll-bench", &args)
+                let bench =
+                    ["run", "--release", "--package", "plimsoll-bench", "--features", "wasmi"];
+                run(cargo().args(bench).arg("--").args(args))
             }
             Task::BenchChecks(Forwarded { args }) => {
                 let peers = ["luajit", "python3-pip"];

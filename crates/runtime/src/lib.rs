@@ -4,6 +4,7 @@
 #![no_std]
 
 pub mod bytecode;
+pub mod calibrate;
 pub mod host;
 pub mod ops;
 mod scalar;

@@ -89,6 +89,8 @@ pub(super) fn instruction(action: Action, operands: &[u64]) -> Instruction {
 
 /// Stands for slot 0, which a function without a result returns.
 pub(super) const LINK: u64 = u64::MAX;
+/// Stands for the slot just above the frame.
+pub(super) const PIPE: u64 = LINK - 1;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Access {
@@ -99,7 +101,8 @@ pub(super) enum Access {
 fn visit_operands(instruction: &Instruction, visit: &mut impl FnMut(Register, Access)) {
     for (kind, operand) in instruction.operands() {
         match kind {
-            Kind::In if operand != LINK => visit(Register::from_operand(operand), Access::Read),
+            _ if operand >= PIPE => {}
+            Kind::In => visit(Register::from_operand(operand), Access::Read),
             Kind::Out => visit(Register::from_operand(operand), Access::Write),
             _ => {}
         }

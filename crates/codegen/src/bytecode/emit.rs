@@ -5,10 +5,10 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 use plimsoll_runtime::bytecode::{Action, FunctionHeader, Instruction, Kind, pair_up};
 use rustc_hash::FxHashMap;
 
-use super::code::{Code, End, Item, LINK, Label, Register, Source, instruction};
+use super::code::{Code, End, Item, LINK, Label, PIPE, Register, Source, instruction};
 use super::slots::Slots;
 
-/// An instruction whose slots are final, but for the counter, which is still a depth.
+/// An instruction whose slots are final, but for the pipe, and the counter, which is still a depth.
 struct Line {
     instruction: Instruction,
     arguments: Vec<u64>,
@@ -44,7 +44,7 @@ pub(super) fn emit(code: &Code, slots: &Slots, bytes: &mut Vec<u8>) -> FunctionH
         counters: order.iter().map(|&label| code.blocks[label].depth).max().unwrap_or(0),
     };
     encode(emitter.lines, &first_lines, &header, bytes);
-    pair_up(&mut bytes[header.start as usize..]);
+    pair_up(&mut bytes[header.start as usize..], header.frame());
     header
 }
 
@@ -96,8 +96,11 @@ impl Emitter<'_> {
     fn with_slots(&self, mut instruction: Instruction) -> Instruction {
         for (kind, operand) in instruction.operands_mut() {
             if matches!(kind, Kind::In | Kind::Out) {
-                *operand =
-                    if *operand == LINK { 0 } else { self.slot(Register::from_operand(*operand)) };
+                *operand = match *operand {
+                    LINK => 0,
+                    PIPE => PIPE,
+                    register => self.slot(Register::from_operand(register)),
+                };
             }
         }
         instruction
@@ -238,6 +241,7 @@ fn encode(
                     *operand = distances.next().expect("a distance has a label")
                 }
                 Kind::Counter => *operand += u64::from(header.slots),
+                Kind::In | Kind::Out if *operand == PIPE => *operand = header.frame().into(),
                 Kind::Frame => *operand = header.frame().into(),
                 _ => {}
             }

@@ -5,6 +5,7 @@ mod code;
 mod emit;
 mod fields;
 mod liveness;
+mod pipes;
 mod select;
 mod slots;
 mod sources;
@@ -37,7 +38,8 @@ pub fn compile(program: &Program, metadata: &[u8]) -> Result<Vec<u8>, Error> {
     for (number, id) in module.callees_first().into_iter().enumerate() {
         linker.functions[id] = number as u32;
         let function = &module.functions[id];
-        let selected = select::select(program, id, &mut linker);
+        let mut selected = select::select(program, id, &mut linker);
+        pipes::lay(&mut selected);
         let header = emit::emit(&selected, &slots::allocate(&selected), &mut code);
         if header.frame() > FunctionHeader::MOST_SLOTS {
             let (function, slots) = (function.name.clone(), header.frame());

@@ -63,6 +63,10 @@ fn each_rule_of_the_verifier_refuses_its_case() {
     let element = (LoadElement(Scalar::U8), &[1, 1, 4, 0, 5, u32::MAX.into()][..]);
     assert_eq!(flaw(&[element, end]), Some(Flaw::Operand(Kind::Base)));
     assert_eq!(flaw(&[(Call(), &[1, 0, 4, 1]), end]), Some(Flaw::Operand(Kind::Function)));
+    let (write_pipe, read_pipe) = ((Move(), &[4, 1][..]), (Move(), &[1, 4][..]));
+    assert_eq!(flaw(&[write_pipe, read_pipe, end]), None);
+    assert_eq!(flaw(&[write_pipe, read_pipe, read_pipe, end]), Some(Flaw::Operand(Kind::In)));
+    assert_eq!(flaw(&[(Jump(), &[6]), write_pipe, read_pipe, end]), Some(Flaw::Operand(Kind::In)));
     assert_eq!(flaw(&[(Jump(), &[2]), end]), Some(Flaw::Landing));
     assert_eq!(flaw(&[(Jump(), &[20]), enter, next, end]), Some(Flaw::Landing));
     assert_eq!(flaw(&[next, end]), Some(Flaw::Operand(Kind::Counter)));
@@ -76,7 +80,7 @@ fn a_pair_must_keep_its_promise() {
     let moved = (Move(), &[2, 1][..]);
     let paired = assemble(&[moved, moved, (Return(), &[0])]);
     let mut code = Sections::parse(&paired).unwrap().code.to_vec();
-    pair_up(&mut code);
+    pair_up(&mut code, 4);
     let verdict = |code: &[u8]| {
         let mut file = Vec::new();
         Sections { code, ..Sections::parse(&paired).unwrap() }.write(&mut file).unwrap();
@@ -136,7 +140,7 @@ fn mutants_that_verify_stay_within_their_bounds() {
         let (mut code, mut functions) = (original.code.to_vec(), original.functions.to_vec());
         (0..random.u8(1..3)).for_each(|_| mutate_code(&mut code, &mut random));
         if random.bool() {
-            pair_up(&mut code);
+            pair_up(&mut code, original.function(0).unwrap().frame());
         }
         if random.u8(..8) == 0 {
             let position = random.usize(..functions.len());

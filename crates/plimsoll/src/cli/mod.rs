@@ -3,6 +3,7 @@
 
 mod audit;
 mod build;
+mod calibrate;
 mod check;
 mod explain;
 mod failure;
@@ -38,6 +39,8 @@ pub enum Command {
     Explain(explain::Explain),
     /// Ask whether the bounds of bytecode say anything about the native code.
     Measure(measure::Measure),
+    /// Time each instruction of the VM on this processor.
+    Calibrate(calibrate::Calibrate),
     /// Make a pair of keys for signing bytecode.
     Keygen(keys::Keygen),
     /// Lay files out in the one style.
@@ -78,6 +81,7 @@ impl Command {
             Self::Audit(audit) => audit.execute(),
             Self::Explain(explain) => explain.execute(),
             Self::Measure(measure) => measure.execute(),
+            Self::Calibrate(calibrate) => calibrate.execute(),
             Self::Keygen(keygen) => keygen.execute(),
         }
     }

@@ -3,7 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use plimsoll_ir::{Field, FieldId, Visibility};
+use plimsoll_ir::{Field, FieldId, NativeId, Visibility};
+use plimsoll_runtime::bytecode::Kind;
 
 use super::{CallError, Code, Data, Described, Entry, LinkError, Module, Natives};
 use crate::value::type_name;
@@ -139,9 +140,11 @@ impl Instance<'_> {
     pub fn worst_case<A, R>(&self, entry: Entry<A, R>) -> Option<u64> {
         self.owns(entry.serial).ok()?;
         match &self.module.0.code {
-            Code::Vm(bytecode) => {
-                bytecode.cost_with_natives(entry.id, |native| self.natives.cost(native))
-            }
+            Code::Vm(bytecode) => bytecode.cost_with(entry.id, |instruction| {
+                let native =
+                    instruction.operand(Kind::Native).map(|it| NativeId::from_u32(it as u32));
+                instruction.cost().saturating_add(native.map_or(0, |it| self.natives.cost(it)))
+            }),
             #[cfg(feature = "llvm")]
             Code::Native(loaded) => {
                 loaded.instructions(entry.id, |native| self.natives.cost(native))

@@ -13,7 +13,7 @@ use plimsoll_ir::{
     EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Op,
     Program, Signature, Status, Type, TypeId, TypeKind,
 };
-use plimsoll_runtime::bytecode::{Decoded, Kind, MAGIC, Sections};
+use plimsoll_runtime::bytecode::{Decoded, MAGIC, Sections};
 use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
 use plimsoll_runtime::{Bound, LoadError, Module, Note, Trust};
 use serde::{Deserialize, Serialize};
@@ -150,21 +150,11 @@ impl Bytecode {
         self.init
     }
 
-    /// An entry's cost together with that of its natives. It has none if that passes 2^64.
-    pub fn cost_with_natives(
-        &self,
-        entry: EntryId,
-        native_cost: impl Fn(NativeId) -> u64,
-    ) -> Option<u64> {
-        let cost = |instruction: &Decoded| {
-            let native = instruction.operand(Kind::Native).map(|it| NativeId::from_u32(it as u32));
-            instruction.cost().saturating_add(native.map_or(0, &native_cost))
-        };
-        Some(
-            with_notes(|notes| Ok(self.module().bounds_with(&cost, notes)?.entry(entry.as_u32())))
-                .ok()??
-                .cost,
-        )
+    /// An entry's bound under the host's own costs. It has none if that passes 2^64.
+    pub fn cost_with(&self, entry: EntryId, cost: impl Fn(&Decoded) -> u64) -> Option<u64> {
+        let bound =
+            with_notes(|notes| Ok(self.module().bounds_with(&cost, notes)?.entry(entry.as_u32())));
+        Some(bound.ok()??.cost)
     }
 
     pub fn module(&self) -> &Module<'_> {

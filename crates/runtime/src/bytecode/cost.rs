@@ -1,32 +1,46 @@
 //! The standard cost table. One unit is one simple instruction, dispatch included.
 //!
-//! The weights rank instructions by the work that they do. They are not cycles of any processor: a
-//! host that has measured its own passes them to [`crate::Module::bounds_with`].
+//! The weights are what [`crate::calibrate`] measures on an AMD Zen 5, rounded to units. A host that
+//! has measured its own processor passes those costs to [`crate::Module::bounds_with`].
 
 use super::{Action, Decoded, Kind};
+use crate::Scalar;
 use crate::ops::{BinaryOp, UnaryOp};
 
 /// A copy or a fill pays one unit for each of these that it writes.
-const BYTES_PER_UNIT: u64 = 8;
+const BYTES_PER_UNIT: u64 = 128;
+const ARGUMENTS_PER_UNIT: u64 = 4;
 
 impl Decoded<'_> {
     /// The most that the instruction itself costs, leaving out the callee or native that it runs.
     pub fn cost(&self) -> u64 {
-        use Action::*;
-        let fixed = match self.action() {
-            // Long division, by as many steps as the exponents differ.
-            Binary(BinaryOp::Rem, ty) if ty.is_float() => 64 * u64::from(ty.bits()),
-            Binary(op, _) | BinaryImmediate(op, _) if op.is_division() => 8,
-            Unary(UnaryOp::Sqrt, _) => 8,
-            AnyBinary() | CallNative() => 12,
-            AnyUnary() | AnyOverflows() | AnyCast() | Copy() | Fill() => 6,
-            Call() | Return() | Table() | LoopEnter(_) | MultiplyAdd(_) => 2,
-            MultiplySubtract(_) | SelectIf(..) => 2,
-            LoadPointer(_) | LoadIndexed(_) | LoadBounded(_) => 2,
-            StorePointer(_) | StoreIndexed(_) | StoreBounded(_) => 2,
+        let count = |kind| self.operand(kind).unwrap_or(0);
+        weight(self.action())
+            + count(Kind::Bytes).div_ceil(BYTES_PER_UNIT)
+            + count(Kind::Arguments).div_ceil(ARGUMENTS_PER_UNIT)
+    }
+}
+
+fn weight(action: Action) -> u64 {
+    use Action::*;
+    use BinaryOp::{Div, Mul, Rem, SaturatingAdd, SaturatingSub};
+    use Scalar::{F32, F64};
+    match action {
+        Binary(op, ty) | BinaryImmediate(op, ty) => match (op, ty) {
+            (Rem, F64) => 52,
+            (Rem, F32) => 14,
+            (Div, F32 | F64) => 7,
+            (Mul, F32 | F64) => 4,
+            (_, F32 | F64) | (Div | Rem, _) => 3,
+            (SaturatingAdd | SaturatingSub, _) => 2,
             _ => 1,
-        };
-        let written = self.operand(Kind::Bytes).unwrap_or(0).div_ceil(BYTES_PER_UNIT);
-        fixed + written + self.operand(Kind::Arguments).unwrap_or(0)
+        },
+        Unary(UnaryOp::Sqrt, _) | AnyUnary() => 7,
+        MultiplyAdd(F32 | F64) | MultiplySubtract(_) | AnyBinary() | AnyCast() => 5,
+        Cast(F32 | F64, _) | SelectIf(_, F32 | F64) | Table() => 4,
+        Cast(_, F32 | F64) | Compare(_, F32 | F64) | AnyOverflows() | Copy() | Fill() => 3,
+        Branch(..) | BranchImmediate(..) | Jump() | LoopEnter(_) | LoopNext() | LoopSkip() => 2,
+        Select() | SelectIf(..) | Call() | CallNative() => 2,
+        _ => 1,
     }
 }

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Action, Kind, Opcode, pairs};
+use super::{Action, Kind, Opcode, Promise, pairs};
 
 const OPCODE_BYTES: usize = 2;
 const MOST_OPERANDS: usize = 7;
@@ -72,7 +72,7 @@ impl Instruction {
 pub struct Decoded<'a> {
     pub opcode: Opcode,
     /// What the next instruction must be, if this is the first of a pair.
-    pub promise: Option<Opcode>,
+    pub promise: Option<Promise>,
     /// The operands, then the list.
     tail: &'a [u8],
 }

@@ -13,5 +13,5 @@ pub(crate) mod set;
 pub use file::{FunctionHeader, MAGIC, SIGNATURE_BYTES, Sections, VERSION};
 pub use instruction::{Decoded, Instruction};
 pub use operand::{Kind, NO_SITE};
-pub use pairs::pair_up;
+pub use pairs::{Promise, pair_up};
 pub use set::{Action, Opcode};

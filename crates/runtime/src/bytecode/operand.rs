@@ -3,6 +3,10 @@
 /// In place of a site: a failed index check is the bytecode's own error, not the program's fault.
 pub const NO_SITE: u32 = u32::MAX;
 
+/// Whether an operand stands for the register of a link. In any one handler it is a constant.
+#[derive(Clone, Copy)]
+pub(crate) struct Linked(pub(crate) bool);
+
 macro_rules! operand_kinds {
     ($($(#[$doc:meta])* $name:ident($raw:ty),)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,12 +20,21 @@ macro_rules! operand_kinds {
 
         $(
             #[derive(Clone, Copy)]
-            pub(crate) struct $name(pub(crate) $raw);
+            #[allow(dead_code, reason = "only slots can be linked")]
+            pub(crate) struct $name(pub(crate) $raw, pub(crate) Linked);
 
             impl $name {
+                /// `to_link` counts down the operands before the linked one.
+                #[inline(always)]
+                pub(crate) fn fetch(core: &mut crate::vm::Core, to_link: &mut u8) -> Self {
+                    let linked = Linked(*to_link == 0);
+                    *to_link = to_link.wrapping_sub(1);
+                    Self(Self::from_le_bytes(core.fetch()).0, linked)
+                }
+
                 #[inline(always)]
                 pub(crate) fn from_le_bytes(bytes: [u8; size_of::<$raw>()]) -> Self {
-                    Self(<$raw>::from_le_bytes(bytes))
+                    Self(<$raw>::from_le_bytes(bytes), Linked(false))
                 }
             }
         )*

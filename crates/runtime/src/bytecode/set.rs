@@ -10,7 +10,7 @@ use super::operand::{self, Kind};
 use super::pairs::is_common;
 use crate::Scalar;
 use crate::ops::{BinaryOp, Comparison, UnaryOp};
-use crate::vm::{COMPACT, Core, Flow, Handler, alone, general};
+use crate::vm::{COMPACT, Core, Flow, Handler, NO_LINK, alone, general};
 
 macro_rules! forms {
     ($($(#[$doc:meta])* $form:ident($($name:ident: $parameter:ty),*) { $($operand:ident: $kind:ident),* })*) => {
@@ -28,7 +28,7 @@ macro_rules! forms {
             #[inline(always)]
             pub(crate) fn perform(self, core: &mut Core) -> Flow {
                 match self {
-                    $(Self::$form($($name),*) => form::$form::fetch(core).run(core, $($name),*),)*
+                    $(Self::$form($($name),*) => form::$form::fetch(core, NO_LINK).run(core, $($name),*),)*
                 }
             }
         }
@@ -41,8 +41,9 @@ macro_rules! forms {
 
                 impl $form {
                     #[cfg_attr(not(debug_assertions), inline(always))]
-                    pub(super) fn fetch(_core: &mut Core) -> Self {
-                        Self { $($operand: operand::$kind::from_le_bytes(_core.fetch()),)* }
+                    pub(super) fn fetch(_core: &mut Core, link: u8) -> Self {
+                        let mut _to_link = link;
+                        Self { $($operand: operand::$kind::fetch(_core, &mut _to_link),)* }
                     }
                 }
             )*
@@ -139,8 +140,9 @@ pub struct Opcode(u16);
 pub(crate) struct Op<const NUMBER: u16>;
 
 pub(crate) trait Perform {
-    /// Runs the instruction, whose opcode has been fetched.
-    fn perform(core: &mut Core) -> Flow;
+    /// Runs the instruction, whose opcode has been fetched. `link` is the place of the operand that
+    /// stands for a link's register.
+    fn perform(core: &mut Core, link: u8) -> Flow;
 }
 
 /// A float remainder has one as it needs much stack, which should not come on top of [`general`]'s.
@@ -169,11 +171,11 @@ macro_rules! opcodes {
         }
 
         $(impl Perform for Op<$number> {
-            #[inline]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             #[allow(unused_imports, reason = "each opcode names few of these")]
-            fn perform(core: &mut Core) -> Flow {
+            fn perform(core: &mut Core, link: u8) -> Flow {
                 use {BinaryOp::*, Comparison::*, Scalar::*, UnaryOp::*};
-                form::$form::fetch(core).run(core, $($argument),*)
+                form::$form::fetch(core, link).run(core, $($argument),*)
             }
         })*
 
@@ -292,6 +294,12 @@ opcodes! {
 }
 
 impl Opcode {
+    pub const COUNT: usize = ACTIONS.len();
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u16).map(Self)
+    }
+
     pub fn from_number(number: u16) -> Option<Self> {
         (usize::from(number) < ACTIONS.len()).then_some(Self(number))
     }

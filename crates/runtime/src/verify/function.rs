@@ -2,6 +2,7 @@
 //!
 //! - Every instruction is known and whole, and every operand is in the range of its kind.
 //! - The first of a pair is followed by the instruction that it promises.
+//! - The pipe is read only straight after it is written, so no one sees if a link leaves it out.
 //! - Control reaches only the start of an instruction of this function.
 //! - A loop is entered only by its `LoopEnter`, and only its own instructions touch its counter.
 //! - A callee comes earlier in the file, so there is no recursion.
@@ -20,6 +21,8 @@ struct Verifier<'a> {
     code: &'a [u8],
     offset: u32,
     open_loops: u32,
+    /// The one way here is from an instruction that writes the pipe.
+    is_piped: bool,
     paths: Paths<'a>,
     bound: Bound,
 }
@@ -45,24 +48,42 @@ pub(super) fn verify(
         });
     };
     let (paths, bound) = (Paths::new(notes), Bound { cost: 0, slots: header.frame() });
-    Verifier { sections, callees, header, code, offset: 0, open_loops: 0, paths, bound }.run(cost)
+    Verifier {
+        sections,
+        callees,
+        header,
+        code,
+        offset: 0,
+        open_loops: 0,
+        is_piped: false,
+        paths,
+        bound,
+    }
+    .run(cost)
 }
 
 impl Verifier<'_> {
     fn run(mut self, cost: &dyn Fn(&Decoded) -> u64) -> Result<Bound, LoadError> {
-        let (mut falls_through, mut promise) = (true, None);
+        let (mut falls_through, pipe) = (true, self.header.frame().into());
         while (self.offset as usize) < self.code.len() {
-            self.paths.arrive(self.offset);
+            self.is_piped &= !self.paths.arrive(self.offset);
             let decoded = Decoded::new(&self.code[self.offset as usize..]);
             let decoded = &decoded.ok_or(self.invalid(Flaw::Encoding))?;
-            self.require(promise.is_none_or(|it| it == decoded.opcode), Flaw::Pair)?;
-            promise = decoded.promise;
             for (kind, value) in decoded.operands() {
                 self.require(self.allows(decoded, kind, value), Flaw::Operand(kind))?;
             }
+            self.is_piped = decoded.operand(Kind::Out) == Some(pipe);
+            self.reserve(self.is_piped.into())?;
             self.paths.spend(cost(decoded))?;
             falls_through = self.follow(decoded)?;
             self.offset += decoded.bytes() as u32;
+            if let Some(promise) = decoded.promise {
+                let second = Decoded::new(&self.code[self.offset as usize..]);
+                self.require(
+                    second.is_some_and(|it| promise.is_kept(decoded, &it, pipe)),
+                    Flaw::Pair,
+                )?;
+            }
             let passed_over = self.paths.next_target().is_some_and(|target| target < self.offset);
             self.require(!passed_over, Flaw::Landing)?;
         }
@@ -85,6 +106,9 @@ impl Verifier<'_> {
         let slots = u64::from(self.header.slots);
         let scalar = || Scalar::ALL.get(value as usize);
         match kind {
+            Kind::In | Kind::Out if value == self.header.frame().into() => {
+                kind == Kind::Out || self.is_piped && instruction.operand(Kind::Arguments).is_none()
+            }
             Kind::In => value < slots,
             Kind::Out | Kind::InOut => (1..slots).contains(&value),
             Kind::Counter => {

@@ -40,11 +40,13 @@ impl<'a> Paths<'a> {
         self.heap().first().map(|note| note.place)
     }
 
-    /// Joins the branches that land at `offset`.
-    pub(super) fn arrive(&mut self, offset: u32) {
+    /// Joins the branches that land at `offset`, and says whether any do.
+    pub(super) fn arrive(&mut self, offset: u32) -> bool {
+        let any_land = self.next_target() == Some(offset);
         while self.next_target() == Some(offset) {
             self.cost = self.cost.max(self.pop().cost);
         }
+        any_land
     }
 
     pub(super) fn spend(&mut self, cost: u64) -> Result<(), LoadError> {

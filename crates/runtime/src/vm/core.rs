@@ -33,6 +33,9 @@ pub(crate) enum Stop {
 /// the chain that is left.
 pub(crate) type Handler = fn(*const u8, *mut u64, &mut Call, *mut u8, u32);
 
+/// In place of an operand's place, where none stands for the register of a link.
+pub(crate) const NO_LINK: u8 = u8::MAX;
+
 /// What one call of an entry keeps in memory.
 #[repr(C)]
 pub(crate) struct Call<'a> {
@@ -52,6 +55,8 @@ pub(crate) struct Core<'c, 'a> {
     call: &'c mut Call<'a>,
     /// Operators and types are not constants here, so their code is better called than inlined.
     pub(super) is_general: bool,
+    /// The value that the first of a link hands to the second.
+    linked: u64,
 }
 
 /// Slot 0 of a frame holds the caller's place in the code, its frame's size and the slot for the
@@ -83,8 +88,7 @@ impl<'a> Call<'a> {
         let call = &mut Self { regions, module, natives, next, frame: slots, outcome: None };
         let instance = call.regions.fill(vm.instance, sections.constants, buffers)?;
         loop {
-            let core =
-                Core { next: call.next, frame: call.frame, call, instance, is_general: false };
+            let core = Core::new(call.next, call.frame, call, instance);
             match &mut meter {
                 Some(meter) => {
                     let frame = (core.frame.addr() - slots.addr()) / size_of::<u64>();
@@ -108,7 +112,7 @@ impl<'a> Call<'a> {
 /// cost each dispatch a load.
 #[inline(never)]
 fn resume(next: *const u8, frame: *mut u64, call: &mut Call, instance: *mut u8) {
-    Core { next, frame, call, instance, is_general: false }.dispatch(LONGEST_CHAIN);
+    Core::new(next, frame, call, instance).dispatch(LONGEST_CHAIN);
 }
 
 /// The [`Handler`] of an instruction.
@@ -119,8 +123,8 @@ pub(crate) fn alone<A: Perform>(
     instance: *mut u8,
     chain: u32,
 ) {
-    let mut core = Core { next, frame, call, instance, is_general: false };
-    let flow = A::perform(&mut core);
+    let mut core = Core::new(next, frame, call, instance);
+    let flow = A::perform(&mut core, NO_LINK);
     core.follow(flow, chain);
 }
 
@@ -132,35 +136,44 @@ pub(crate) fn general(
     instance: *mut u8,
     chain: u32,
 ) {
-    let mut core =
-        Core { next: next.wrapping_sub(size_of::<u16>()), frame, call, instance, is_general: true };
+    let mut core = Core {
+        is_general: true,
+        ..Core::new(next.wrapping_sub(size_of::<u16>()), frame, call, instance)
+    };
     let flow = core.fetch_opcode().action().perform(&mut core);
     core.follow(flow, chain);
 }
 
-/// The [`Handler`] of a pair. `B` is next if `A` falls through.
-pub(crate) fn both<A: Perform, B: Perform>(
+/// The [`Handler`] of a pair. `B` is next if `A` falls through. In a link, `A`'s first operand is its
+/// result, and `LINK` is the place of the operand of `B` that takes it.
+pub(crate) fn both<A: Perform, B: Perform, const LINK: u8>(
     next: *const u8,
     frame: *mut u64,
     call: &mut Call,
     instance: *mut u8,
     chain: u32,
 ) {
-    let mut core = Core { next, frame, call, instance, is_general: false };
-    if let stop @ Err(_) = A::perform(&mut core) {
+    let mut core = Core::new(next, frame, call, instance);
+    let result = if LINK == NO_LINK { NO_LINK } else { 0 };
+    if let stop @ Err(_) = A::perform(&mut core, result) {
         return core.follow(stop, chain);
     }
     core.fetch::<{ size_of::<u16>() }>();
-    let flow = B::perform(&mut core);
+    let flow = B::perform(&mut core, LINK);
     core.follow(flow, chain);
 }
 
-impl<'a> Core<'_, 'a> {
+impl<'c, 'a> Core<'c, 'a> {
+    #[inline(always)]
+    fn new(next: *const u8, frame: *mut u64, call: &'c mut Call<'a>, instance: *mut u8) -> Self {
+        Self { next, frame, call, instance, is_general: false, linked: 0 }
+    }
+
     #[inline(always)]
     fn dispatch(mut self, chain: u32) {
         let number = u16::from_le_bytes(self.fetch());
         // SAFETY: every instruction that control reaches has been decoded.
-        let handler = unsafe { HANDLERS.get_unchecked(usize::from(number)) };
+        let handler = unsafe { HANDLERS.get_unchecked(usize::from(number)).unwrap_unchecked() };
         handler(self.next, self.frame, self.call, self.instance, chain);
     }
 
@@ -221,7 +234,8 @@ impl<'a> Core<'_, 'a> {
 
     #[inline(always)]
     pub(super) fn read(&self, slot: u16) -> u64 {
-        // SAFETY: every operand that names a slot is inside the frame.
+        // SAFETY: every operand that names a slot is inside the frame, or is the pipe, which the
+        // bound reserves.
         unsafe { self.frame.add(slot.into()).read() }
     }
 
@@ -233,24 +247,21 @@ impl<'a> Core<'_, 'a> {
 
     #[inline(always)]
     pub(super) fn get(&self, slot: In) -> u64 {
-        self.read(slot.0)
+        if slot.1.0 { self.linked } else { self.read(slot.0) }
     }
 
-    /// The pointer in a slot, with `distance` added to its offset. Each half is read by itself,
-    /// which takes fewer instructions than to split the whole.
+    /// The pointer in a slot, with `distance` added to its offset.
     #[inline(always)]
     pub(super) fn pointer(&self, slot: In, distance: u32) -> Pointer {
-        // SAFETY: as in `read`.
-        let halves = unsafe { &*self.frame.add(slot.0.into()).cast::<[u32; 2]>() };
-        let low = usize::from(cfg!(target_endian = "big"));
-        Pointer { region: halves[1 - low], offset: halves[low].wrapping_add(distance) }
+        let pointer = Pointer::from_bits(self.get(slot));
+        Pointer { offset: pointer.offset.wrapping_add(distance), ..pointer }
     }
 
     /// As [`Self::set`]. An `f32` goes from its register to the slot with no stop in an integer one.
     #[inline(always)]
     pub(super) fn set_as(&mut self, ty: Scalar, slot: Out, value: u64) -> Flow {
         #[cfg(all(target_arch = "x86_64", target_feature = "sse2"))]
-        if ty == Scalar::F32 {
+        if ty == Scalar::F32 && !slot.1.0 {
             use core::arch::x86_64::{_mm_castps_pd, _mm_set_ss, _mm_store_sd};
             // SAFETY: as in `write`, and the target has SSE2.
             unsafe {
@@ -265,7 +276,11 @@ impl<'a> Core<'_, 'a> {
 
     #[inline(always)]
     pub(super) fn set(&mut self, slot: Out, value: u64) -> Flow {
-        self.write(slot.0, value);
+        if slot.1.0 {
+            self.linked = value
+        } else {
+            self.write(slot.0, value)
+        }
         Ok(())
     }
 
@@ -306,7 +321,8 @@ impl<'a> Core<'_, 'a> {
         index: u64,
         ty: Scalar,
     ) -> Option<&mut [u8]> {
-        (index < length.0.into()).then(|| self.field(Base(base.0 + index as u32 * stride.0), ty))
+        (index < length.0.into())
+            .then(|| self.field(Base(base.0 + index as u32 * stride.0, base.1), ty))
     }
 
     /// Copies the listed slots to the slots from `first` up, which lie above the frame.
@@ -348,7 +364,8 @@ impl<'a> Core<'_, 'a> {
         }
         self.next = self.call.module.sections().code.as_ptr().wrapping_add(link as u32 as usize);
         self.frame = self.frame.wrapping_sub(((link >> LINK_FRAME) as u16).into());
-        self.set(Out((link >> LINK_RESULT) as u16), value)
+        self.write((link >> LINK_RESULT) as u16, value);
+        Ok(())
     }
 
     #[inline(always)]

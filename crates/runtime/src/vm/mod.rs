@@ -7,7 +7,7 @@ mod core;
 mod handlers;
 mod memory;
 
-pub(crate) use self::core::{Core, Flow, Handler, alone, both, general};
+pub(crate) use self::core::{Core, Flow, Handler, NO_LINK, alone, both, general};
 pub use memory::{Buffer, MOST_BUFFERS, Region};
 
 use self::core::{Call, Stop};

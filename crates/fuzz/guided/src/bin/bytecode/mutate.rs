@@ -47,7 +47,11 @@ fn sections(old: Sections, random: &mut Rng) -> Vec<u8> {
         }
     }
     if random.u8(..8) > 0 {
-        pair_up(&mut parts[1]);
+        let [functions, code, ..] = &mut parts;
+        let headers = Sections { functions, ..old };
+        for header in (0..).map_while(|index| headers.function(index)).take(8) {
+            pair_up(code.get_mut(header.start as usize..).unwrap_or_default(), header.frame());
+        }
     }
     let [functions, code, entries, natives, constants, fields, metadata] =
         parts.each_ref().map(Vec::as_slice);
@@ -115,16 +119,16 @@ fn likely_value(kind: Kind, random: &mut Rng) -> u64 {
 fn change_operand(code: &mut [u8], random: &mut Rng) {
     let Some(operand) = random.choice(Operand::all(code)) else { return };
     let near = operand.value.wrapping_add_signed(random.i64(-24..=24) >> random.u32(..5));
-    operand.set(code, if random.bool() { near } else { likely_value(operand.kind, random) });
+    // Another operand's value is the likeliest way to name the pipe.
+    let borrowed = random.choice(Operand::all(code)).map_or(0, |other| other.value);
+    operand.set(code, [near, borrowed, likely_value(operand.kind, random)][random.usize(..3)]);
 }
 
 /// Inserts, removes or replaces an instruction, and mends the distances and offsets across it.
 fn splice(code: &mut Vec<u8>, functions: &mut [u8], random: &mut Rng) {
     let Some((at, old)) = random.choice(instructions(code).collect::<Vec<_>>()) else { return };
     let (removed, mut inserted) = (if random.bool() { old.bytes() } else { 0 }, Vec::new());
-    let opcodes: Vec<_> = (0..).map_while(Opcode::from_number).collect();
-    if let Some(action) = random.choice(opcodes).map(Opcode::action).filter(|_| random.u8(..4) > 0)
-    {
+    if let Some(action) = Opcode::from_number(random.u16(..400)).map(Opcode::action) {
         let values: Vec<_> =
             action.kinds().iter().map(|&kind| likely_value(kind, random)).collect();
         Instruction::new(action, &values).inspect(|it| it.encode(&[], &mut inserted));
