@@ -1,4 +1,5 @@
-# `make` links the meter as an object. `make bytecode` builds the host that loads it instead.
+# `make` links the meter as an object. `make bytecode` builds the host that loads it instead,
+# and `make swap` one that replaces its program as it runs.
 
 PLIMSOLL ?= plimsoll
 VM_INCLUDE ?= ../../crates/capi/include
@@ -10,6 +11,9 @@ native: native.c meter.h meter.o
 
 bytecode: bytecode.c meter.pbc
 	$(CC) $(CFLAGS) -I$(VM_INCLUDE) bytecode.c $(VM_LIBRARY) -lm -o $@
+
+swap: swap.c
+	$(CC) $(CFLAGS) -I$(VM_INCLUDE) swap.c $(VM_LIBRARY) -lm -o $@
 
 meter.o meter.h meter.pbc &: meter.plim
 	$(PLIMSOLL) build meter.plim --emit obj,header,bytecode,deps --max-memory 256 --facts natives.toml

@@ -58,7 +58,7 @@ fn cmake_builds_the_object_and_follows_imports() {
 }
 
 #[test]
-fn a_c_host_runs_bytecode() {
+fn c_hosts_run_bytecode_and_swap_it() {
     run(
         REPOSITORY,
         env!("CARGO"),
@@ -66,11 +66,34 @@ fn a_c_host_runs_bytecode() {
     );
     let library = format!("VM_LIBRARY={}/debug/libplimsoll_vm.a", env!("CARGO_TARGET_TMPDIR"));
     let (folder, include) = (project(), format!("VM_INCLUDE={REPOSITORY}/crates/capi/include"));
-    run(&folder, "make", &["bytecode", &format!("PLIMSOLL={PLIMSOLL}"), &library, &include]);
+    run(
+        &folder,
+        "make",
+        &["bytecode", "swap", &format!("PLIMSOLL={PLIMSOLL}"), &library, &include],
+    );
     assert_eq!(run(&folder, "./bytecode", &["meter.pbc"]), READINGS);
     let refused =
         Command::new("./bytecode").arg("meter.plim").current_dir(&folder).output().unwrap();
     assert_eq!(refused.stderr, b"refused (1)\n");
+
+    for (name, total) in [
+        ("adds", "count.total + tuning.stride"),
+        ("small", "x band 3"),
+        ("doubles", "2 * count.total"),
+    ] {
+        let text = format!(
+            "shared data tuning {{ stride: i32, place: u8 }}  private data count {{ total: i32, steps: i32 }}
+            loop main(x: i32) -> i32 {{
+                count.total = {total}; count.steps += 1;
+                yield 1000 * tuning.place as i32 + 10 * count.total + count.steps }}"
+        );
+        fs::write(folder.path().join(format!("{name}.plim")), text).unwrap();
+        run(&folder, PLIMSOLL, &["build", &format!("{name}.plim"), "--emit", "bytecode"]);
+    }
+    assert_eq!(
+        run(&folder, "./swap", &["adds.pbc", "small.pbc", "doubles.pbc"]),
+        "101\n202\nsmall.pbc is refused for count.total (13)\n303\n404\n3801\n4602\n"
+    );
 }
 
 const RUST_HOST: &str = r#"

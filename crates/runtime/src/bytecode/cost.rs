@@ -7,8 +7,9 @@ use super::{Action, Decoded, Kind};
 use crate::Scalar;
 use crate::ops::{BinaryOp, UnaryOp};
 
-/// A copy or a fill pays one unit for each of these that it writes.
-const BYTES_PER_UNIT: u64 = 128;
+/// A copy or a fill pays one unit for each of these that it writes. That is far more than it
+/// takes in the cache, which a large one may miss.
+const BYTES_PER_UNIT: u64 = 8;
 const ARGUMENTS_PER_UNIT: u64 = 4;
 
 impl Decoded<'_> {

@@ -14,7 +14,7 @@ use crate::vm::{Handler, NO_LINK, both};
 
 /// Numbers from here up are pairs: a row for each first instruction, a column for each second.
 const FIRST_PAIR: usize = 512;
-const ROW: usize = 64;
+const ROW: usize = 72;
 
 /// What the instruction after the first of a pair must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,15 +83,16 @@ family! {
         LoadElement(U8), LoadElement(U32), LoadElement(U64), LoadPointer(U64), LoadField(U32),
         LoadField(U64), StoreIndexed(U8), StoreIndexed(U32), StoreIndexed(U64), StoreElement(U64),
         StoreField(U32), StoreField(U64), Branch(Le, I64, true), BranchImmediate(Le, I64, true),
-        BranchImmediate(Ne, I64, true), BranchImmediate(Eq, I64, true),
+        BranchImmediate(Ne, I64, true), BranchImmediate(Eq, I64, true), BranchImmediate(Lt, I64, true),
+        BranchImmediate(Ge, I64, true), Branch(Lt, I64, true), Branch(Ne, I64, true), LoopEnter(I64),
+        BranchImmediate(Gt, F32, false), BranchImmediate(Gt, F64, false), CheckOutside(),
+        CheckedImmediate(Add, I32), LoadBounded(I32),
     ]
     second: [
-        LoopNext(), LoopSkip(), LoopEnter(I64), Jump(), Return(), Table(), Branch(Lt, I64, true),
-        Branch(Ne, I64, true), BranchImmediate(Ge, I64, true), BranchImmediate(Gt, F32, false),
-        BranchImmediate(Lt, F32, false), BranchImmediate(Gt, F64, false),
-        BranchImmediate(Lt, F64, false), Checked(Mul, I32), BinaryImmediate(Mul, I64),
-        LoadIndexed(U16), LoadPointer(U32), StoreIndexed(U16), StoreElement(U32), StorePointer(U32),
-        StorePointer(U64),
+        LoopNext(), LoopSkip(), Jump(), Return(), Table(), CheckApart(), CheckImmediate(Le, U64),
+        BranchImmediate(Lt, F32, false), BranchImmediate(Lt, F64, false), Checked(Mul, I32),
+        BinaryImmediate(Mul, I64), LoadIndexed(U16), LoadPointer(U32), StoreIndexed(U16),
+        StoreElement(U32), StorePointer(U32), StorePointer(U64), StoreBounded(U32),
     ]
 }
 
@@ -118,6 +119,7 @@ family! {
         StoreIndexed(U32) 0, StoreIndexed(U64) 0, StoreElement(U32) 0, StoreElement(U64) 0,
         StoreField(U32) 0, StoreField(U64) 0, StorePointer(U64) 0, Table() 0, Branch(Le, I64, true) 0,
         Branch(Le, I64, true) 1, BranchImmediate(Eq, I64, true) 0, BranchImmediate(Ne, I64, true) 0,
+        Branch(Lt, I64, true) 0, Branch(Lt, I64, true) 1, BranchImmediate(Ge, I64, true) 0,
     ]
 }
 

@@ -74,6 +74,10 @@ forms! {
     /// Faults unless the comparison holds.
     Check(comparison: Comparison, ty: Scalar) { a: In, b: In, site: Site }
     CheckImmediate(comparison: Comparison, ty: Scalar) { a: In, b: Immediate, site: Site }
+    /// Faults if two ranges of addresses share a byte.
+    CheckApart() { start: In, end: In, other_start: In, other_end: In, site: Site }
+    /// Faults if a range of addresses shares a byte with the instance.
+    CheckOutside() { start: In, end: In, site: Site }
     Compare(comparison: Comparison, ty: Scalar) { to: Out, a: In, b: In }
     CompareImmediate(comparison: Comparison, ty: Scalar) { to: Out, a: In, b: Immediate }
 
@@ -290,7 +294,7 @@ opcodes! {
     302 MultiplySubtract(F32), 303 MultiplySubtract(F64), 304 Extract(), 305 Clamp(),
     306 ShiftXor(Shr, U64), 307 ShiftXor(Shl, I64), 308 ShiftXor(Shl, U32),
     309 SelectIf(Eq, I64), 310 SelectIf(Lt, I64), 311 SelectIf(Lt, U64), 312 SelectIf(Lt, F32),
-    313 SelectIf(Lt, F64),
+    313 SelectIf(Lt, F64), 314 CheckApart(), 315 CheckOutside(),
 }
 
 impl Opcode {

@@ -112,6 +112,7 @@ impl Probe {
             LoadPointer(_) | LoadIndexed(_) | LoadBounded(_) => &[POINTER, ZERO, ONE],
             StoreElement(_) => &[A, ZERO],
             StorePointer(_) | StoreIndexed(_) | StoreBounded(_) => &[A, POINTER, ZERO, ONE],
+            CheckApart() => &[ZERO, ONE, ONE, END],
             Copy() | Fill() => &[POINTER, SPARE],
             _ => &[A],
         }

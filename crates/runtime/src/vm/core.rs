@@ -221,6 +221,11 @@ impl<'c, 'a> Core<'c, 'a> {
         &mut self.call.regions
     }
 
+    #[inline(always)]
+    pub(super) fn instance_bytes(&self) -> u32 {
+        self.call.module.sections().instance_bytes
+    }
+
     /// Takes the opcode, an operand or an element of the list.
     #[inline(always)]
     pub(crate) fn fetch<const BYTES: usize>(&mut self) -> [u8; BYTES] {

@@ -4,7 +4,7 @@
 use core::hint::{cold_path, select_unpredictable};
 
 use super::memory::Pointer;
-use super::{Core, Flow, Stop, Trap};
+use super::{Core, Flow, Region, Stop, Trap};
 use crate::Scalar;
 use crate::bytecode::NO_SITE;
 use crate::bytecode::operand::{Counter, In, InOut, Offset, Out, Site, Stride, Target};
@@ -70,6 +70,14 @@ handlers! {
     }
     CheckImmediate { a, b, site } |core, comparison: Comparison, ty: Scalar| {
         core.check(ops::compare(comparison, ty, core.get(a), b.0), site)
+    }
+    CheckApart { start, end, other_start, other_end, site } |core| {
+        let [one, other] = [[start, end], [other_start, other_end]].map(|it| it.map(|slot| core.get(slot)));
+        core.check(are_apart(one, other), site)
+    }
+    CheckOutside { start, end, site } |core| {
+        let instance = [0, core.instance_bytes()].map(|offset| Region::Instance.pointer(offset));
+        core.check(are_apart([core.get(start), core.get(end)], instance), site)
     }
     Compare { to, a, b } |core, comparison: Comparison, ty: Scalar| {
         core.set(to, ops::compare(comparison, ty, core.get(a), core.get(b)).into())
@@ -238,6 +246,11 @@ impl Core<'_, '_> {
             if ty.bits() < 64 { ty.wrap(exact) == exact } else { !self.overflows(op, ty, a, b) };
         self.check(fits, site).map(|()| exact)
     }
+}
+
+#[inline(always)]
+fn are_apart([start, end]: [u64; 2], [other_start, other_end]: [u64; 2]) -> bool {
+    start.max(other_start) >= end.min(other_end)
 }
 
 /// The counter is at least 1: `LoopEnter` set it so, and only this function lowers it.

@@ -118,6 +118,8 @@ impl Selector<'_> {
             let absorbed = match comparison {
                 Comparison::Lt => self.absorb_index_check(a, b, site),
                 Comparison::Gt => self.absorb_index_check(b, a, site),
+                Comparison::Le => self.check_apart(b, a, site).is_some(),
+                Comparison::Ge => self.check_apart(a, b, site).is_some(),
                 _ => false,
             };
             if absorbed {

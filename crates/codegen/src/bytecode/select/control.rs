@@ -14,8 +14,9 @@ use super::conditions::Test;
 use crate::bytecode::code::{End, Item, LINK, Label, Register, Source, instruction};
 use crate::bytecode::sources::own_register;
 
-/// Up to this many cases are compared one by one.
-const FEW_CASES: usize = 2;
+/// Up to this many cases are compared one by one. A table's jump must wait for its value, and a
+/// branch need not.
+const FEW_CASES: usize = 3;
 /// A jump table has at most this many targets for each case.
 const TARGETS_PER_CASE: u64 = 4;
 

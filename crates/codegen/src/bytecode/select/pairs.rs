@@ -1,7 +1,9 @@
 //! Selection of the instructions that do two operations in one dispatch.
 
+use cranelift_entity::EntityRef;
 use plimsoll_ir::{BinaryOp, Op, Overflow, Scalar, Value};
 use plimsoll_runtime::bytecode::{Action, Opcode};
+use plimsoll_runtime::vm::Region;
 
 use super::Selector;
 use super::arithmetic::serving_type;
@@ -42,6 +44,28 @@ impl Selector<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Absorbs the later start and the earlier end of two ranges, whose order an entry checks.
+    pub(super) fn check_apart(&mut self, start: Source, end: Source, site: u64) -> Option<()> {
+        let operands = |op, source| {
+            let Source::Register(register) = source else { return None };
+            let (ty, a, b) = self.inner(op, Value::new(register.index()))?;
+            (ty == Scalar::U64).then(|| [a, b].map(|operand| self.sources.of(operand)))
+        };
+        let (starts, ends) = (operands(BinaryOp::Max, start)?, operands(BinaryOp::Min, end)?);
+        let other = |[a, b]: [Source; 2], offset| {
+            let own = Source::Constant(Region::Instance.pointer(offset));
+            if a == own { Some(b) } else { (b == own).then_some(a) }
+        };
+        let (action, sources) = match other(starts, 0).zip(other(ends, self.instance_bytes)) {
+            Some((start, end)) => (Action::CheckOutside(), vec![start, end]),
+            None => (Action::CheckApart(), vec![starts[0], ends[0], starts[1], ends[1]]),
+        };
+        let operands: Vec<_> =
+            sources.into_iter().map(|it| self.in_register(it)).chain([site]).collect();
+        self.choose(action, &operands);
+        Some(())
     }
 
     fn constant(&self, value: Value) -> Option<u64> {

@@ -157,6 +157,7 @@ impl Function {
 }
 
 /// Runs `enter`, a call into generated code, with these as the natives that it reaches.
+#[inline(always)]
 pub(super) fn with_natives<T>(
     natives: &mut dyn Natives,
     memory: &mut dyn Memory,
