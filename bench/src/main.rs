@@ -46,7 +46,8 @@ struct Arguments {
 }
 
 fn main() -> Result<()> {
-    let Arguments { kernels: wanted, target, rounds, keep, checks, compiler, unseen } = Arguments::parse();
+    let Arguments { kernels: wanted, target, rounds, keep, checks, compiler, unseen } =
+        Arguments::parse();
     ensure!(
         plimsoll::engine::native::runs_here(target) || (checks && target == Target::PICORV32),
         "this processor cannot run code for `{target}`"

@@ -91,7 +91,7 @@ fn a_pair_must_keep_its_promise() {
     code.drain(second..2 * second);
     assert_eq!(
         verdict(&code),
-        Some(LoadError::Invalid { function: 0, offset: second as u32, flaw: Flaw::Pair })
+        Some(LoadError::Invalid { function: 0, offset: 0, flaw: Flaw::Pair })
     );
 }
 

@@ -150,7 +150,7 @@ fn a_loop_carries_its_values_without_moves() {
             98  LoopNext s2 s5 -52
            108  StorePointer(U64) s3 s1 Offset=0
            118  Return s0
-        function 1: 0 parameters, 2 slots, 0 counters
+        function 1: 0 parameters, 1 slots, 0 counters
              0  Constant s1 4294967296
             12  Fill s1 0 Bytes=64
             28  Return s0

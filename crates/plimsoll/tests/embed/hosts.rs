@@ -79,7 +79,7 @@ fn c_hosts_run_bytecode_and_swap_it() {
     for (name, total) in [
         ("adds", "count.total + tuning.stride"),
         ("small", "x band 3"),
-        ("doubles", "2 * count.total"),
+        ("doubles", "2 * count.total + x"),
     ] {
         let text = format!(
             "shared data tuning {{ stride: i32, place: u8 }}  private data count {{ total: i32, steps: i32 }}
@@ -92,7 +92,7 @@ fn c_hosts_run_bytecode_and_swap_it() {
     }
     assert_eq!(
         run(&folder, "./swap", &["adds.pbc", "small.pbc", "doubles.pbc"]),
-        "101\n202\nsmall.pbc is refused for count.total (13)\n303\n404\n3801\n4602\n"
+        "101\n202\nsmall.pbc is refused for count.total (13)\n303\n404\n3801\n4612\n"
     );
 }
 

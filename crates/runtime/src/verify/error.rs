@@ -37,7 +37,7 @@ pub enum Flaw {
     Header,
     #[error("the instruction is unknown or cut short")]
     Encoding,
-    #[error("the instruction is not the one that the one before it promised")]
+    #[error("the next instruction is not the one that this one promises")]
     Pair,
     #[error("an operand of kind {0:?} is out of range")]
     Operand(Kind),

@@ -69,21 +69,12 @@ impl Verifier<'_> {
             self.is_piped &= !self.paths.arrive(self.offset);
             let decoded = Decoded::new(&self.code[self.offset as usize..]);
             let decoded = &decoded.ok_or(self.invalid(Flaw::Encoding))?;
-            for (kind, value) in decoded.operands() {
-                self.require(self.allows(decoded, kind, value), Flaw::Operand(kind))?;
-            }
+            self.check(decoded)?;
             self.is_piped = decoded.operand(Kind::Out) == Some(pipe);
             self.reserve(self.is_piped.into())?;
             self.paths.spend(cost(decoded))?;
             falls_through = self.follow(decoded)?;
             self.offset += decoded.bytes() as u32;
-            if let Some(promise) = decoded.promise {
-                let second = Decoded::new(&self.code[self.offset as usize..]);
-                self.require(
-                    second.is_some_and(|it| promise.is_kept(decoded, &it, pipe)),
-                    Flaw::Pair,
-                )?;
-            }
             let passed_over = self.paths.next_target().is_some_and(|target| target < self.offset);
             self.require(!passed_over, Flaw::Landing)?;
         }
@@ -102,6 +93,19 @@ impl Verifier<'_> {
         if holds { Ok(()) } else { Err(self.invalid(flaw)) }
     }
 
+    /// Checks an instruction by itself.
+    fn check(&self, instruction: &Decoded) -> Result<(), LoadError> {
+        for (kind, value) in instruction.operands() {
+            self.require(self.allows(instruction, kind, value), Flaw::Operand(kind))?;
+        }
+        let Some(promise) = instruction.promise else { return Ok(()) };
+        let second = Decoded::new(&self.code[self.offset as usize + instruction.bytes()..]);
+        let pipe = self.header.frame().into();
+        self.require(second.is_some_and(|it| promise.is_kept(instruction, &it, pipe)), Flaw::Pair)
+    }
+
+    /// It stays out of line to spare a small stack.
+    #[inline(never)]
     fn allows(&self, instruction: &Decoded, kind: Kind, value: u64) -> bool {
         let slots = u64::from(self.header.slots);
         let scalar = || Scalar::ALL.get(value as usize);

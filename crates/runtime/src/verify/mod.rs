@@ -122,7 +122,6 @@ impl<'a> Module<'a> {
     }
 }
 
-#[inline(never)]
 fn analyse<'a>(
     sections: &'a Sections<'a>,
     cost: &dyn Fn(&Decoded) -> u64,

@@ -72,11 +72,11 @@ handlers! {
         core.check(ops::compare(comparison, ty, core.get(a), b.0), site)
     }
     CheckApart { start, end, other_start, other_end, site } |core| {
-        let [one, other] = [[start, end], [other_start, other_end]].map(|it| it.map(|slot| core.get(slot)));
-        core.check(are_apart(one, other), site)
+        let other = [core.get(other_start), core.get(other_end)];
+        core.check(are_apart([core.get(start), core.get(end)], other), site)
     }
     CheckOutside { start, end, site } |core| {
-        let instance = [0, core.instance_bytes()].map(|offset| Region::Instance.pointer(offset));
+        let instance = [Region::Instance.pointer(0), Region::Instance.pointer(core.instance_bytes())];
         core.check(are_apart([core.get(start), core.get(end)], instance), site)
     }
     Compare { to, a, b } |core, comparison: Comparison, ty: Scalar| {
