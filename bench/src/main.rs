@@ -36,6 +36,9 @@ struct Arguments {
     /// Time the suite of checked kernels instead, beside peers that have checks.
     #[arg(long)]
     checks: bool,
+    /// Time that suite beside itself, built without what keeps its loops boundable.
+    #[arg(long, requires = "checks")]
+    bounding: bool,
     /// Time the compiler instead, whose command is at this path. The names are then `scripts`,
     /// `proofs`, `commands` or one of the commands' inputs.
     #[arg(long)]
@@ -46,7 +49,7 @@ struct Arguments {
 }
 
 fn main() -> Result<()> {
-    let Arguments { kernels: wanted, target, rounds, keep, checks, compiler, unseen } =
+    let Arguments { kernels: wanted, target, rounds, keep, checks, bounding, compiler, unseen } =
         Arguments::parse();
     ensure!(
         plimsoll::engine::native::runs_here(target) || (checks && target == Target::PICORV32),
@@ -57,7 +60,7 @@ fn main() -> Result<()> {
     std::fs::create_dir_all(folder)?;
     let is_named = |name: &str| wanted.is_empty() || wanted.iter().any(|it| name.contains(it));
     if checks {
-        return checks::report(is_named, target, rounds, folder);
+        return checks::report(is_named, target, rounds, bounding, folder);
     }
     if let Some(binary) = compiler {
         return compiler::report(is_named, &binary, target, rounds, folder);

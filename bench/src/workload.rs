@@ -80,6 +80,10 @@ impl Buffer {
         Self { storage: vec![0; bytes + LINE], bytes }
     }
 
+    pub fn address(&mut self) -> u64 {
+        self.bytes().as_mut_ptr().expose_provenance() as u64
+    }
+
     pub fn bytes(&mut self) -> &mut [u8] {
         let skipped = self.storage.as_ptr().align_offset(LINE);
         &mut self.storage[skipped..][..self.bytes]

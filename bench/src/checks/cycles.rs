@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use plimsoll::{NativeOptions, Target};
+use plimsoll::{Compiled, NativeOptions, Target};
 use plimsoll_trace::{Simulator, Workshop};
 
 use super::field::{compile, source};
@@ -38,17 +38,38 @@ fn driver(name: &str, slices: &Slices, instance_bytes: u32) -> String {
     )
 }
 
-pub fn report(kernels: &[&Kernel]) -> Result<()> {
-    let (compiled, workshop) = (compile(Target::PICORV32)?, Workshop::default());
-    let object = workshop
-        .write("plimsoll.o", compiled.build_native(&NativeOptions::new(Target::PICORV32))?.object);
-    let simulator =
-        Simulator::build("picorv32", &Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tmp"));
+/// The cycles of one kernel.
+pub struct Row {
+    name: &'static str,
+    length: usize,
+    c: u64,
+    pub plimsoll: u64,
+}
 
+pub fn report(kernels: &[&Kernel]) -> Result<()> {
+    let compiled = compile(Target::PICORV32)?;
+    let rows = count(
+        kernels,
+        &compiled,
+        compiled.build_native(&NativeOptions::new(Target::PICORV32))?.object,
+    )?;
     println!(
         "| Kernel | Length | C, cycles | Plimsoll, cycles | Plimsoll/C |\n|---|--:|--:|--:|--:|"
     );
-    let mut ratios = Vec::new();
+    let ratio = |row: &Row| row.plimsoll as f64 / row.c as f64;
+    for row @ Row { name, length, c, plimsoll } in &rows {
+        println!("| {name} | {length} | {c} | {plimsoll} | {:.2} |", ratio(row));
+    }
+    println!();
+    crate::print_mean("Plimsoll/C", rows.iter().map(ratio));
+    Ok(())
+}
+
+pub fn count(kernels: &[&Kernel], compiled: &Compiled, object: Vec<u8>) -> Result<Vec<Row>> {
+    let (workshop, mut rows) = (Workshop::default(), Vec::new());
+    let object = workshop.write("plimsoll.o", object);
+    let simulator =
+        Simulator::build("picorv32", &Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tmp"));
     for kernel in kernels {
         let (interface, name, length) =
             (compiled.interface(), kernel.name, LENGTH.max(kernel.shortest));
@@ -66,11 +87,7 @@ pub fn report(kernels: &[&Kernel]) -> Result<()> {
         let calls = simulator.observe(&executable, 0, &[name, &ours, "agreed"], &[]);
         ensure!(calls.contains_key("agreed"), "Plimsoll and C disagree in `{name}`");
         let [c, plimsoll] = [name, &ours].map(|it| calls[it][0].cycles);
-        let ratio = plimsoll as f64 / c as f64;
-        println!("| {name} | {length} | {c} | {plimsoll} | {ratio:.2} |");
-        ratios.push(ratio);
+        rows.push(Row { name, length, c, plimsoll });
     }
-    println!();
-    crate::print_mean("Plimsoll/C", ratios.into_iter());
-    Ok(())
+    Ok(rows)
 }

@@ -113,15 +113,14 @@ impl Field {
         let slices = Slices::new(kernel, interface, &interface.entries[entry], length, skew)?;
         let mut buffer = Buffer::new(slices.initial.len());
         let mut instance = Buffer::new(self.compiled.program.layout.instance_bytes() as usize);
-        let address = |buffer: &mut Buffer| buffer.bytes().as_mut_ptr().expose_provenance() as u64;
 
         let (mut calls, mut results) = (Vec::new(), Vec::new());
         for (number, library) in self.libraries.iter().enumerate() {
             let function = Linked::open(library, &Self::symbol(number, kernel))?;
             buffer.bytes().copy_from_slice(&slices.initial);
-            let instance = (CONTESTANTS[number] == "Plimsoll").then(|| address(&mut instance));
+            let instance = (CONTESTANTS[number] == "Plimsoll").then(|| instance.address());
             let arguments: Vec<u64> =
-                instance.into_iter().chain(slices.arguments_at(address(&mut buffer))).collect();
+                instance.into_iter().chain(slices.arguments_at(buffer.address())).collect();
             // SAFETY: every version of a kernel takes these slices, and both buffers outlive it.
             let call = move |times| unsafe { function.call(&arguments, times) };
             ensure!(call(1) == 0 || instance.is_none(), "Plimsoll faulted");

@@ -1,5 +1,6 @@
 //! What checks cost: kernels in exact arithmetic, beside C without checks and peers with them.
 
+mod bounding;
 mod cycles;
 mod field;
 mod keleusma;
@@ -34,10 +35,13 @@ pub fn report(
     wanted: impl Fn(&str) -> bool,
     target: Target,
     rounds: u32,
+    bounding: bool,
     folder: &Path,
 ) -> Result<()> {
     let kernels: Vec<&Kernel> = KERNELS.iter().filter(|it| wanted(it.name)).collect();
-    if target == Target::PICORV32 {
+    if bounding {
+        return bounding::report(&kernels, target, rounds, folder);
+    } else if target == Target::PICORV32 {
         return cycles::report(&kernels);
     }
     let mut field = Field::new(target, true, folder)?;

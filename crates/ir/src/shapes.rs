@@ -10,6 +10,8 @@ pub enum Shape {
     Small,
     /// The same, with a constant end that it leaves before. The count is there for the bound alone.
     Capped,
+    /// A loop that may be unrolled, but not vectorised.
+    Scalar,
     Lockstep(Lockstep),
     /// A block, and no header, that branches are unlikely to lead to.
     Seldom,

@@ -13,7 +13,7 @@
 use plimsoll_ir::{Block, Origin, Scalar, Shape, Terminator};
 
 use super::function::{FunctionWriter, literal, type_name, write_phis};
-use super::module::{LOOP_AS_WRITTEN, LOOP_IN_LANES, Role};
+use super::module::{LOOP_AS_WRITTEN, LOOP_IN_LANES, LOOP_NOT_VECTORISED, Role};
 use crate::text::put;
 
 impl FunctionWriter<'_> {
@@ -166,12 +166,13 @@ impl FunctionWriter<'_> {
         let is_plain = self.unit.plain.contains(self.id)
             || matches!(self.function.blocks[header].terminator,
                 Terminator::Loop { location, .. } if self.unit.plain_loops.contains(&location));
-        if is_plain || self.shape(header) == Some(&Shape::Capped) {
+        if is_plain || (self.unit.boundable && self.shape(header) == Some(&Shape::Capped)) {
             step = barrier(&self.temporary(step), counter, "");
         }
         let wanted = match self.shape(header) {
             _ if is_plain || matches!(self.unit.role, Role::Helpers) => LOOP_AS_WRITTEN,
             Some(Shape::Small | Shape::Capped) => LOOP_AS_WRITTEN,
+            Some(Shape::Scalar) => LOOP_NOT_VECTORISED,
             Some(Shape::Lockstep(_)) => LOOP_IN_LANES,
             _ => return (step, String::new()),
         };
@@ -185,7 +186,7 @@ impl FunctionWriter<'_> {
     pub(super) fn clamp(&mut self, passes: String, counter: Scalar, max_passes: u64) -> String {
         // A prelude loop over a slice is bounded by each caller's length.
         let open_ended = !self.unit.has_instance() && max_passes > u64::from(u16::MAX);
-        if open_ended || i128::from(max_passes) == counter.greatest() {
+        if open_ended || !self.unit.boundable || i128::from(max_passes) == counter.greatest() {
             return passes;
         }
         let (ty, most) = (type_name(counter), literal(counter, max_passes));

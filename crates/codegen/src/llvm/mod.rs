@@ -36,6 +36,8 @@ pub struct ObjectOptions {
     /// Also give the optimised LLVM IR and the assembly as text.
     pub listings: bool,
     pub plain: Plain,
+    /// Without it, nothing is done to keep loops boundable. That is only for measuring the cost.
+    pub boundable: bool,
 }
 
 /// What is to be built in a plainer shape, because the analyser could not bound an earlier object.
@@ -51,7 +53,7 @@ pub struct Plain {
 impl ObjectOptions {
     /// Optimised code and no listings.
     pub fn new(target: Target) -> Self {
-        Self { target, optimise: true, listings: false, plain: Plain::default() }
+        Self { target, optimise: true, listings: false, plain: Plain::default(), boundable: true }
     }
 }
 

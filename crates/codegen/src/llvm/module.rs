@@ -28,6 +28,7 @@ pub(super) const COLD_FIRST: &str = "!prof !0";
 pub(super) const COLD_SECOND: &str = "!prof !4";
 /// The properties of a loop that may be unrolled only where no loop is then left.
 pub(super) const LOOP_IN_LANES: &str = "!5, !2, !3";
+pub(super) const LOOP_NOT_VECTORISED: &str = "!2, !3";
 /// The properties that keep a loop as it is written.
 pub(super) const LOOP_AS_WRITTEN: &str = "!1, !2, !3, !6";
 
@@ -58,6 +59,7 @@ pub(super) struct Unit<'a> {
     pub role: Role<'a>,
     pub target: Target,
     optimise: bool,
+    pub boundable: bool,
     pub facts: Facts,
     pub regions: Regions,
     pub plain: EntitySet<FuncId>,
@@ -175,6 +177,7 @@ impl<'a> Unit<'a> {
             role,
             target: options.target,
             optimise: options.optimise,
+            boundable: options.boundable,
             facts: Facts::new(module, |site| role.keeps(program, site)),
             regions: Regions::default(),
             plain: EntitySet::new(),

@@ -5,6 +5,7 @@ use std::sync::Once;
 
 use inkwell::OptimizationLevel;
 use inkwell::context::Context;
+use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::{Linkage, Module};
 use inkwell::passes::PassBuilderOptions;
@@ -18,6 +19,19 @@ use crate::Target;
 pub(super) struct Toolchain {
     machine: TargetMachine,
     optimise: bool,
+}
+
+/// LLVM takes these only for the whole process.
+#[allow(unsafe_code)]
+fn set_options() {
+    let options = [
+        c"plimsoll",
+        // A branch on two conditions that almost always goes one way is quicker as two branches.
+        c"-x86-br-merging-likely-bias=-9",
+    ];
+    let pointers = options.map(|it| it.as_ptr());
+    // SAFETY: the strings are static and end in zero, and no pass has read an option yet.
+    unsafe { LLVMParseCommandLineOptions(pointers.len() as i32, pointers.as_ptr(), c"".as_ptr()) }
 }
 
 pub(super) fn refused(error: impl ToString) -> ObjectError {
@@ -49,6 +63,7 @@ impl Toolchain {
             targets::Target::initialize_aarch64(&parts);
             targets::Target::initialize_arm(&parts);
             targets::Target::initialize_riscv(&parts);
+            set_options();
         });
         let (cpu, features) = match target.cpu_and_features() {
             Some((cpu, features)) => (cpu.to_owned(), features.to_owned()),

@@ -29,7 +29,18 @@ impl Generator<'_> {
         );
         let (mask, floor) = (self.pick(&[3, 7, 7, 15, 63]), self.pick(&[0, 1, 1]));
         let (start, target) = (self.pick(&[0, 1, 1, 2]), self.pick(&["a", "a", "b"]));
-        let end = self.pick(&["n", "n - 1", "n - 2", "n - 2", "90"]);
+        let end =
+            self.pick(&["n", "n - 1", "n - 2", "n - 2", "90", "n / 2 - 1", "n / 3", "64", "32"]);
+        let opening = match self.random.u8(..10) {
+            0 => format!(
+                "let mut j: {counter} = {start};\nwhile j < {end} limit {LENGTH} {{\nlet i = j;\nj += {};",
+                self.pick(&[1, 1, 2])
+            ),
+            1 => format!(
+                "let mut j: {counter} = {end};\nwhile j > {start} limit {LENGTH} {{\nj -= 1;\nlet i = j;"
+            ),
+            _ => format!("for i in {start}..{end} limit {LENGTH} {{"),
+        };
         let [gain, first] = ["plant", "plant"].map(|wild| if self.chance(15) { wild } else { "3" });
         format!(
             "private data d {{ a: [{ty}; {LENGTH}], b: [{ty}; {LENGTH}], c: [{other}; {LENGTH}], out: [{ty}; {LENGTH}] }}
@@ -39,8 +50,12 @@ let n = a.len() as {counter};
 let mut total = first;
 let mut most = first;
 let mut prior = first;
-for i in {start}..{end} limit {LENGTH} {body}
-(total, most, prior)
+let mut found = false;
+let apart = (b[0] as wrapping u8 % 4 * 9) as {counter};
+{opening}
+{body}
+}}
+(total, most, if found {{ gain }} else {{ prior }})
 }}
 export fn run(plant: {ty}, odd: {other}, at: u32, cut: u8) -> ({ty}, {ty}, {ty}) {{
 let mut noise = at as Word;
@@ -61,7 +76,7 @@ kernel(&mut d.a[0..n], &d.b[0..{LENGTH} - (noise lsr 8) % 5], &d.c, &mut d.out[0
 
     fn kernel_statement(&mut self, kernel: &mut Kernel) -> String {
         let value = self.kernel_value(kernel);
-        match self.random.u8(..20) {
+        match self.random.u8(..24) {
             0..4 => format!("out[i] = {value};"),
             4 => format!("a[{}] = {value};", self.kernel_index()),
             5 => format!("out[{}] = {value};", self.kernel_index()),
@@ -70,6 +85,12 @@ kernel(&mut d.a[0..n], &d.b[0..{LENGTH} - (noise lsr 8) % 5], &d.c, &mut d.out[0
             11 => format!("prior = {value};"),
             12 => format!("assert {value} < 120;"),
             13 => format!("if {value} > 100 {{ {}; }}", self.pick(&["break", "continue"])),
+            20 => format!("{}[{}] += {value};", self.pick(&["out", "a"]), self.pick(&["0", "91"])),
+            21 => format!("if {value} > 20 {{ found = true; }}"),
+            22 => format!("out[2 * i] = {value};\nout[2 * i + 1] = b[i];"),
+            23 => {
+                format!("let x = {value};\nif x {} most {{ most = x; }}", self.pick(&["<", ">="]))
+            }
             14..17 if self.depth > 0 => {
                 let (condition, known) = (self.kernel_condition(kernel), kernel.locals.len());
                 let [then, otherwise] = [100, 50].map(|percent| {
@@ -90,6 +111,16 @@ kernel(&mut d.a[0..n], &d.b[0..{LENGTH} - (noise lsr 8) % 5], &d.c, &mut d.out[0
     }
 
     fn kernel_index(&mut self) -> &'static str {
+        if self.chance(20) {
+            return self.pick(&[
+                "2 * i",
+                "2 * i + 1",
+                "3 * i + 2",
+                "i + apart",
+                "i + 8",
+                "(i + 31) band 31",
+            ]);
+        }
         self.pick(&["i", "i", "i", "i", "i + 1", "i - 1", "i / 2", "n - 1 - i", "b[i]", "3"])
     }
 
@@ -109,7 +140,7 @@ kernel(&mut d.a[0..n], &d.b[0..{LENGTH} - (noise lsr 8) % 5], &d.c, &mut d.out[0
         let value = self.node(None, |it| {
             let Kernel { ty, other, ref locals } = *kernel;
             let leaves = 9;
-            let form = it.random.u8(if it.depth == 0 { 0..leaves } else { 3..leaves + 16 });
+            let form = it.random.u8(if it.depth == 0 { 0..leaves } else { 3..leaves + 17 });
             let mut part = || {
                 if form < leaves { String::new() } else { it.deeper(|it| it.kernel_value(kernel)) }
             };
@@ -132,6 +163,9 @@ kernel(&mut d.a[0..n], &d.b[0..{LENGTH} - (noise lsr 8) % 5], &d.c, &mut d.out[0
                 23 => format!(
                     "{x}.{}({y})",
                     it.pick(&["min", "max", "wrapping_mul", "saturating_add"])
+                ),
+                24 => format!(
+                    "({{ let mut sum = {x}; for k in 0..3 {{ sum += a[i + k] * b[k]; }} sum }})"
                 ),
                 _ => format!("({x} + (c[i] as {ty}))"),
             }

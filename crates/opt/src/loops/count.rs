@@ -30,7 +30,15 @@ struct Test {
 pub(crate) fn count_while_loops(function: &mut Function) -> bool {
     let (cfg, mut loops) = super::find(function);
     loops.retain(|it| {
-        let suits = it.is_innermost && it.max_passes >= FEWEST_PASSES;
+        if !it.is_innermost {
+            return false;
+        }
+        // A loop that has no check, and may stop at any pass, gains nothing from an end.
+        let exits = it.blocks.iter().flat_map(|&block| function.blocks[block].terminator.edges());
+        let gains = it.has_checks(function)
+            || exits.filter(|edge| !it.holds(edge.block)).count() == 1
+            || crate::vectorise::gains_anyway(function, it);
+        let suits = gains && it.max_passes >= FEWEST_PASSES;
         suits && it.has_side_exit(function) && it.size(function) <= MOST_COPIED
     });
     if loops.is_empty() {

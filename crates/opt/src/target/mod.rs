@@ -4,6 +4,7 @@
 
 pub(crate) mod overlap;
 pub(crate) mod products;
+mod rings;
 mod unroll;
 
 use std::borrow::Cow;
@@ -64,6 +65,9 @@ pub fn specialise(program: &Program, processor: Processor) -> (Cow<'_, Program>,
         function.drop_assumptions();
         if processor.costly_products {
             products::compare_factors(&mut function, processor.slow_products);
+        }
+        if processor.vectors.is_some() {
+            rings::keep_scalar(&function, &mut shapes);
         }
         if processor.slow_loops {
             unroll::unroll_short_passes(&mut function, &mut shapes);

@@ -283,7 +283,11 @@ impl Emitter<'_> {
             next[0] =
                 self.builder.arithmetic(BinaryOp::Add, outer.carried[0], whole, Overflow::Never);
         }
-        self.builder.terminate(Terminator::Continue(Edge { block: outer.header, arguments: next }));
+        // LLVM would count a single pass with a flag, which the analyser cannot follow.
+        self.builder.terminate(match most_blocks {
+            1 => Terminator::Jump(leave(&next)),
+            _ => Terminator::Continue(Edge { block: outer.header, arguments: next }),
+        });
         self.builder.switch_to(outer.exit);
         self.builder.terminate(Terminator::Jump(leave(&outer.carried)));
     }

@@ -16,8 +16,6 @@ use crate::ranges::{self, Range};
 
 /// With less for each term, a guard would seldom hold.
 const FEWEST_TERM_BITS: u32 = 8;
-/// Measuring takes two more folds across the lanes in each block.
-const FEWEST_MEASURED_PASSES: u64 = 512;
 
 #[derive(Clone, Copy)]
 pub(super) struct Blocks {
@@ -47,6 +45,8 @@ pub(super) enum Strategy {
     Cheap,
     /// The same, after [`Windows`] have settled what they can.
     Windows,
+    /// The same, with windows that each block measures.
+    Measured,
 }
 
 /// A guard on a whole block: the bits that two values need in it are few enough together.
@@ -147,14 +147,14 @@ impl Planner<'_> {
             self.terms.extend(sum.terms.iter().map(|term| (term.step.value, (term.amount, bits))));
         }
         let mut windows = None;
-        if self.strategy == Strategy::Windows {
+        if matches!(self.strategy, Strategy::Windows | Strategy::Measured) {
             let function = self.builder.function();
             let chosen = Windows::choose(
                 function,
                 (flat, ranges),
                 &self.terms,
                 &carried.delayed,
-                longest >= FEWEST_MEASURED_PASSES && self.subject.only_reduces,
+                self.strategy == Strategy::Measured,
             );
             let chosen = windows.insert(chosen.ok_or(Obstacle::Unprofitable)?);
             self.given = std::mem::take(&mut chosen.outcome);
@@ -230,7 +230,7 @@ impl Planner<'_> {
     /// A load that a pass does not make gives zero, which is in every window.
     fn confine_inputs(&mut self, windows: &Windows) {
         self.plan.cautious = true;
-        if windows.is_measured {
+        if self.strategy == Strategy::Measured {
             let has_abs = |ty: Scalar| self.subject.unit.has_abs(ty.bytes());
             let digits = [windows.inputs[0], windows.factors[0]]
                 .map(|it| guards::digits(self.builder, it, has_abs(self.builder.ty(it))));

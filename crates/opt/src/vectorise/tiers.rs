@@ -3,6 +3,8 @@
 //! The first takes large blocks behind the cheapest guards. The second takes one small block at a
 //! time behind guards that are exact, or nearly so. It runs short loops, what the first leaves over,
 //! and all that follows data which failed a cautious guard of the first.
+//!
+//! A long dot product has one more between them, for factors of unequal size.
 
 use plimsoll_ir::{Builder, Function, Op};
 
@@ -13,6 +15,8 @@ use crate::loops::flat::Course;
 
 /// A block that is not partial has no fewer passes than this.
 const FEWEST_LANES: u64 = 8;
+/// Measuring takes two more folds across the lanes. Only a loop that just reduces has such blocks.
+const FEWEST_MEASURED_PASSES: u64 = 512;
 
 pub(super) fn choose(builder: &mut Builder, subject: &Subject<'_>) -> Result<Vec<Plan>, Obstacle> {
     let (large, small) = sizes(builder.function(), subject);
@@ -31,13 +35,17 @@ pub(super) fn choose(builder: &mut Builder, subject: &Subject<'_>) -> Result<Vec
         [Ok(exact), ..] => Ok(exact),
         all => cheapest(all),
     };
+    let measured = large.filter(|it| it.longest >= FEWEST_MEASURED_PASSES);
+    let measured =
+        measured.and_then(|blocks| Plan::new(builder, subject, blocks, Strategy::Measured).ok());
     let passes = subject.the_loop.constant_passes(builder.function());
     Ok(match (first, second) {
         (Ok(Some(first)), Ok(second)) => {
             let is_whole = passes.is_some_and(|it| it.is_multiple_of(first.blocks.lanes));
             let is_needless =
                 is_whole && !first.cautious && subject.separation.distances.is_empty();
-            [first].into_iter().chain((!is_needless).then_some(second)).collect()
+            let measured = measured.filter(|_| first.cautious);
+            [first].into_iter().chain(measured).chain((!is_needless).then_some(second)).collect()
         }
         (Ok(Some(only)), Err(_)) | (_, Ok(only)) => vec![only],
         (_, Err(obstacle)) => return Err(obstacle),

@@ -25,8 +25,6 @@ pub(super) struct Windows {
     /// The bits of an input: at most `widest`, and with those of the factors at most `together`.
     pub widest: u32,
     pub together: u32,
-    /// The one input and the one factor both vary.
-    pub is_measured: bool,
     pub outcome: Outcome,
 }
 
@@ -48,13 +46,14 @@ struct Search<'a> {
 }
 
 impl Windows {
-    /// `delayed` are the header's parameters that are copies from the pass before.
+    /// `delayed` are the header's parameters that are copies from the pass before. Where it
+    /// `measures`, there is one input and one factor, and both vary.
     pub(super) fn choose(
         function: &Function,
         (flat, ranges): (&Flat, &Ranges),
         terms: &Terms,
         delayed: &[Value],
-        may_measure: bool,
+        measures: bool,
     ) -> Option<Self> {
         let mut search =
             Search { function, flat, ranges, terms, inputs: Vec::new(), factors: Vec::new() };
@@ -72,14 +71,12 @@ impl Windows {
         search.find_inputs(&wanted, delayed);
 
         let even = search.widen(&wanted).filter(|_| !wanted.is_empty())?;
-        if may_measure && search.factors.is_empty() && search.inputs.len() == 2 {
-            search.factors.extend(search.inputs.pop());
-            if let Some(uneven) = search.widen(&wanted).filter(|it| it.together >= 2 * even.widest)
-            {
-                return Some(Self { is_measured: true, ..uneven });
-            }
+        if !measures {
+            return Some(even);
         }
-        Some(even)
+        (search.factors.is_empty() && search.inputs.len() == 2).then_some(())?;
+        search.factors.extend(search.inputs.pop());
+        search.widen(&wanted).filter(|it| it.together >= 2 * even.widest)
     }
 }
 
@@ -110,7 +107,7 @@ impl Search<'_> {
         let together = { totals }.find(|&it| shares(it).all(|(a, b)| suffices(a, b)))?;
         let outcome = shares(together).map(|(a, b)| self.run(a, b)).reduce(Outcome::join)?;
         let (inputs, factors) = (self.inputs.clone(), self.factors.clone());
-        Some(Windows { inputs, factors, widest, together, is_measured: false, outcome })
+        Some(Windows { inputs, factors, widest, together, outcome })
     }
 
     /// Walks back from checked operations to what the pass reads.

@@ -1,9 +1,9 @@
-//! AVX-512 computes any function of three bits in one instruction. LLVM finds only those of two
-//! operators, and the guard on a sum has three or more.
+//! Two instructions of AVX-512 that LLVM does not find by itself.
 
 use plimsoll_ir::{BinaryOp, Op, UnaryOp, Value};
 
 use super::{LaneWriter, Vector};
+use crate::llvm::function::type_name;
 
 const REGISTER_BYTES: u32 = 64;
 /// The truth table of each operand.
@@ -11,7 +11,8 @@ const COLUMNS: [u8; 3] = [0xf0, 0xcc, 0xaa];
 const MOST_OPERATORS: u32 = 8;
 
 impl LaneWriter<'_, '_> {
-    /// The value, if it is three or more operators on the bits of three others.
+    /// The value, if it is three or more operators on the bits of three others. LLVM joins only two,
+    /// and the guard on a sum has more.
     pub(super) fn in_one_instruction(&mut self, value: Value) -> Option<Vector> {
         let ty = self.ty(value);
         let fills_register = self.shape.lanes * ty.bytes() >= REGISTER_BYTES;
@@ -37,6 +38,47 @@ impl LaneWriter<'_, '_> {
             results.push(self.like(like, format!("bitcast {result} to {}", like.ty())));
         }
         Some(self.join(&results))
+    }
+
+    /// The value, if it is the low halves of another. One permutation takes those of two registers.
+    pub(super) fn halved(&mut self, value: Value) -> Option<Vector> {
+        let Op::Cast { a, .. } = *self.op(value) else { return None };
+        let (from, to) = (self.ty(a), self.ty(value));
+        let suits = self.shape.register_bytes == REGISTER_BYTES
+            && (from.is_integer()
+                && to.is_integer()
+                && from.bytes() == 2 * to.bytes()
+                && to.bytes() > 1)
+            && self.shape.lanes * to.bytes() >= REGISTER_BYTES
+            // LLVM has one instruction that clamps and narrows.
+            && !matches!(self.op(a), Op::Binary { op: BinaryOp::Min | BinaryOp::Max, .. })
+            && self.is_stored(value);
+        suits.then_some(())?;
+        let (whole, element, lanes) = (self.vector(a), type_name(to), REGISTER_BYTES / to.bytes());
+        let mut results = Vec::new();
+        for pair in self.split(&whole, lanes / 2).chunks(2) {
+            let [low, high] = [&pair[0], &pair[1]].map(|it| {
+                self.make(
+                    element,
+                    lanes,
+                    format!("bitcast {} to <{lanes} x {element}>", it.typed()),
+                )
+            });
+            results.push(self.shuffle(&low, &high, (0..lanes).map(|lane| Some(2 * lane))));
+        }
+        Some(self.join(&results))
+    }
+
+    /// Whether it goes straight to memory, and comes from what LLVM could not compute narrower.
+    fn is_stored(&self, value: Value) -> bool {
+        let is_fit = matches!(self.op(value), Op::Cast { fits: true, .. });
+        let widens = |&it: &Value| {
+            matches!(*self.op(it), Op::Cast { a, .. } if self.ty(a).bytes() <= self.ty(value).bytes())
+                && self.varying.contains(&it)
+        };
+        let stores =
+            |&it: &Value| matches!(*self.op(it), Op::Store { value: own, .. } if own == value);
+        is_fit && self.own.iter().any(stores) && !self.own.iter().any(widens)
     }
 
     fn truth_table(

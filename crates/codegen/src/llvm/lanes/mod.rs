@@ -241,7 +241,13 @@ impl<'a> LaneWriter<'_, 'a> {
         self.done = format!("%{header}.done");
         let mut totals = Vec::new();
         for reduction in reductions {
-            let (terms, ty) = (self.terms(reduction, 2), self.ty(reduction.term));
+            let (terms, ty) = (
+                self.terms(
+                    reduction,
+                    if reductions.len() <= 2 && self.shape.register_bytes < 64 { 4 } else { 2 },
+                ),
+                self.ty(reduction.term),
+            );
             let so_far =
                 Vector { name: format!("%{}.lanes", reduction.parameter), ..terms.clone() };
             let total = self.combine(reduction.op, ty, &so_far, &terms);
@@ -403,7 +409,7 @@ impl<'a> LaneWriter<'_, 'a> {
             self.shuffle(&first, &source, (lanes - 1..2 * lanes - 1).map(Some))
         } else if let Op::Load { address } = *self.op(value) {
             self.load(value, address)
-        } else if let Some(vector) = self.in_one_instruction(value) {
+        } else if let Some(vector) = self.in_one_instruction(value).or_else(|| self.halved(value)) {
             vector
         } else {
             let name = self.compute(value, Some(lanes), |this, operand| this.vector(operand).name);
