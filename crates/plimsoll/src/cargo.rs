@@ -89,7 +89,8 @@ impl Build {
         cargo: &mut impl io::Write,
     ) -> Result<Report, Error> {
         let target = self.target.or(fitting_target(triple)).ok_or(Error::Target(triple.into()))?;
-        let compiled = crate::compile(Source::read(&self.file)?, &self.options)?;
+        let options = Options { narrow: Options::for_target(target).narrow, ..self.options };
+        let compiled = crate::compile(Source::read(&self.file)?, &options)?;
         compiled
             .source_paths()
             .try_for_each(|path| writeln!(cargo, "cargo::rerun-if-changed={}", path.display()))?;

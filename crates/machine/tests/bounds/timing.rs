@@ -52,6 +52,8 @@ fn cortex_m4() {
         ("umlal r0, r1, r2, r3", 1),
         ("sdiv r0, r1, r2", 12),
         ("usad8 r0, r1, r2", 1),
+        ("mrs r0, apsr", 2),
+        ("msr apsr_nzcvq, r0", 2 + 1),
         ("ldr r0, [r1]", 2 + 1),
         ("ldrd r0, r1, [r2]", 3 + 1),
         ("ldm r0, {r0-r3}", 5 + 1),

@@ -282,7 +282,11 @@ impl Lifter for SleighLifter {
         {
             let next = thumb::after(at, size);
             let next = Position { mode: thumb::undecided(next.mode), ..next };
-            return Ok(Instruction { at, ops, control, next, cycles: None });
+            // On Thumb the long ones are moves, which LLVM uses to save the flags. The rest trap.
+            let moves =
+                self.model.filter(|_| self.architecture == Architecture::Thumb && size == 4);
+            let cycles = moves.and_then(|model| model.cycles(&traits("msr", &[], size)));
+            return Ok(Instruction { at, ops, control, next, cycles });
         }
         match (self.architecture, thumb::block_state(bytes)) {
             (Architecture::Thumb, Some(_)) if at.mode != 0 => Err(Reason::UnknownInstruction),
