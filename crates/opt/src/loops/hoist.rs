@@ -90,12 +90,12 @@ pub(crate) fn hoist_loads(function: &mut Function, sites: &Sites) -> bool {
             op.for_each_operand(|it| invariant &= !varying.contains(&it));
             match *op {
                 Op::Check { site, .. } if !crate::is_bounds_check(&sites[site]) => {}
-                Op::Check { condition, .. } | Op::Assume { condition } => {
-                    if !matches!(*function.op(condition), Op::Compare { comparison: Comparison::Lt, a, .. } if varying.contains(&a))
-                    {
-                        break;
-                    }
-                }
+                Op::Check { condition, .. } | Op::Assume { condition } => match *function
+                    .op(condition)
+                {
+                    Op::Compare { comparison: Comparison::Lt, a, .. } if varying.contains(&a) => {}
+                    _ => break,
+                },
                 Op::Offset { .. } | Op::Index { .. } if invariant => {
                     varying.remove(&value);
                     addresses.push(value);
