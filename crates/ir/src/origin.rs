@@ -41,6 +41,11 @@ pub struct Scope {
 }
 
 impl Function {
+    /// The file that defines the function, and so its module.
+    pub fn file(&self) -> Option<u32> {
+        self.scopes.first().map(|scope| scope.location.file)
+    }
+
     /// Says where the source defines the function, which gives meaning to its origins.
     pub fn define_at(&mut self, location: Location) {
         self.scopes = vec![Scope { name: self.name.clone(), location, call: None, depth: 0 }];

@@ -76,7 +76,7 @@ fn help(loss: Loss, site: &Site) -> String {
         Loss::Wrapping => "an operation before this may wrap: bound its operands first",
         Loss::Loop => "compare or clamp the value inside the loop",
         Loss::Join => "compare the value after the paths meet",
-        Loss::Call => "compare the value inside the function that uses it",
+        Loss::Call => "compare the value in the function that uses it",
         Loss::Budget => "compare the value closer to where it is used",
         Loss::StateSpace => return "split the function into smaller ones".into(),
     };

@@ -188,7 +188,7 @@ pub enum Loss {
     Loop,
     /// Paths were merged.
     Join,
-    /// A call was seen only through ranges.
+    /// A call was seen only through ranges, or through its summaries.
     Call,
     /// A count in the budget ran out.
     Budget,

@@ -19,6 +19,7 @@ mod memory;
 mod memory_join;
 mod publish;
 mod search;
+mod summary;
 mod tally;
 mod term;
 

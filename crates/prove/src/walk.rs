@@ -2,8 +2,8 @@
 //!
 //! A call is *entered*, and so judged with all that its caller knows, wherever the plan allows. Any
 //! other callee becomes a *root* of its own, walked once after all its callers with the join of
-//! their arguments' ranges. Whatever a pass over a loop logs is dropped if that pass's guesses
-//! turn out wrong.
+//! their arguments' ranges. An entered call into another module leaves only its summaries.
+//! Whatever a pass over a loop logs is dropped if that pass's guesses turn out wrong.
 
 mod blocks;
 mod carried;
@@ -236,7 +236,10 @@ impl<'w> Walker<'w, '_> {
         let depth = caller.map_or(0, |(frame, _)| frame.depth + 1);
         let cfg = self.plan.cfg(id).expect("a skipped function is not walked");
         let mut frame = Frame::new(id, self.function(id), cfg, instance, depth);
-        let result = self.walk_function(&mut frame, arguments).ok_or(Dead)?;
+        let files =
+            caller.and_then(|(caller, _)| caller.function.file().zip(frame.function.file()));
+        let is_imported = files.is_some_and(|(theirs, own)| theirs != own);
+        let result = self.walk_function(&mut frame, arguments, is_imported).ok_or(Dead)?;
         if let (Abstract::Number(term), Some(ty)) = (result, frame.function.result) {
             self.log.push(Event::Returned(id, self.state.range_in(term, ty)));
         }

@@ -120,10 +120,17 @@ impl Walker<'_, '_> {
         &mut self,
         frame: &mut Frame<'_>,
         values: Vec<Abstract>,
+        is_imported: bool,
     ) -> Option<Abstract> {
+        let boundary = is_imported.then(|| (self.state.boundary(&values), self.state.steps));
         frame.arrivals[0].push(Arrival { context: self.state.context(), values });
         self.walk_blocks(frame, &frame.cfg.order);
-        let returned = self.state.merge(std::mem::take(&mut frame.returns))?;
+        let mut returns = std::mem::take(&mut frame.returns);
+        if let Some((call, start)) = boundary {
+            let is_own = |object| self.births.get(&object).is_some_and(|&birth| birth > start);
+            returns = self.state.summarise(call, returns, is_own);
+        }
+        let returned = self.state.merge(returns)?;
         Some(returned.values.first().copied().unwrap_or_default())
     }
 

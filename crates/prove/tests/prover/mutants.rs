@@ -45,7 +45,10 @@ fn no_fact_about_a_mutant_is_false() {
     for seed in seeds.clone() {
         let program = &programs[seed as usize % programs.len()];
         let Some(text) = mutant(program, &mut Rng::with_seed(seed)) else { continue };
-        let Ok(module) = crate::try_lower(&text) else { continue };
+        let Ok(mut module) = crate::try_lower(&text) else { continue };
+        if seed % 3 == 0 {
+            crate::scatter(&mut module);
+        }
         accepted += 1;
         let outcome = Oracle::new(&module, &prove(&module)).sample(seed, 2, 150);
         outcome.unwrap_or_else(|why| panic!("{text}\nseed {seed}: {why}"));
