@@ -18,12 +18,14 @@ pub fn report(
     rounds: u32,
     folder: &Path,
 ) -> Result<()> {
+    // First, as a child's peak memory starts from this process's own.
+    let inputs = inputs::INPUTS.iter().filter(|input| is_named(input.name) || is_named("commands"));
+    commands::print(inputs.collect(), binary, folder)?;
     if is_named("scripts") {
         plimsoll::with_large_stack(|| scripts::print(rounds))?;
     }
     if is_named("proofs") {
         proofs::print(target, rounds, folder)?;
     }
-    let inputs = inputs::INPUTS.iter().filter(|input| is_named(input.name) || is_named("commands"));
-    commands::print(inputs.collect(), binary, folder)
+    Ok(())
 }

@@ -45,8 +45,8 @@ impl Budget {
         let few = |count: u32| count.unbounded_shr(self.halvings / 3);
         let (rows, states, depth, predicates) = match tier {
             Tier::Coarse => (0, 0, 0, 0),
-            Tier::Normal => (1_000_000 + 40 * instructions, 32, 7, 24),
-            Tier::Deep => (4_000_000 + 80 * instructions, 2048, 40, 48),
+            Tier::Normal => ((300_000 + 5 * instructions).max(1_000_000), 32, 7, 24),
+            Tier::Deep => (4_000_000 + 20 * instructions, 2048, 40, 48),
         };
         let plain_joins = if tier == Tier::Deep { 4 } else { 0 };
         Limits {
