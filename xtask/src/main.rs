@@ -27,6 +27,8 @@ enum Task {
     Firmware,
     /// Install the command from the packaged crates and from git, and try it outside the checkout
     TryInstall,
+    /// Audit whole C libraries and firmware from every compiler, and time it; arguments filter the runs
+    Corpus(Forwarded),
     /// Install all that the tests need
     Setup,
     /// Run the formatters, the linters and the tests; arguments go to `cargo test`
@@ -60,6 +62,13 @@ impl Task {
                 install::try_installing()
             }
             Task::FuzzGuided(campaign) => campaign.run(),
+            Task::Corpus(Forwarded { args }) => {
+                Task::Setup.perform()?;
+                run(cargo().args(["build", "--release"]))?;
+                let runs = "test --test firmware -- --ignored --nocapture --test-threads 1";
+                let optimised = shell::root().join("target/release/plimsoll");
+                run(cargo().env("PLIMSOLL", optimised).args(runs.split(' ')).args(args))
+            }
             Task::Setup => {
                 packages::install(&[packages::TO_BUILD, packages::TO_TEST].concat())?;
                 board::install()

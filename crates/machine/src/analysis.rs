@@ -28,6 +28,7 @@ struct Root {
 pub fn report(image: &Image, request: &Request, model: Option<Model>) -> Result<Report, Error> {
     let stated = Stated::new(image, &request.facts)?;
     let mut program = Program::new(image, lift::lifter(image.architecture, model)?);
+    program.is_hasty = request.hasty;
     program.loads_wait = model.is_some_and(|model| model.wait_states > 0);
     program.assumptions.extend(model.iter().flat_map(Model::assumptions));
     let mut builder = Builder::new(&mut program, &stated);
@@ -80,6 +81,7 @@ pub fn least_stacks(image: &Image, addresses: &[u64]) -> Result<Vec<u128>, Error
     let request = Request::default();
     let stated = Stated::new(image, &request.facts)?;
     let mut program = Program::new(image, lift::lifter(image.architecture, None)?);
+    program.is_hasty = true;
     let mut builder = Builder::new(&mut program, &stated);
     let roots: Vec<Index> = addresses.iter().map(|&address| builder.entry(address)).collect();
     let graph = builder.graph;

@@ -186,6 +186,13 @@ pub struct Position {
     pub copy: u32,
 }
 
+impl Position {
+    /// Whether two instructions of one `it` block run under opposite conditions.
+    pub fn has_opposite_condition(self, other: Position) -> bool {
+        (self.mode ^ other.mode) >> 4 == 1
+    }
+}
+
 impl From<u64> for Position {
     fn from(address: u64) -> Self {
         Position { address, part: 0, mode: 0, copy: 0 }

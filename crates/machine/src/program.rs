@@ -9,6 +9,7 @@ use crate::flow::Hints;
 use crate::image::{Architecture, Image};
 use crate::ir::{Control, Instruction, Machine, Op, Operand, Position};
 use crate::lift::Lifter;
+use crate::solve::Budget;
 use crate::walk::{self, Function};
 use crate::{Assumption, Obstacle, Reason, references};
 
@@ -62,7 +63,9 @@ impl Callee {
 pub struct Program<'image> {
     pub image: &'image Image,
     pub machine: &'static Machine,
-    pub solver_steps: u64,
+    pub budget: Budget,
+    /// Whether to give up some precision for speed, once much work has been done.
+    pub is_hasty: bool,
     /// Whether the time of a load depends on where it is from.
     pub loads_wait: bool,
     /// Those that only some code needs.
@@ -83,7 +86,8 @@ impl<'image> Program<'image> {
         Program {
             image,
             machine: lifter.machine(),
-            solver_steps: 0,
+            budget: Budget::default(),
+            is_hasty: false,
             loads_wait: false,
             assumptions: BTreeSet::new(),
             shared_tails: BTreeSet::new(),

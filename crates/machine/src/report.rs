@@ -289,6 +289,10 @@ pub enum Assumption {
         "an entry's own figures leave handlers out; a whole stack counts each vector once, and lets it pre-empt every other that the facts do not give its priority"
     )]
     Nesting,
+    #[error(
+        "`{0}` never returns, and once it has stopped the firmware no other interrupt that it handles comes"
+    )]
+    Halts(String),
     #[error("callers and outside functions keep to the platform's calling convention")]
     CallingConvention,
     #[error("the core is {0}")]
@@ -315,7 +319,9 @@ pub enum Assumption {
         "an index stays within its constant table, and a function's address in a frame is not overwritten through a pointer to a higher address"
     )]
     FollowedPointers,
-    #[error("the arguments of `core::fmt::write` do not change while it runs")]
+    #[error(
+        "while `core::fmt::write` runs, its arguments do not change, and no function's address changes through a pointer that is not followed"
+    )]
     Formatting,
 }
 

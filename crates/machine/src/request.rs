@@ -22,6 +22,9 @@ pub struct Request {
     /// Functions to treat as outside even where the file defines them.
     pub cut: BTreeSet<String>,
     pub facts: Facts,
+    /// Limit the work on time bounds to about that on the stack, and list no loops. Once much has
+    /// been done, time bounds are then looser, and at last missing.
+    pub hasty: bool,
     /// Also give each entry its [`crate::Profile`].
     pub profile: bool,
 }

@@ -1,5 +1,6 @@
 //! The bounds of an ELF file from its bytes alone, and the test of the certificates in it.
 
+use object::{Object, ObjectKind};
 use plimsoll_machine::{Assumption, Request, Scope};
 
 use crate::bounds::{Certificate, CertificateError, FactsFile, Quantity, Report};
@@ -54,6 +55,7 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
     let file = object::File::parse(elf).ok();
     let certificates = file.as_ref().map(Certificate::read_all).transpose()?.unwrap_or_default();
     let target = options.target.or_else(|| certificates.first()?.target.parse().ok());
+    let is_linked = file.as_ref().is_some_and(|file| file.kind() != ObjectKind::Relocatable);
     let attributed = plimsoll_machine::target_of(elf)?;
     let target = target.or(attributed.parse().ok().filter(|it| timing_model(*it).is_some()));
     let certified = certificates.iter().flat_map(|it| &it.entries).map(|it| it.symbol.clone());
@@ -76,6 +78,8 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
         instances: certificates.iter().flat_map(Certificate::instances).collect(),
         outside: options.facts.costs.clone(),
         facts: options.facts.of_code.clone(),
+        // An object of ours gets the same work, and so the same figures, as when it was built.
+        hasty: !options.profile && (certificates.is_empty() || is_linked),
         profile: options.profile,
         ..Request::default()
     };

@@ -94,7 +94,7 @@ impl Guest {
         self.trace_command(command, visit);
     }
 
-    fn trace_command(&self, mut command: Command, mut visit: impl FnMut(Snapshot)) {
+    pub(crate) fn trace_command(&self, mut command: Command, mut visit: impl FnMut(Snapshot)) {
         let last_field = match self.family {
             Family::Aarch64 => "PSTATE",
             Family::Thumb => "PSR",
@@ -111,14 +111,14 @@ impl Guest {
             {
                 match name.as_bytes() {
                     b"PC" | b"pc" | b"R15" => snapshot.pc = value,
-                    b"PSR" | b"PSTATE" => {
+                    b"PSR" | b"XPSR" | b"PSTATE" => {
                         snapshot.registers.extend((28..32).rev().map(|bit| value >> bit & 1))
                     }
                     b"x0/zero" => {}
                     b"SP" | [b'R' | b'X' | b'x', b'0'..=b'9', ..] => snapshot.registers.push(value),
                     _ => {}
                 }
-                if name == last_field {
+                if name.ends_with(last_field) {
                     visit(std::mem::take(&mut snapshot));
                 }
             }

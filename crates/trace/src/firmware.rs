@@ -3,9 +3,9 @@
 //! `cargo xtask setup` installs the emulator and Rust's `core` for the board.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use crate::run;
+use crate::{Calls, Guest, Recorder, Snapshot, run};
 
 pub const RUST_TARGET: &str = "thumbv7em-none-eabihf";
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -28,6 +28,22 @@ pub fn emulator(firmware: &Path) -> Command {
 /// What the firmware prints. It must exit with success.
 pub fn boot(firmware: &Path) -> String {
     String::from_utf8(run(&mut emulator(firmware))).expect("the firmware prints text")
+}
+
+fn stepping(firmware: &Path) -> Command {
+    let mut command = emulator(firmware);
+    command.args(["-singlestep", "-d", "cpu,nochain"]).stdout(Stdio::null());
+    command
+}
+
+/// Shows the state before each instruction, those of handlers included.
+pub fn trace(firmware: &Path, visit: impl FnMut(Snapshot)) {
+    Guest::named("cortex-m4f").trace_command(stepping(firmware), visit);
+}
+
+/// Measures each outermost call of some functions.
+pub fn observe(firmware: &Path, entries: &[&str]) -> Calls {
+    Guest::named("cortex-m4f").record(stepping(firmware), Recorder::new(firmware, entries, &[]))
 }
 
 /// Builds `examples/firmware` with this `plimsoll` program, and gives the folder of its two images,

@@ -200,11 +200,12 @@ fn symbols_agree_with_numbers() {
         }
         let (val, number) = run.operand();
         let value = run.terms[val].clone();
-        let range = Solver { terms: &mut run.terms, facts: &facts, steps: &mut 0 }.range(
-            &value,
-            &[known],
-            &Limits::new(),
-        );
+        let range =
+            Solver { terms: &mut run.terms, facts: &facts, budget: &mut Default::default() }.range(
+                &value,
+                &[known],
+                &Limits::new(),
+            );
         assert!(
             range.is_some_and(|range| (range.low..=range.high).contains(&number.into())),
             "seed {seed}: {number}, {range:?}"

@@ -36,7 +36,16 @@ struct Handler {
     vectors: u64,
     /// How many of those have a priority that cannot be set.
     fixed_vectors: u64,
+    /// Whether it never returns.
+    halts: bool,
     facts: Interrupt,
+}
+
+impl Handler {
+    /// How many of its runs can be under way at once, with no facts.
+    fn runs(&self) -> u64 {
+        if self.halts { self.vectors.min(self.fixed_vectors + 1) } else { self.vectors }
+    }
 }
 
 pub struct Firmware {
@@ -124,10 +133,13 @@ impl Firmware {
         let known = self.handlers.iter().position(|handler| handler.start.address == address);
         let index = known.unwrap_or_else(|| {
             let start = Start::new(builder, address);
+            let halts =
+                builder.graph.nodes[start.node].function().is_some_and(|it| !it.effects.returns);
             self.handlers.push(Handler {
                 start,
                 vectors: 0,
                 fixed_vectors: 0,
+                halts,
                 facts: Interrupt::default(),
             });
             self.handlers.len() - 1
@@ -257,6 +269,15 @@ impl Firmware {
                     .flatten()
                     .for_each(|it| builder.program.assume(Assumption::Stated(it)));
             }
+        }
+        for handler in self
+            .handlers
+            .iter()
+            .filter(|it| it.facts == Interrupt::default() && it.runs() < it.vectors)
+        {
+            builder
+                .program
+                .assume(Assumption::Halts(crate::demangle(&image.name(handler.start.address))));
         }
         if adds_handlers {
             for failure in std::mem::take(&mut self.failures) {

@@ -94,11 +94,11 @@ impl Firmware {
     fn nested(&self, image: &Image, frame: u64, figure: impl Fn(Index) -> Figure) -> Vec<Share> {
         let mut levels: BTreeMap<i64, Vec<Share>> = BTreeMap::new();
         let mut shares = Vec::new();
-        for Handler { start, vectors, fixed_vectors, facts } in &self.handlers {
+        for handler @ Handler { start, fixed_vectors, facts, .. } in &self.handlers {
             let runs = |times| share(&image.name(start.address), figure(start.node), frame, times);
             match (facts.most_active, facts.priority) {
                 (Some(times @ (0 | 2..)), _) | (Some(times), None) => shares.push(runs(times)),
-                (None, None) => shares.push(runs(*vectors)),
+                (None, None) => shares.push(runs(handler.runs())),
                 (most, Some(priority)) => {
                     shares.extend(most.is_none().then(|| runs(*fixed_vectors)));
                     levels.entry(priority).or_default().push(runs(1));

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Control, Instruction, Machine, Op, Operand, Position};
+use super::liveness;
+use crate::ir::{Control, Instruction, Op, Operand, Position};
 use crate::program::{Failure, Program};
 
 /// What earlier looks at a function found out about its control flow.
@@ -117,10 +118,12 @@ pub fn discover(
                 Control::Call(target) => Exit::Call(target),
             };
         }
-        drop_dead_operations(&mut block.instructions, program.machine);
+        block.instructions.shrink_to_fit();
         block
     });
-    Ok(blocks.collect())
+    let mut blocks: Vec<Block> = blocks.collect();
+    liveness::drop_dead_operations(&mut blocks, program.machine, program.is_hasty);
+    Ok(blocks)
 }
 
 /// `copy` is that of the helper that the instruction enters, if it enters one.
@@ -137,35 +140,5 @@ fn successors(instruction: &Instruction, copy: Option<u32>, hints: &Hints) -> Ve
             targets.map(|&target| Position { copy: copy.unwrap_or(0), ..target.into() }).collect()
         }
         Control::JumpIndirect(_) | Control::Call(_) | Control::Stop => Vec::new(),
-    }
-}
-
-/// Most flags are overwritten unread. Dropping them saves most of the work on a block.
-fn drop_dead_operations(instructions: &mut [Instruction], machine: &Machine) {
-    let registers = usize::from(machine.registers);
-    let mut live = vec![true; registers];
-    let mark = |live: &mut Vec<bool>, operand| {
-        if let Operand::Reg(reg) = operand {
-            let index = usize::from(reg.0);
-            live.resize(live.len().max(index + 1), false);
-            live[index] = true;
-        }
-    };
-    for instruction in instructions.iter_mut().rev() {
-        live.truncate(registers);
-        instruction.control.operand().into_iter().for_each(|operand| mark(&mut live, operand));
-        instruction.ops.reverse();
-        instruction.ops.retain(|op| {
-            let needed = op.written().is_none_or(|to| {
-                let read = live.get_mut(usize::from(to.0)).is_some_and(std::mem::take);
-                // Moving the stack pointer reserves bytes and a load touches them, used or not.
-                read || to == machine.stack_pointer || matches!(op, Op::Load { .. })
-            });
-            if needed {
-                op.operands().for_each(|operand| mark(&mut live, operand));
-            }
-            needed
-        });
-        instruction.ops.reverse();
     }
 }

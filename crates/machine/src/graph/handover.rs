@@ -5,9 +5,9 @@
 
 use std::rc::Rc;
 
-use super::inputs::{Registers, bit};
 use super::memory::Memory;
 use super::value::{Alternative, Local, Value};
+use crate::flow::{Registers, bit};
 use crate::image::Image;
 use crate::ir::{Machine, Reg};
 use crate::walk::Function;

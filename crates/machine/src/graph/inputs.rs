@@ -3,16 +3,10 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Machine, Operand, Reg};
+use crate::flow::{Registers, bit, live_before, reads_and_writes};
+use crate::ir::{Machine, Reg};
 use crate::program::{Callee, Signature};
 use crate::walk::Function;
-
-/// A bit for each register.
-pub type Registers = u64;
-
-pub fn bit(reg: Reg) -> Registers {
-    Registers::checked_shl(1, reg.0.into()).unwrap_or(0)
-}
 
 fn all<'a>(registers: impl IntoIterator<Item = &'a Reg>) -> Registers {
     registers.into_iter().fold(0, |set, &reg| set | bit(reg))
@@ -33,35 +27,20 @@ impl Inputs {
         }
         let nodes = &function.nest.nodes;
         let effects: Vec<_> =
-            (0..nodes.len()).map(|node| self.reads_and_writes(function, node, machine)).collect();
-        let mut live = vec![0; nodes.len()];
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for (node, &(reads, writes)) in effects.iter().enumerate().rev() {
-                let after = nodes[node].successors.iter().fold(0, |set, &next| set | live[next]);
-                let before = reads | after & !writes;
-                changed |= std::mem::replace(&mut live[node], before) != before;
-            }
-        }
+            (0..nodes.len()).map(|node| self.effects(function, node, machine)).collect();
+        let live = live_before(&effects, |node| &nodes[node].successors);
         *self.0.entry(signature).or_insert(live[function.nest.start])
     }
 
-    fn reads_and_writes(
+    fn effects(
         &mut self,
         function: &Function,
         node: usize,
         machine: &Machine,
     ) -> (Registers, Registers) {
-        let (mut reads, mut writes) = (0, 0);
-        let register = |operand| if let Operand::Reg(reg) = operand { bit(reg) } else { 0 };
         let block = function.nest.nodes[node].block.map(|block| &function.blocks[block]);
-        for instruction in block.iter().flat_map(|block| &block.instructions) {
-            for op in &instruction.ops {
-                reads |= op.operands().fold(0, |set, operand| set | register(operand)) & !writes;
-                writes |= op.written().map_or(0, bit);
-            }
-            reads |= instruction.control.operand().map_or(0, register) & !writes;
-        }
+        let (mut reads, mut writes) =
+            block.map_or((0, 0), |block| reads_and_writes(&block.instructions));
         let Some(visit) = &function.visits[node] else { return (reads, writes) };
         if let Some(call) = &visit.call {
             let mut kept = all(machine.preserved);

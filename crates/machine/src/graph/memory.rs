@@ -8,6 +8,8 @@ use super::value::{Alternative, Local, Value};
 use crate::image::Image;
 use crate::ir::{Machine, Reg};
 
+/// The most bytes of argument registers that a function saves next to the arguments on the stack.
+const MOST_SAVED_ARGUMENTS: i64 = 64;
 /// The most entries of a constant table that are read.
 const MOST_ENTRIES: u64 = 4096;
 
@@ -19,12 +21,16 @@ pub struct Frame {
     leaked: Option<i64>,
     /// Whether `core::fmt` has borrowed it, so that only the bytes of a buffer in it can change.
     borrowed: bool,
+    /// Whether it is in use for formatting, where Rust lets nothing change through a leaked pointer.
+    formats: bool,
     /// The lowest offset that a store may have reached while it was borrowed.
     smeared: Option<i64>,
     /// The lowest address in it that was handed to this function. The caller has kept the words below.
     floor: Option<i64>,
     /// The lowest offset below that which a store may have reached.
     undercut: Option<i64>,
+    /// Whether an address may have been stored in it at an unknown index.
+    copied_into: bool,
 }
 
 fn lowest(a: Option<i64>, b: Option<i64>) -> Option<i64> {
@@ -34,7 +40,8 @@ fn lowest(a: Option<i64>, b: Option<i64>) -> Option<i64> {
 impl Frame {
     /// What a word held is kept, as it may hold it still.
     fn doubt(&mut self, offsets: Range<i64>) {
-        if self.floor > Some(offsets.start) {
+        // Rust hands a buffer on by its start, so nothing is stored below that.
+        if self.floor > Some(offsets.start) && !self.formats {
             self.undercut = lowest(self.undercut, Some(offsets.start));
         }
         self.words.range_mut(offsets).for_each(|(_, value)| *value = value.or_unknown());
@@ -51,6 +58,7 @@ impl Frame {
     fn covers(&self, other: &Frame) -> bool {
         let unknown = Value::unknown();
         self.marks_with(other) == self.marks_with(self)
+            && (self.copied_into || !other.copied_into)
             && self
                 .words
                 .iter()
@@ -63,7 +71,9 @@ impl Frame {
 
     fn absorb(&mut self, other: &Frame, repeats: bool, image: &Image) -> bool {
         let marks = self.marks_with(other);
-        let mut changed = marks != self.marks_with(self);
+        let mut changed =
+            marks != self.marks_with(self) || (other.copied_into && !self.copied_into);
+        self.copied_into |= other.copied_into;
         [self.leaked, self.smeared, self.undercut] = marks;
         let unknown = Value::unknown();
         for &offset in other.words.keys() {
@@ -83,6 +93,16 @@ impl Frame {
         }
     }
 
+    /// A copy with an unknown index may run downwards. The words below it may be the function's own
+    /// spills, which it still trusts, or part of the same object, so no callee is to trust them.
+    fn suspect(&mut self, below: i64) {
+        self.copied_into = true;
+        if !self.formats {
+            let leads = self.words.range_mut(..below).filter(|word| word.1.is_lead());
+            leads.for_each(|(_, value)| *value = value.or(&Alternative::Suspect.into()));
+        }
+    }
+
     /// The part from `floor` on, with `by` added to each offset.
     pub fn part(
         &self,
@@ -99,6 +119,8 @@ impl Frame {
             words: words.filter(|word| !word.1.is_unknown()).collect(),
             leaked: moved(self.leaked),
             borrowed: self.borrowed,
+            formats: self.formats,
+            copied_into: self.copied_into,
             smeared: moved(self.smeared),
             floor: moved(self.floor),
             undercut: moved(self.undercut),
@@ -114,7 +136,14 @@ impl Frame {
     ) -> Frame {
         let part = self.part(floor, by, translate);
         let leaked = part.leaked.map(|it| it.max(floor + by));
-        Frame { floor: Some(floor + by), leaked, smeared: None, undercut: None, ..part }
+        Frame {
+            floor: Some(floor + by),
+            leaked,
+            smeared: None,
+            undercut: None,
+            copied_into: false,
+            ..part
+        }
     }
 
     /// Takes back the part that a callee was handed.
@@ -129,11 +158,14 @@ impl Frame {
         self.words.split_off(&floor);
         self.words.extend(upper);
         self.leaked = lowest(self.leaked, part.leaked);
+        if part.copied_into {
+            self.suspect(floor);
+        }
         part.smeared.into_iter().for_each(|from| self.smear(from));
     }
 
     pub fn is_shared(&self, offset: i64) -> bool {
-        !self.borrowed && self.leaked.is_some_and(|leaked| leaked <= offset)
+        !self.formats && self.leaked.is_some_and(|leaked| leaked <= offset)
     }
 }
 
@@ -233,6 +265,8 @@ impl Memory {
             Alternative::Local(local) if is_word || access.bytes > access.word_bytes => {
                 self.load_local(local, access)
             }
+            // Memory-safe code reads nothing through a null pointer, though a vector table may be there.
+            Alternative::Fixed { value: ..256, origin: 0 } => Value::none(),
             Alternative::Fixed { value, .. } if is_word => access.constant(value).into(),
             _ if access.bytes < access.word_bytes => Alternative::Piece.into(),
             Alternative::Initially(value) if is_word => match access.constant(value) {
@@ -260,12 +294,20 @@ impl Memory {
                     .count();
                 (starts, Some(count))
             }
+            // Formatting indexes only buffers and big numbers, which hold no addresses.
+            None if frame.formats => return Value::unknown(),
+            // Only a list of unnamed arguments runs on from a frame into its caller's.
+            None if local.offset < -MOST_SAVED_ARGUMENTS && local.frame == 0 => {
+                (local.lowest()..0, None)
+            }
             None => (local.lowest()..i64::MAX, None),
         };
         let is_shared = frame.is_shared(offsets.end - 1);
         let words = frame.words.range(offsets).filter(|word| is_aimed_at(*word.0));
         let is_whole = expected == Some(words.clone().count()) && !is_shared;
-        let held = words.flat_map(|word| word.1.iter());
+        let held = words
+            .flat_map(|word| word.1.iter())
+            .filter(|it| local.frame != 0 || *it != Alternative::Suspect);
         // Without a bound, only addresses in frames are worth remembering as possible.
         let held = held.filter(|it| expected.is_some() || matches!(it, Alternative::Local(_)));
         held.chain((!is_whole).then_some(Alternative::Unknown)).collect()
@@ -298,12 +340,19 @@ impl Memory {
                 None => {
                     let may_be_address = access.bytes >= access.word_bytes
                         || value.iter().any(|it| it == Alternative::Piece);
-                    let from = if local.descends && may_be_address {
+                    let from = if local.descends && may_be_address && !frame.formats {
                         i64::MIN
                     } else {
                         local.offset - local.offset.rem_euclid(access.word_bytes)
                     };
-                    frame.smear(from);
+                    frame.smear(if local.descends && frame.formats {
+                        frame.floor.unwrap_or(from).min(from)
+                    } else {
+                        from
+                    });
+                    if may_be_address {
+                        frame.suspect(local.offset);
+                    }
                 }
             }
             leaks = true;
@@ -327,9 +376,15 @@ impl Memory {
         }
     }
 
-    /// Marks every frame but the function's own as borrowed by `core::fmt`.
-    pub fn borrow_frames(&mut self) {
-        (1..self.frames.len()).for_each(|number| self.frame(number).borrowed = true);
+    /// Marks the frames of a function that starts, if it is `core::fmt::write` or works for that.
+    pub fn note_formatting(&mut self, is_formatter: bool) {
+        for number in (1..self.frames.len()).filter(|_| is_formatter) {
+            let frame = self.frame(number);
+            (frame.borrowed, frame.formats) = (true, true);
+        }
+        if is_formatter || self.frames.iter().any(|frame| frame.formats) {
+            self.frame(0).formats = true;
+        }
     }
 
     /// Gives new values to the registers that a callee does not preserve.

@@ -18,13 +18,13 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::handover::{Arguments, Handover};
-use self::inputs::{Inputs, Registers};
+use self::inputs::Inputs;
 use self::memory::Memory;
 use self::run::Run;
 pub use self::stack::Stacks;
 use self::value::Value;
 use crate::Reason;
-use crate::flow::NodeId;
+use crate::flow::{NodeId, Registers};
 use crate::program::{Callee, DEEPEST_CALLS, Failure, Program, Signature};
 use crate::stated::Stated;
 use crate::walk::{Call, Function};
@@ -37,6 +37,10 @@ const STEPS_PER_BYTE: u64 = 4;
 const MOST_FRAMES: usize = 32;
 /// A function with no more blocks than this is run for the pointer that it may return.
 const SMALL_FUNCTION: usize = 12;
+
+/// A function with more nodes than this is handed no frames once its runs have had very many.
+const LARGE_FUNCTION: usize = 200;
+const MOST_NODES_RUN: usize = 8_000;
 
 /// An index into [`Graph::nodes`].
 pub type Index = usize;
@@ -132,8 +136,13 @@ pub struct Builder<'a, 'image> {
     runs: FxHashMap<(Signature, Memory), (Index, Outcome)>,
     /// The functions that are being run, outermost first.
     running: Vec<u64>,
+    entries: FxHashMap<u64, Index>,
     inputs: Inputs,
+    /// How many nodes of its flow all the runs of each function have had.
+    nodes_run: FxHashMap<u64, usize>,
     steps_left: u64,
+    /// The last of those are not spent on large functions whose calls are all known.
+    steps_kept: u64,
 }
 
 impl<'a, 'image> Builder<'a, 'image> {
@@ -147,19 +156,26 @@ impl<'a, 'image> Builder<'a, 'image> {
             runs: Default::default(),
             running: Vec::new(),
             inputs: Inputs::default(),
+            nodes_run: Default::default(),
+            steps_kept: steps_left / 4 * 3,
+            entries: Default::default(),
             steps_left,
         }
     }
 
     /// The node of a function that is called from outside the file.
     pub fn entry(&mut self, address: u64) -> Index {
+        if let Some(&known) = self.entries.get(&address) {
+            return known;
+        }
         let signature = Signature { address, aligned: true };
-        match self.program.callee(signature, address) {
+        let index = match self.program.callee(signature, address) {
             Ok(Callee::Inside(_, function)) if function.is_open => {
                 self.run(signature, &function, Memory::unknown(self.program.machine)).0
             }
             body => self.plain(signature, body),
-        }
+        };
+        *self.entries.entry(address).or_insert(index)
     }
 
     fn spend(&mut self, steps: usize) {
@@ -210,9 +226,8 @@ impl<'a, 'image> Builder<'a, 'image> {
         let Program { machine, image, .. } = *self.program;
         let is_formatter =
             formatting::is_formatter(signature.address, function, &entry, machine, image);
-        if is_formatter {
-            entry.borrow_frames();
-        }
+        entry.note_formatting(is_formatter);
+        *self.nodes_run.entry(signature.address).or_default() += function.nest.nodes.len();
         self.running.push(signature.address);
         let (sites, exit) = Run { builder: self, function, is_formatter }.finish(entry);
         self.running.pop();
@@ -252,8 +267,15 @@ impl<'a, 'image> Builder<'a, 'image> {
         let callee = (&**function, self.inputs.of(signature, function, machine));
         let mut arguments = Arguments::new(memory, Some(callee), machine, image);
         let is_small = function.blocks.len() <= SMALL_FUNCTION && !function.has_loops;
-        let is_wanted =
-            self.steps_left > 0 && effects.returns && (is_small || arguments.reach_frames());
+        let nodes = function.nest.nodes.len();
+        let is_costly = self.nodes_run.get(&address).is_some_and(|&run| run > MOST_NODES_RUN);
+        let is_affordable = self.steps_left > self.steps_kept && !is_costly;
+        let is_wanted = effects.returns
+            && if is_small {
+                self.steps_left > 0
+            } else {
+                is_affordable && arguments.reach_frames()
+            };
         if !function.is_open && !is_wanted {
             self.call_unfollowed(Some(callee), memory);
             return (self.plain(signature, body.clone()), effects.returns);
@@ -261,8 +283,13 @@ impl<'a, 'image> Builder<'a, 'image> {
         let mut handover = Handover::new(memory, &arguments, machine);
         self.spend(4 + handover.inner.frames.iter().map(|frame| frame.words.len()).sum::<usize>());
         // Each round of a recursion would hand on one more frame.
-        let is_recursive = basis == Basis::Late && self.running.contains(&address);
-        if is_recursive || handover.inner.frames.len() > MOST_FRAMES || self.steps_left == 0 {
+        let is_recursive = basis == Basis::Late
+            && self.running.iter().rev().filter(|&&it| it == address).nth(1).is_some();
+        if is_recursive
+            || (is_costly && nodes > LARGE_FUNCTION)
+            || handover.inner.frames.len() > MOST_FRAMES
+            || self.steps_left == 0
+        {
             arguments.withhold_frames(memory);
             handover = Handover::new(memory, &arguments, machine);
         }

@@ -8,7 +8,7 @@ use super::value::{Alternative, Value};
 use super::{Basis, Builder, Edge, Site, formatting};
 use crate::Reason;
 use crate::flow::{Block, Exit, Item, Nest, NodeId};
-use crate::ir::{Op, Operand, Position, Reg, mask};
+use crate::ir::{Instruction, Machine, Op, Operand, Position, Reg, mask};
 use crate::program::Failure;
 use crate::walk::{Call, Function};
 
@@ -83,8 +83,13 @@ impl Run<'_, '_, '_> {
     fn block(&mut self, block: &Block, memory: &mut Memory) -> Option<Value> {
         let machine = self.builder.program.machine;
         self.builder.spend(block.instructions.len() + 4);
+        let mut halves = Halves::default();
         for instruction in &block.instructions {
-            instruction.ops.iter().for_each(|op| self.step(op, instruction.at, memory));
+            for op in &instruction.ops {
+                halves.complete(op, instruction.at, memory, machine);
+                self.step(op, instruction.at, memory);
+            }
+            halves.retain_after(instruction);
             if memory.get(machine.stack_pointer).locals().next().is_none() {
                 memory.set(machine.stack_pointer, Alternative::local(0, 0).into());
                 memory.frames[0] = Rc::default();
@@ -239,6 +244,39 @@ impl Run<'_, '_, '_> {
                 site.likely.extend(targets.drain(..).map(|target| target.0));
             }
         }
+    }
+}
+
+/// What Thumb's `it` block has moved into registers under one condition. A move under the opposite
+/// condition leaves one of the two, and nothing of what the register held before.
+#[derive(Default)]
+struct Halves(Vec<(Reg, Position, Value)>);
+
+impl Halves {
+    fn complete(&mut self, op: &Op, at: Position, memory: &mut Memory, machine: &Machine) {
+        match *op {
+            Op::Select { then, otherwise: Operand::Reg(reg), .. }
+                if at.mode != 0 && reg.0 < machine.first_flag =>
+            {
+                let then = operand(then, memory);
+                let earlier = self.0.extract_if(.., |half| half.0 == reg).last();
+                match earlier.filter(|half| half.1.has_opposite_condition(at)) {
+                    Some(half) => memory.set(reg, half.2),
+                    None => self.0.push((reg, at, then)),
+                }
+            }
+            _ if op
+                .written()
+                .is_some_and(|to| (machine.first_flag..machine.registers).contains(&to.0)) =>
+            {
+                self.0.clear()
+            }
+            _ => {}
+        }
+    }
+
+    fn retain_after(&mut self, instruction: &Instruction) {
+        self.0.retain(|_| instruction.next.mode != 0);
     }
 }
 

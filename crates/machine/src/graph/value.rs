@@ -63,6 +63,8 @@ pub enum Alternative {
         stride: u64,
     },
     Local(Local),
+    /// Unknown, but not to the function whose frame holds it.
+    Suspect,
     /// Unknown, and read from the array of `core::fmt` arguments that has a word here.
     Argument(Local),
 }

@@ -6,8 +6,10 @@ use rustc_hash::FxHashSet;
 
 use super::{Architecture, Image};
 
-/// How far a pointer may be from a word that it is used to read, where no symbol tells.
-const REACH: u64 = 128;
+/// How many words may come before a pointer in data that has no symbol. Where other things have
+/// symbols, such data is a table of a trait's methods.
+const WORDS_BEFORE_METHODS: u64 = 3;
+const WORDS_BEFORE_POINTER: u64 = 12;
 /// How many pointers to data may come between a constant and a function.
 const MOST_HOPS: usize = 4;
 /// No function starts this low but on reset, and small numbers are common.
@@ -37,13 +39,15 @@ impl Image {
         let mut words: Vec<(u64, u64)> =
             data.filter_map(|at| Some((at, self.read(at, bytes as usize)?))).collect();
         words.retain(|&(_, value)| value >= LOWEST_ADDRESS);
+        let reach =
+            bytes * if self.has_symbols() { WORDS_BEFORE_METHODS } else { WORDS_BEFORE_POINTER };
         for _ in 0..=MOST_HOPS {
             let mut covered = 0;
             words.retain(|&(at, value)| {
                 let is_lead = leads.contains(&value)
                     || (!self.has_symbols() && self.code_pointed_to(value).is_some());
                 if is_lead {
-                    let near = self.object_around(at).unwrap_or(at.saturating_sub(REACH)..at + 1);
+                    let near = self.object_around(at).unwrap_or(at.saturating_sub(reach)..at + 1);
                     leads.extend(
                         (near.start.max(covered).next_multiple_of(bytes)..near.end)
                             .step_by(bytes as usize),

@@ -9,13 +9,18 @@ mod gather;
 mod system;
 
 use self::gather::{Case, Effort, Problem};
-use self::system::{Relaxation, Witness};
+use self::system::{Relaxation, System, Witness};
 use crate::value::{Atom, Facts, Known, Limits, Linear, Range, Terms};
 
 /// How many cases one question may open.
 const MOST_CASES: u32 = 250;
 /// Solving a case takes about as long as costing this many blocks.
 const STEPS_PER_CASE: u64 = 20;
+/// The work of a case, besides that for each variable in each row.
+const WORK_PER_CASE: u64 = 20;
+const THOROUGH_WORK: u64 = 1_000_000;
+const THOROUGH_QUESTION: u64 = 50_000;
+const BRIEF_QUESTION: u64 = 1_000;
 /// A maximum further from zero than this is worth a second, wider search.
 const CONVINCING: i128 = 1 << 14;
 /// An integer with no more values than this is settled before other cases are opened.
@@ -24,13 +29,33 @@ const FEW_VALUES: i128 = 4;
 pub struct Solver<'a> {
     pub terms: &'a mut Terms,
     pub facts: &'a Facts,
-    /// A measure of the work done.
-    pub steps: &'a mut u64,
+    pub budget: &'a mut Budget,
+}
+
+/// What has been spent on questions, and what one more may take.
+#[derive(Default)]
+pub struct Budget {
+    /// Each case counts the same.
+    pub steps: u64,
+    /// Each case counts by its size, so that this follows the time taken.
+    pub work: u64,
+    /// After this much work a question opens no more cases.
+    pub most_work: Option<u64>,
+}
+
+impl Budget {
+    /// In haste, questions get little work each once all of them together have had a fair amount.
+    pub fn hasten(&mut self) -> bool {
+        let is_brief = self.work > THOROUGH_WORK;
+        self.most_work = Some(if is_brief { BRIEF_QUESTION } else { THOROUGH_QUESTION });
+        is_brief
+    }
 }
 
 struct Search {
     best: Option<i128>,
     cases_left: u32,
+    last_work: u64,
     passed_over_joins: bool,
 }
 
@@ -43,13 +68,17 @@ impl Solver<'_> {
         limits: &Limits,
     ) -> Option<i128> {
         let mut maximum = Range::ALL.high;
+        let last_work = self.budget.most_work.map_or(u64::MAX, |most| self.budget.work + most);
         for effort in [Effort::Values, Effort::Paths] {
             let problem = Problem::new(self.terms, self.facts, objective, known, limits, effort);
             let mut search =
-                Search { best: None, cases_left: MOST_CASES, passed_over_joins: false };
+                Search { best: None, cases_left: MOST_CASES, last_work, passed_over_joins: false };
             self.explore(problem, maximum, &mut search);
             maximum = search.best?;
-            if !search.passed_over_joins || maximum.abs() < CONVINCING {
+            if !search.passed_over_joins
+                || maximum.abs() < CONVINCING
+                || self.budget.work > last_work
+            {
                 break;
             }
         }
@@ -68,13 +97,16 @@ impl Solver<'_> {
 
     /// Raises the search's best to cover every solution of a problem.
     fn explore(&mut self, mut problem: Problem<'_>, ceiling: i128, search: &mut Search) {
-        *self.steps += STEPS_PER_CASE;
+        let System { bounds, rows, equations, .. } = &problem.system;
+        self.budget.steps += STEPS_PER_CASE;
+        self.budget.work += WORK_PER_CASE + (bounds.len() * (rows.len() + equations.len())) as u64;
         search.passed_over_joins |= problem.passed_over_joins;
         let Some(Relaxation { maximum, witness }) = problem.system.relax(search.best) else {
             return;
         };
         let maximum = maximum.min(ceiling);
-        let cases = if search.cases_left > 0 { self.cases(&mut problem, &witness) } else { None };
+        let goes_on = search.cases_left > 0 && self.budget.work <= search.last_work;
+        let cases = if goes_on { self.cases(&mut problem, &witness) } else { None };
         let Some(cases) = cases else {
             search.best = search.best.max(Some(maximum));
             return;

@@ -44,7 +44,7 @@ impl Pricing<'_, '_> {
     /// The bytes of the instance before and after an address, in any pass of the loops around it.
     fn reach(&mut self, address: Val, known: Known) -> Option<(i128, i128)> {
         // Each new reach is a new context for a callee, so they stop when work runs short.
-        if self.reaches.is_empty() || self.timer.steps >= self.timer.fine_steps {
+        if self.reaches.is_empty() || self.timer.budget.steps >= self.timer.fine_steps {
             return None;
         }
         let terms = &mut *self.function.terms.borrow_mut();
@@ -54,7 +54,7 @@ impl Pricing<'_, '_> {
         let offset = terms.low(&address.without(base).offset(before), ADDRESS_BITS);
         let offset = terms[offset].clone();
         let mut solver =
-            Solver { terms, facts: &self.function.facts, steps: &mut self.timer.steps };
+            Solver { terms, facts: &self.function.facts, budget: &mut self.timer.budget };
         let range = solver.range(&offset, &[known], &self.uncut)?;
         (range.high <= before + after).then_some((range.low, before + after - range.high))
     }

@@ -19,7 +19,7 @@ use crate::flow::{Block, Exit, Item, LoopId, NodeId};
 use crate::image::Image;
 use crate::ir::{Control, Cycles};
 use crate::program::{Callee, Failure, Signature};
-use crate::solve::Solver;
+use crate::solve::{Budget, Solver};
 use crate::stated::Stated;
 use crate::value::{Limits, Range};
 use crate::walk::{Call, Function, Location, Visit};
@@ -36,6 +36,16 @@ const FINE_STEPS: u64 = 100_000;
 const FINE_STEPS_PER_BYTE: u64 = 10;
 /// The analysis gives up at this multiple of that work.
 const PATIENCE: u64 = 100;
+
+/// In haste, all entries together get this much of the solver's work, and more for each byte of code.
+const HASTY_WORK: u64 = 4_000_000;
+const HASTY_WORK_PER_BYTE: u64 = 4;
+/// Costing a block takes about as long as this much of that work.
+const WORK_PER_BLOCK: u64 = 2;
+/// In haste, a callee with a bound is costed again for its arguments only if it is as short as
+/// `memcpy`, and that bound is from the width of a counter.
+const FEW_BLOCKS: usize = 32;
+const FEW_INSTRUCTIONS: u128 = 1 << 28;
 
 /// The bound on a function, with all that it calls.
 #[derive(Default)]
@@ -67,7 +77,7 @@ pub struct Timer<'a> {
     image: &'a Image,
     request: &'a Request,
     known: BTreeMap<(Signature, Reaches), BTreeMap<Limits, Rc<Timing>>>,
-    steps: u64,
+    budget: Budget,
     fine_steps: u64,
 }
 
@@ -106,14 +116,14 @@ impl<'a> Timer<'a> {
             image,
             request,
             known,
-            steps: 0,
+            budget: Budget::default(),
             fine_steps,
         }
     }
 
     /// Each entry gets the whole budget of work. `instance` says where it finds one, and its size.
     pub fn of_entry(&mut self, entry: &Callee, instance: Option<(Location, u64)>) -> Rc<Timing> {
-        self.steps = 0;
+        self.budget.steps = 0;
         match *entry {
             Callee::Outside(address) => self.of_outside(address),
             Callee::Inside(signature, ref function) => self.of(
@@ -129,6 +139,24 @@ impl<'a> Timer<'a> {
     pub fn late_callees(&self, call: &Call) -> &[Callee] {
         let late = self.late.get(&call.address);
         late.filter(|_| call.is_open || !call.unsummarised.is_empty()).map_or(&[], Vec::as_slice)
+    }
+
+    /// A function's bound for any arguments, if that will do.
+    fn in_brief(&mut self, signature: Signature, function: &Function) -> Option<Rc<Timing>> {
+        let timing = self
+            .is_brief()
+            .then(|| self.of(signature, function, Limits::new(), Reaches::default()))?;
+        let is_small = timing.cost.as_ref().is_none_or(|cost| cost.instructions < FEW_INSTRUCTIONS);
+        let has_few_blocks = function.blocks.len() <= FEW_BLOCKS && function.calls().count() <= 1;
+        let is_own = |failure: &Failure| {
+            function.blocks.iter().any(|it| it.start.address == failure.address)
+        };
+        let may_gain = if timing.failures.is_empty() {
+            !is_small && has_few_blocks
+        } else {
+            has_few_blocks || timing.failures.iter().any(is_own)
+        };
+        (!may_gain).then_some(timing)
     }
 
     fn of_outside(&self, address: u64) -> Rc<Timing> {
@@ -181,7 +209,14 @@ impl<'a> Timer<'a> {
     }
 
     fn is_exhausted(&self) -> bool {
-        self.steps > self.fine_steps * PATIENCE
+        let most_work = HASTY_WORK + HASTY_WORK_PER_BYTE * self.image.code_bytes;
+        self.budget.steps > self.fine_steps * PATIENCE
+            || (self.request.hasty && self.budget.work > most_work)
+    }
+
+    /// Whether so much work has been done, in haste, that tight bounds are no longer sought.
+    fn is_brief(&mut self) -> bool {
+        self.request.hasty && self.budget.hasten()
     }
 }
 
@@ -195,7 +230,7 @@ impl Pricing<'_, '_> {
     fn solve<T>(&mut self, ask: impl FnOnce(&mut Solver<'_>, &Limits) -> T) -> T {
         let terms = &mut *self.function.terms.borrow_mut();
         ask(
-            &mut Solver { terms, facts: &self.function.facts, steps: &mut self.timer.steps },
+            &mut Solver { terms, facts: &self.function.facts, budget: &mut self.timer.budget },
             &self.limits,
         )
     }
@@ -209,7 +244,9 @@ impl Pricing<'_, '_> {
             let Some(before) = ways.remove(&Some(nest.first_node(item))).flatten() else {
                 continue;
             };
-            if self.timer.is_exhausted() {
+            if self.timer.is_exhausted()
+                || (self.timer.is_brief() && !self.timing.failures.is_empty())
+            {
                 break;
             }
             let onward = match item {
@@ -232,7 +269,8 @@ impl Pricing<'_, '_> {
         let (node, Some(visit)) = (&function.nest.nodes[id], &function.visits[id]) else {
             return Vec::new();
         };
-        self.timer.steps += 1;
+        self.timer.budget.steps += 1;
+        self.timer.budget.work += WORK_PER_BLOCK;
         let block = node.block.map(|block| &function.blocks[block]);
         let (mut cost, taken) = block.map_or_else(Default::default, |it| self.block(it, visit));
         if let Some(call) = &visit.call {
@@ -292,6 +330,11 @@ impl Pricing<'_, '_> {
         {
             let timing = match callee {
                 &Callee::Outside(address) => self.timer.of_outside(address),
+                Callee::Inside(signature, function)
+                    if let Some(timing) = self.timer.in_brief(*signature, function) =>
+                {
+                    timing
+                }
                 Callee::Inside(signature, function) => {
                     let mut limits = Limits::new();
                     for &(input, val) in arguments {
@@ -335,7 +378,9 @@ impl Pricing<'_, '_> {
     ) {
         self.timing.failures.extend(&timing.failures);
         self.timing.untimed = self.timing.untimed.or(timing.untimed);
-        timing.loops.iter().for_each(|(&header, &passes)| self.note_loop(header, passes));
+        if !self.timer.request.hasty {
+            timing.loops.iter().for_each(|(&header, &passes)| self.note_loop(header, passes));
+        }
         timing
             .cost
             .iter()

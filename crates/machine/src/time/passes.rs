@@ -44,7 +44,8 @@ impl Pricing<'_, '_> {
         }
         let total = repeats as u128 + 1;
         let is_worth_cutting = self.timing.failures.is_empty()
-            && self.timer.steps < self.timer.fine_steps
+            && !self.timer.is_brief()
+            && self.timer.budget.steps < self.timer.fine_steps
             && self.body_depends_on_count(id, passes.count);
         let runs = if is_worth_cutting { total.min(MOST_RUNS).min(runs_allowed) } else { 1 };
         let (mut ways, mut before) = (Ways::new(), Cost::default());
@@ -107,7 +108,7 @@ impl Pricing<'_, '_> {
             .peekable();
         let Some(&outermost) = cut.peek() else { return false };
         let support = self.function.terms.borrow().support([count], outermost);
-        self.timer.steps < self.timer.fine_steps && cut.any(|atom| support.contains(&atom))
+        self.timer.budget.steps < self.timer.fine_steps && cut.any(|atom| support.contains(&atom))
     }
 
     /// How often control can go back to the header.

@@ -70,8 +70,8 @@ impl Terms {
 
     /// An expression divided by `2^bits`, rounded down.
     pub fn high(&mut self, linear: &Linear, bits: u8) -> Linear {
-        let (whole, rest): (Vec<_>, Vec<_>) =
-            linear.terms.iter().partition(|term| term.1.trailing_zeros() >= bits.into());
+        let (whole, rest) =
+            linear.terms.iter().copied().partition(|term| term.1.trailing_zeros() >= bits.into());
         let whole = Linear { terms: whole, constant: linear.constant }.map(|number| number >> bits);
         if rest.is_empty() {
             return whole;

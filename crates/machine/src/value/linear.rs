@@ -1,5 +1,7 @@
 //! Linear expressions over atoms, with exact integer coefficients.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::Range;
 
 /// An index into [`super::Terms`]. An atom is made after all that it depends on.
@@ -9,7 +11,7 @@ pub struct Atom(pub u32);
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Linear {
     /// In order of atom, each once, none with a coefficient of zero.
-    pub terms: Vec<(Atom, i128)>,
+    pub terms: SmallVec<[(Atom, i128); 1]>,
     pub constant: i128,
 }
 
@@ -25,13 +27,13 @@ fn nearest_residue(value: i128, bits: u8) -> i128 {
 
 impl From<Atom> for Linear {
     fn from(atom: Atom) -> Self {
-        Linear { terms: vec![(atom, 1)], constant: 0 }
+        Linear { terms: smallvec![(atom, 1)], constant: 0 }
     }
 }
 
 impl From<i128> for Linear {
     fn from(constant: i128) -> Self {
-        Linear { terms: Vec::new(), constant }
+        Linear { terms: SmallVec::new(), constant }
     }
 }
 
@@ -69,7 +71,7 @@ impl Linear {
 
     /// Combines matching coefficients, and the constants. `combine(0, 0)` must be zero.
     fn zip(&self, other: &Linear, combine: impl Fn(i128, i128) -> Option<i128>) -> Option<Linear> {
-        let mut terms = Vec::with_capacity(self.terms.len() + other.terms.len());
+        let mut terms = SmallVec::new();
         let (mut left, mut right) = (self.terms.iter().peekable(), other.terms.iter().peekable());
         while let Some(atom) = left.peek().into_iter().chain(right.peek()).map(|term| term.0).min()
         {

@@ -6,6 +6,8 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{Atom, Known, Linear, Range};
 use crate::ir::Binary;
 
@@ -75,7 +77,7 @@ struct Traits {
 struct AtomData {
     kind: Kind,
     traits: Traits,
-    leaves: Vec<Atom>,
+    leaves: SmallVec<[Atom; 4]>,
 }
 
 #[derive(Default)]
@@ -196,6 +198,13 @@ impl Terms {
         found
     }
 
+    /// Gives back the room that was kept for more.
+    pub fn shrink(&mut self) {
+        self.atoms.shrink_to_fit();
+        self.values.shrink_to_fit();
+        self.derived.shrink_to_fit();
+    }
+
     /// The id that the next atom will get.
     pub fn next_atom(&self) -> Atom {
         Atom(self.atoms.len() as u32)
@@ -207,7 +216,7 @@ impl Terms {
         self.atoms.push(AtomData {
             kind,
             traits: Traits { range, newest: atom, framed },
-            leaves: vec![atom],
+            leaves: smallvec![atom],
         });
         atom
     }
@@ -266,7 +275,7 @@ impl Terms {
             _ => self.leaves_of_atoms(operands.iter().flat_map(|&val| self[val].atoms())),
         });
         let leaves = leaves.filter(|leaves| (1..=MOST_LEAVES).contains(&leaves.len()));
-        let leaves = leaves.unwrap_or_else(|| vec![atom]);
+        let leaves = leaves.map_or(smallvec![atom], |leaves| leaves[..].into());
         self.atoms.push(AtomData { kind, traits: Traits { range, newest, framed }, leaves });
         self.derived.insert(kind, atom);
         atom.into()

@@ -150,6 +150,18 @@ impl Walker<'_, '_> {
         slot
     }
 
+    /// A function may take any number of arguments if it takes the address of one on the stack, or
+    /// puts one from a register right below those.
+    pub(super) fn note_unnamed_arguments(&mut self, address: Val, lowest: i64) {
+        if self.argument_bytes < UNNAMED_ARGUMENT_BYTES
+            && self
+                .slot_at(&self.terms[address].clone(), 1)
+                .is_some_and(|slot| slot.offset >= lowest)
+        {
+            self.argument_bytes = UNNAMED_ARGUMENT_BYTES;
+        }
+    }
+
     pub(super) fn escape(&mut self, state: &mut State) {
         (state.escaped, self.escaped) = (true, true);
     }
@@ -172,6 +184,16 @@ impl Walker<'_, '_> {
             }
             // Remembered, so that a test of the slot also speaks of the next load from it.
             [] if slot.bytes <= 8 => {
+                self.misses_slot |= self
+                    .smeared
+                    .range(
+                        Slot { offset: slot.offset - 8, ..slot }..Slot {
+                            offset: end(slot),
+                            bytes: 0,
+                            ..slot
+                        },
+                    )
+                    .any(|lost| slot.offset < end(*lost));
                 let val = self.terms.unknown(bits, false);
                 Rc::make_mut(&mut state.slots).insert(overlapping.start, (slot, val));
                 val
@@ -251,8 +273,8 @@ impl Walker<'_, '_> {
         Some(self.read_slot(slot, state))
     }
 
-    /// The offsets that an address may have, if they are bounded.
-    fn offsets(&mut self, address: Val, known: Known) -> Option<Range> {
+    /// The offsets that an address may have, if they are bounded. Only with facts is the solver asked.
+    fn offsets(&mut self, address: Val, known: Option<Known>) -> Option<Range> {
         if let Some(slot) = self.slot_at(&self.terms[address].clone(), 1) {
             return Some(self.extent(slot));
         }
@@ -260,6 +282,9 @@ impl Walker<'_, '_> {
             .terms
             .signed(&self.terms[address].minus(&self.frame.base), self.machine.pointer_bits);
         let offset = self.terms[offset].clone();
+        let Some(known) = known else {
+            return Some(self.terms.range_of(&offset)).filter(|it| it.within(FRAME));
+        };
         // Where the facts conflict the code never runs, and uses nothing.
         let range =
             self.solver().range(&offset, &[known], &Limits::new()).unwrap_or(Range::exactly(-1));
@@ -277,7 +302,9 @@ impl Walker<'_, '_> {
         };
         let fixed =
             self.terms.support(self.terms[stack].atoms(), Atom(0)).into_iter().all(is_fixed);
-        let offsets = if fixed { self.offsets(stack, known) } else { None };
+        let is_hasty = std::mem::take(&mut self.program.is_hasty);
+        let offsets = if fixed { self.offsets(stack, Some(known)) } else { None };
+        self.program.is_hasty = is_hasty;
         offsets.map(|offsets| offsets.low).ok_or(self.failure(Reason::DynamicStack))
     }
 
@@ -296,13 +323,15 @@ impl Walker<'_, '_> {
                     lowest_stack = lowest_stack.min(self.lowest_stack(address, known)?);
                     continue;
                 }
-                let offsets = self.offsets(address, known);
+                let is_wanted =
+                    self.machine.red_zone > 0 || (kind != Use::Load && self.guesses.places_stores);
+                let offsets = self.offsets(address, is_wanted.then_some(known));
                 unbounded |= offsets.is_none();
                 let reach = offsets.unwrap_or(Range::ALL);
                 self.reaches.entry(at).and_modify(|it| *it = it.hull(reach)).or_insert(reach);
                 lowest_indexed =
                     offsets.map_or(lowest_indexed, |offsets| offsets.low.min(lowest_indexed));
-                if let Use::Store(bytes) = kind {
+                if let (Use::Store(bytes), true) = (kind, self.guesses.places_stores) {
                     self.confirm_store(offsets.map_or(Range::ALL, |offsets| {
                         offsets.plus(Range::new(0, i128::from(bytes) - 1))
                     }));
@@ -317,10 +346,6 @@ impl Walker<'_, '_> {
             }
         }
         self.guesses.store_revisions += u32::from(self.revised);
-        // Through the address of its last named argument, a function may reach any number more.
-        if unbounded {
-            self.argument_bytes = self.argument_bytes.max(UNNAMED_ARGUMENT_BYTES);
-        }
         lowest = lowest.min(lowest_stack);
         // Memory-safe code stays above the stack pointer, or in a leaf within the red zone.
         let floor = lowest - if is_leaf { i128::from(self.machine.red_zone) } else { 0 };

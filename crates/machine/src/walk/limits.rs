@@ -72,7 +72,8 @@ fn simplified(terms: &Terms, mut clause: Clause) -> Option<Clause> {
 
 /// The terms that no pass changes, with the constant, and the others.
 fn separate(terms: &Terms, count: Atom, linear: &Linear) -> (Linear, Linear) {
-    let (fixed, changing) = linear.terms.iter().partition(|term| terms.newest(term.0) < count);
+    let (fixed, changing) =
+        linear.terms.iter().copied().partition(|term| terms.newest(term.0) < count);
     (Linear { terms: fixed, constant: linear.constant }, Linear { terms: changing, constant: 0 })
 }
 

@@ -172,6 +172,8 @@ struct Guesses {
     /// The offsets that the indexed stores of an instruction stay within.
     stores: BTreeMap<Position, Range>,
     store_revisions: u32,
+    /// Whether those are worth working out. Until then an indexed store is taken to reach every slot.
+    places_stores: bool,
 }
 
 struct Walker<'a, 'image> {
@@ -201,11 +203,16 @@ struct Walker<'a, 'image> {
     escaped: bool,
     argument_bytes: i128,
     reaches: BTreeMap<Position, Range>,
+    /// The slots whose values an indexed store has made it forget, and whether it then read one.
+    smeared: BTreeSet<state::Slot>,
+    misses_slot: bool,
     /// The process stack pointer, once it has been read, and whether it has been set.
     process_stack: Option<Val>,
     switches_tasks: bool,
     /// The instruction that gave the stack pointer the upper half of an address.
     half_set_stack: Option<Position>,
+    /// The end of the indirect jump whose targets are being sought.
+    after_jump: u64,
     node: NodeId,
     at: Position,
 }
@@ -230,6 +237,10 @@ fn walk_until_confirmed(
         let (mut walker, state) = Walker::new(program, &blocks, &nest, guesses, signature);
         walker.waiting[nest.start].push(state);
         let walked = walker.walk_items(&nest.top).and_then(|()| walker.resolve_targets());
+        // Placing stores takes the solver, so it is done only where a slot was lost for want of it.
+        if walker.misses_slot && !std::mem::replace(&mut walker.guesses.places_stores, true) {
+            continue;
+        }
         if walker.revised {
             continue;
         }
@@ -239,6 +250,7 @@ fn walk_until_confirmed(
         if !walker.revised {
             let (inputs, has_loops) = walker.inputs_to_time();
             let pointers = walker.inputs_to_loads();
+            walker.terms.shrink();
             let Walker { terms, facts, visits, passes, effects, argument_bytes, reaches, .. } =
                 walker;
             let is_open =
@@ -284,7 +296,9 @@ impl<'a, 'image> Walker<'a, 'image> {
         let slide =
             terms.fresh(crate::value::Kind::Unknown, Range::unsigned(machine.pointer_bits), false);
         let (frame, state) = frame::Frame::enter(machine, &mut terms, signature.aligned);
-        let preserved = (0..machine.registers).map(Reg).collect();
+        // In haste, flags that no branch here reads are not kept up to date.
+        let followed = if program.is_hasty { machine.first_flag } else { machine.registers };
+        let preserved = (0..followed).map(Reg).collect();
         let walker = Walker {
             program,
             machine,
@@ -306,10 +320,13 @@ impl<'a, 'image> Walker<'a, 'image> {
             effects: Effects { returns: false, preserved, overwrites: 0, reads_preserved: false },
             escaped: false,
             argument_bytes: 0,
+            smeared: BTreeSet::new(),
+            misses_slot: false,
             reaches: BTreeMap::new(),
             process_stack: None,
             switches_tasks: false,
             half_set_stack: None,
+            after_jump: 0,
             node: nest.start,
             at: signature.address.into(),
         };
@@ -320,8 +337,19 @@ impl<'a, 'image> Walker<'a, 'image> {
         Failure { reason, address: self.at.address }
     }
 
+    /// For the questions that a stack bound rests on, which haste must not cut short.
+    fn patient_solver(&mut self) -> Solver<'_> {
+        let solver = self.solver();
+        solver.budget.most_work = None;
+        solver
+    }
+
     fn solver(&mut self) -> Solver<'_> {
-        Solver { terms: &mut self.terms, facts: &self.facts, steps: &mut self.program.solver_steps }
+        self.program.budget.most_work = None;
+        if self.program.is_hasty {
+            self.program.budget.hasten();
+        }
+        Solver { terms: &mut self.terms, facts: &self.facts, budget: &mut self.program.budget }
     }
 
     fn walk_items(&mut self, items: &[Item]) -> Result<(), Failure> {
@@ -439,6 +467,9 @@ impl<'a, 'image> Walker<'a, 'image> {
             .flat_map(|val| self.terms[val].atoms())
             .collect();
         let support = self.terms.support(roots, Atom(0));
-        (self.frame.inputs().filter(|input| support.contains(&input.1)).collect(), true)
+        let is_flag = |location| matches!(location, Location::Register(reg) if reg.0 >= self.machine.first_flag);
+        let inputs =
+            self.frame.inputs().filter(|input| !(self.program.is_hasty && is_flag(input.0)));
+        (inputs.filter(|input| support.contains(&input.1)).collect(), true)
     }
 }

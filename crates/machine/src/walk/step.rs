@@ -19,7 +19,7 @@ impl Walker<'_, '_> {
     pub(super) fn as_address(&mut self, val: Val) -> Option<u64> {
         // Code that is not position-independent keeps addresses in 32 bits.
         let linear = self.terms.unwrapped(&self.terms[val], 32);
-        let moves = linear.terms == [(self.slide, 1)];
+        let moves = linear.terms[..] == [(self.slide, 1)];
         if !moves && (self.program.image.movable || !linear.terms.is_empty()) {
             return None;
         }
@@ -71,6 +71,8 @@ impl Walker<'_, '_> {
         state.registers[index] = val;
         if reg == self.machine.stack_pointer && self.terms.is_framed(val) {
             self.touch(val, 1, Use::StackPointer, state.known);
+        } else if reg.0 < self.machine.registers && self.terms.is_framed(val) {
+            self.note_unnamed_arguments(val, 0);
         }
     }
 
@@ -173,6 +175,10 @@ impl Walker<'_, '_> {
                     false => self.terms.truncate(val, (bytes * 8) as u8),
                 }
             });
+            let word = i64::from(self.machine.pointer_bytes());
+            if slot.offset >= -word && !value.is_some_and(|val| self.frame.is_saved(val)) {
+                self.note_unnamed_arguments(address, -word);
+            }
             return self.write_slot(slot, value, state);
         }
         self.system_store(address, value);
@@ -181,6 +187,11 @@ impl Walker<'_, '_> {
         }
         if state.escaped {
             self.forget_unsaved(state, Range::ALL);
+        } else if in_frame && !self.guesses.places_stores {
+            let lost = state.slots.iter().filter(|slot| !self.frame.is_saved(slot.1));
+            self.smeared.extend(lost.map(|slot| slot.0));
+            self.forget_unsaved(state, Range::ALL);
+            self.misses_slot |= state.escaped;
         } else if let Some(&reach) = self.guesses.stores.get(&self.at).filter(|_| in_frame) {
             self.forget_unsaved(state, reach);
         }

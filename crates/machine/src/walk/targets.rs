@@ -14,7 +14,7 @@ use crate::program::Failure;
 use crate::value::{Atom, Kind, Known, Limits, Range, Val};
 use crate::{Assumption, Reason};
 
-/// A table that follows its jump starts within this many bytes of it.
+/// A table that follows its jump is named by an address within this many bytes of its start.
 const INLINE_REACH: u64 = 8;
 const MOST_PADDING: u64 = 2;
 const MOST_ENTRIES: i128 = 1 << 20;
@@ -61,6 +61,7 @@ impl Walker<'_, '_> {
             };
             let block = &self.blocks[block];
             self.at = block.end;
+            self.after_jump = block.instructions.last().map_or(0, |jump| jump.next.address);
             let mut found = BTreeSet::new();
             let way = Way { target, known: vec![known], chosen: Vec::new(), depth: 0 };
             if self.collect_targets(&way, &mut found).is_none() {
@@ -138,7 +139,7 @@ impl Walker<'_, '_> {
         };
         let address = self.terms.low(&address, bits);
         let address = self.terms[address].clone();
-        Some((steps, self.solver().range(&address, &way.known, &Limits::new())))
+        Some((steps, self.patient_solver().range(&address, &way.known, &Limits::new())))
     }
 
     /// A jump into a row of instructions, each of which jumps on.
@@ -199,7 +200,8 @@ impl Walker<'_, '_> {
         let origin = base.or(noted_origin);
         let is_offset = base.is_some() || bytes < self.machine.pointer_bytes();
         let in_code = origin.is_some_and(|origin| image.function_around(origin).is_some());
-        let inline = if in_code { self.inline_table(&table) } else { None };
+        let inline =
+            origin.filter(|_| in_code).and_then(|origin| self.inline_table(&table, origin));
         let own_end = origin
             .filter(|_| is_offset && !in_code)
             .map(|origin| self.program.next_reference(origin));
@@ -213,6 +215,8 @@ impl Walker<'_, '_> {
             Some(targets) => targets,
             // A constant added to what may be an address in the frame need not be a table.
             None if self.terms.is_framed(address) => return None,
+            // An offset from a pointer looks like an index from a table at a low address, but is not scaled.
+            None if table.steps.stride < bytes.into() => return None,
             None => {
                 let whole =
                     if in_code { inline } else { self.whole_table(&table, origin?, own_end) };
@@ -234,11 +238,15 @@ impl Walker<'_, '_> {
     }
 
     /// The extent of a table that follows its jump. It ends where the first of its targets begins.
-    fn inline_table(&mut self, table: &Table) -> Option<Span<u64>> {
+    fn inline_table(&mut self, table: &Table, origin: u64) -> Option<Span<u64>> {
         let function = self.program.image.function_around(self.at.address)?;
-        let start = u64::try_from(table.steps.through)
-            .ok()
-            .filter(|start| (self.at.address..self.at.address + INLINE_REACH).contains(start))?;
+        let (after, base) = (self.after_jump, u64::try_from(table.steps.through).ok());
+        // A constant in the index moves `base`, so it tells only whether a short jump is padded.
+        let is_padded = after == self.at.address + 2 && base != Some(after);
+        let start = after.next_multiple_of(if is_padded { 4 } else { table.bytes.into() });
+        if origin.abs_diff(start) > INLINE_REACH {
+            return None;
+        }
         let mut end = function.end;
         for at in table.steps.within(start..function.end) {
             match self.entry_target(table, at).filter(|_| at < end) {

@@ -9,6 +9,8 @@ use super::remedy::{grouped, remedy};
 use super::{Quantity, Report};
 use crate::explain::digest;
 
+const NESTING: &str =
+    "\n  if those handlers cannot all nest, give their priorities in a facts file";
 /// How many reasons one line gives.
 const MOST_REASONS: usize = 3;
 
@@ -89,9 +91,13 @@ impl Limits {
             let (subject, unit) = (&format!("the stack `{}`", demangle(&stack.name)), "bytes");
             let limit = room(stack, self.stack_bytes);
             match stack.bytes {
-                Figure::Bound(bound) => {
-                    breaches.extend(passed(subject, unit, bound, limit, share_lines(stack)))
-                }
+                Figure::Bound(bound) => breaches.extend(passed(
+                    subject,
+                    unit,
+                    bound,
+                    limit,
+                    format!("{}{NESTING}", share_lines(stack)),
+                )),
                 Figure::Open { .. } if limit.is_none() => {}
                 _ => breaches.push(no_bound(subject, unit, &stack.bytes, &mut explained)),
             }

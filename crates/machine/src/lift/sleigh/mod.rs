@@ -3,6 +3,7 @@
 //! A description may hide an effect in an operation of its own. One that gives a value makes that
 //! value unknown. One that gives none is accepted only in the instructions listed here.
 
+mod cache;
 mod corrections;
 mod pcode;
 mod processors;
@@ -16,6 +17,7 @@ use libsla::{
     PseudoOp, Sleigh, VarnodeData,
 };
 
+use self::cache::{Alignment, Cache, Encoding};
 use self::pcode::{Storage, Translation, is_memory};
 use super::Lifter;
 use crate::Reason;
@@ -45,6 +47,7 @@ pub struct SleighLifter {
     code_space: AddressSpace,
     storage: Storage,
     model: Option<Model>,
+    cache: Cache,
 }
 
 /// The bytes of one instruction, wherever it is taken to be.
@@ -69,7 +72,15 @@ impl SleighLifter {
         drop(one_at_a_time);
         let storage = Storage::new(&sleigh, processor.register_names)?;
         let (machine, code_space) = (&processor.machine, sleigh.default_code_space());
-        Some(SleighLifter { architecture, machine, sleigh, code_space, storage, model })
+        Some(SleighLifter {
+            architecture,
+            machine,
+            sleigh,
+            code_space,
+            storage,
+            model,
+            cache: Cache::default(),
+        })
     }
 
     fn pcode(&self, bytes: &[u8], address: u64) -> Option<(Vec<PcodeInstruction>, u64)> {
@@ -99,6 +110,54 @@ impl SleighLifter {
     fn simple(&self, at: Position, control: Control, next: Position) -> Instruction {
         let cycles = self.model.as_ref().map(Model::idle);
         Instruction { at, ops: Vec::new(), control, next, cycles }
+    }
+
+    /// The bytes of an instruction that is likely to come again. A call or a long jump is not.
+    fn repeats<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        match (self.architecture, bytes) {
+            (Architecture::Thumb, [_, 0..0xe8, ..]) => bytes.get(..2),
+            (Architecture::Thumb, [_, 0xf0..0xf8, _, 0x80..=0xff, ..]) => None,
+            (Architecture::Riscv32, &[low, high, ..]) if low & 3 == 1 && high >> 5 == 1 => None,
+            (Architecture::Riscv32, [low, ..]) if low & 3 != 3 => bytes.get(..2),
+            (Architecture::Riscv32, [low, ..])
+                if matches!(low & 0x7f, 0x6f | 0x63) || low & 0x1f == 0x1f =>
+            {
+                None
+            }
+            (Architecture::Thumb | Architecture::Riscv32, _) => bytes.get(..4),
+            _ => None,
+        }
+    }
+
+    fn recall_or_decode(
+        &mut self,
+        image: &Image,
+        at: Position,
+        bytes: &[u8],
+    ) -> Option<Instruction> {
+        let is_plain = |own: &&[u8]| {
+            !image.holds_pointer(at.address)
+                && image.is_settled(at.address..at.address + own.len() as u64)
+        };
+        let Some(encoding) = self.repeats(bytes).filter(is_plain).map(|own| Encoding::new(own, at))
+        else {
+            return self.decode(image, at, bytes);
+        };
+        if let Some(known) = self.cache.get(encoding, at, |it| self.alignment(image, it)) {
+            return Some(known);
+        }
+        let instruction = self.decode(image, at, bytes)?;
+        self.cache.insert(encoding, &instruction, self.alignment(image, &instruction));
+        Some(instruction)
+    }
+
+    fn alignment(&self, image: &Image, instruction: &Instruction) -> Alignment {
+        let straddles = |at: Position| self.model.is_some() && self.may_straddle(image, at.address);
+        let lands_astride = match instruction.control {
+            Control::Jump(to) | Control::Branch(_, to) => straddles(to),
+            _ => true,
+        };
+        [straddles(instruction.at), straddles(instruction.next), lands_astride]
     }
 
     fn decode(&self, image: &Image, at: Position, bytes: &[u8]) -> Option<Instruction> {
@@ -160,7 +219,9 @@ impl SleighLifter {
         if TRAPS.contains(&stem) {
             return Some(self.simple(at, Control::Stop, next));
         }
-        let moved = match image.movable {
+        let moved = match image.movable
+            || (self.repeats(bytes).is_some() && may_move(&pcode, at.address, bytes))
+        {
             true => {
                 self.pcode(bytes, at.address ^ ELSEWHERE)
                     .filter(|(moved, _)| moved.len() == pcode.len())?
@@ -203,22 +264,19 @@ impl SleighLifter {
             return None;
         }
 
+        let instruction = Instruction { at, ops, control, next, cycles: None };
         let cycles = self.model.and_then(|model| {
-            let lands_astride = match control {
-                Control::Jump(to) | Control::Branch(_, to) => self.may_straddle(image, to.address),
-                _ => true,
-            };
-            let straddles = self.may_straddle(image, at.address);
+            let [straddles, next_straddles, lands_astride] = self.alignment(image, &instruction);
             let cycles = model.cycles(&Traits {
                 straddles,
-                next_straddles: self.may_straddle(image, next.address),
+                next_straddles,
                 lands_astride,
                 loops: matches!(control, Control::Branch(_, to) if to.address <= at.address),
                 ..traits(&mnemonic, &pcode, size)
             })?;
             Some(if at.part == 0 { cycles } else { model.once_begun(cycles) })
         });
-        Some(Instruction { at, ops, control, next, cycles })
+        Some(Instruction { cycles, ..instruction })
     }
 
     /// Whether the instruction at an address may lie in two words, wherever the file is linked.
@@ -299,9 +357,21 @@ impl Lifter for SleighLifter {
             _ if !corrections::is_safe_to_decode(self.architecture, bytes) => {
                 Err(Reason::UnknownInstruction)
             }
-            _ => self.decode(image, at, bytes).ok_or(Reason::UnknownInstruction),
+            _ => self.recall_or_decode(image, at, bytes).ok_or(Reason::UnknownInstruction),
         }
     }
+}
+
+/// Whether an instruction may have a constant that depends on where it is.
+fn may_move(pcode: &[PcodeInstruction], address: u64, bytes: &[u8]) -> bool {
+    const AUIPC: u8 = 0x17;
+    const REACH: u64 = 4200;
+    let is_near = |input: &VarnodeData| {
+        input.address.address_space.is_constant()
+            && (input.address.offset as u32).wrapping_sub(address as u32).wrapping_add(REACH as u32)
+                <= 2 * REACH as u32
+    };
+    bytes[0] & 0x7f == AUIPC || pcode.iter().flat_map(|op| &op.inputs).any(is_near)
 }
 
 /// What a timing model needs to know of an instruction.
