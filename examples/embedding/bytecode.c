@@ -29,8 +29,9 @@ int main(int argc, char **argv) {
 
     /* The slots are idle until the first call, so the verifier works in them. */
     plimsoll_module module;
-    int error = plimsoll_load(&module, file, length, NULL, 0, slots, COUNT(slots));
-    if (error != PLIMSOLL_OK || module.cost > 1000) {
+    plimsoll_limits limits = {1000, sizeof instance, COUNT(slots)};
+    int error = plimsoll_load(&module, file, length, NULL, 0, &limits, slots, COUNT(slots));
+    if (error != PLIMSOLL_OK) {
         fprintf(stderr, "refused (%d)\n", error);
         return 1;
     }

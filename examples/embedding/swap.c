@@ -26,7 +26,7 @@ static bool load(program *it, const char *path) {
     fclose(stream);
     int32_t unused;
     it->vm = (plimsoll_vm){&it->module, it->instance, sizeof it->instance, it->slots, 64, NULL, NULL};
-    return plimsoll_load(&it->module, it->file, length, NULL, 0, it->slots, 64) == PLIMSOLL_OK &&
+    return plimsoll_load(&it->module, it->file, length, NULL, 0, NULL, it->slots, 64) == PLIMSOLL_OK &&
            call(it, "init", NULL, 0, &unused);
 }
 

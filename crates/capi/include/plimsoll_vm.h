@@ -25,7 +25,8 @@ enum {
     PLIMSOLL_TRAPPED,           /* The bytecode broke a claim that it makes, and was stopped. */
     PLIMSOLL_WOULD_LOSE,        /* The new program has no field of the same name and type. */
     PLIMSOLL_SUSPENDED,         /* The stream is in the middle of its body. */
-    PLIMSOLL_INVARIANT          /* The new program's proofs may not hold with this value. */
+    PLIMSOLL_INVARIANT,         /* The new program's proofs may not hold with this value. */
+    PLIMSOLL_OVER_LIMIT         /* The module may take more than the host allows. */
 };
 
 /* The status of a call is 0, this, or a fault site as in the program's own header. */
@@ -43,6 +44,13 @@ typedef struct plimsoll_module {
     uint32_t slots;
     uint64_t opaque[28];
 } plimsoll_module;
+
+/* The most that a host allows of each of those figures. */
+typedef struct plimsoll_limits {
+    uint64_t cost;
+    uint32_t instance_bytes;
+    uint32_t slots;
+} plimsoll_limits;
 
 typedef struct plimsoll_buffer {
     void *bytes;
@@ -86,10 +94,10 @@ typedef struct plimsoll_migration {
 } plimsoll_migration;
 
 /* Verifies a file, which must then stay where it is, unchanged. With keys (32 bytes each), only a
- * file that one of them has signed is accepted. `work` is free again afterwards. On an error
- * `module` is left as it was. */
+ * file that one of them has signed is accepted. `limits` may be NULL. `work` is free again
+ * afterwards. On an error `module` is left as it was. */
 int plimsoll_load(plimsoll_module *module, const void *file, size_t file_bytes, const uint8_t *keys,
-                  size_t key_count, uint64_t *work, size_t work_words);
+                  size_t key_count, const plimsoll_limits *limits, uint64_t *work, size_t work_words);
 
 /* The number of "init", "main" or an exported function, or PLIMSOLL_NONE. */
 uint32_t plimsoll_entry(const plimsoll_module *module, const char *name);

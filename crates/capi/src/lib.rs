@@ -12,7 +12,7 @@ use core::slice;
 
 use plimsoll_runtime::host::{Memory, Natives};
 use plimsoll_runtime::vm::{Buffer, MOST_BUFFERS, Region, Trap, Vm};
-use plimsoll_runtime::{LoadError, Module, Note, Trust};
+use plimsoll_runtime::{Limits, LoadError, Module, Note, Trust};
 
 /// The VM has no path that panics on any bytecode, so this is only what the linker needs.
 #[cfg(target_os = "none")]
@@ -40,6 +40,7 @@ enum Code {
     WouldLose,
     Suspended,
     Invariant,
+    OverLimit,
 }
 
 #[repr(C)]
@@ -106,6 +107,7 @@ unsafe extern "C" fn plimsoll_load(
     file_bytes: usize,
     keys: *const [u8; 32],
     key_count: usize,
+    limits: Option<&Limits>,
     work: *mut u64,
     work_words: usize,
 ) -> c_int {
@@ -122,6 +124,7 @@ unsafe extern "C" fn plimsoll_load(
     };
     let trust = if keys.is_empty() { Trust::Unsigned } else { Trust::Keys(keys) };
     (match Module::verify(file, trust, notes) {
+        Ok(verified) if limits.is_some_and(|&it| verified.within(it).is_err()) => Code::OverLimit,
         Ok(verified) => {
             let (worst, instance_bytes) = (verified.worst(), verified.sections().instance_bytes);
             // SAFETY: the header's struct has room for this one.

@@ -13,4 +13,4 @@ mod verify;
 pub mod vm;
 
 pub use scalar::Scalar;
-pub use verify::{Bound, Bounds, Flaw, LoadError, Module, Note, Trust};
+pub use verify::{Bound, Bounds, Flaw, Limits, LoadError, Module, Note, OverLimit, Trust};

@@ -3,13 +3,14 @@
 use plimsoll_runtime::host::{Memory, Natives, Status};
 use plimsoll_runtime::state::{Migration, carry};
 use plimsoll_runtime::vm::{Buffer, Region, Vm};
-use plimsoll_runtime::{Module, Note, Trust};
+use plimsoll_runtime::{Limits, Module, Note, Trust};
 use semihosting::println;
 
-const MOST_COST: u64 = 200;
 const INSTANCE_BYTES: usize = 64;
 const SLOTS: usize = 16;
 const NOTES: usize = 8;
+const LIMITS: Limits =
+    Limits { cost: 200, instance_bytes: INSTANCE_BYTES as u32, slots: SLOTS as u32 };
 
 pub struct Schedule {
     module: Module<'static>,
@@ -37,12 +38,13 @@ impl Schedule {
     pub fn load(file: &'static [u8]) -> Option<Self> {
         let verified = Module::verify(file, Trust::Unsigned, &mut [Note::default(); NOTES]);
         let module = verified.inspect_err(|error| println!("refused: {error}")).ok()?;
+        let module =
+            module.within(LIMITS).inspect_err(|error| println!("refused: {error}")).ok()?;
         let sections = module.sections();
         let (init, main) = (sections.entry_named(b"init")?, sections.entry_named(b"main")?);
         let announce = sections.natives_named(b"panel::announce").next();
         let panel = Panel { announce, announced: None };
         let mut schedule = Self { module, main, panel, instance: [0; _] };
-        (module.worst().cost <= MOST_COST).then_some(())?;
         schedule.call(init, &[], &mut [])?;
         Some(schedule)
     }

@@ -7,6 +7,7 @@ mod vm;
 
 use plimsoll_ir::eval::EvalError;
 use plimsoll_ir::{EntryId, FieldId, Natives, Status};
+pub use plimsoll_runtime::Limits;
 
 pub use self::vm::{Bytecode, BytecodeError};
 use crate::{Compiled, Instance};

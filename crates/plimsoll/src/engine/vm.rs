@@ -15,7 +15,7 @@ use plimsoll_ir::{
 };
 use plimsoll_runtime::bytecode::{Decoded, MAGIC, Sections};
 use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
-use plimsoll_runtime::{Bound, LoadError, Module, Note, Trust};
+use plimsoll_runtime::{Bound, Limits, LoadError, Module, Note, OverLimit, Trust};
 use serde::{Deserialize, Serialize};
 
 use super::{Engine, EngineError};
@@ -29,6 +29,8 @@ pub enum BytecodeError {
     Limit(#[from] plimsoll_codegen::bytecode::Error),
     #[error(transparent)]
     Load(#[from] LoadError),
+    #[error(transparent)]
+    OverLimit(#[from] OverLimit),
     #[error("the bytecode's description of its interface is damaged, or does not match its code")]
     Metadata,
 }
@@ -129,6 +131,12 @@ impl Bytecode {
         let init = metadata.interface.entries.iter().find(|(_, it)| it.kind == EntryKind::Init);
         let (init, _) = init.ok_or(BytecodeError::Metadata)?;
         Ok(Self { file, metadata, init, bounds: OnceLock::new() })
+    }
+
+    /// Refuses bytecode that may take more than the host allows.
+    pub fn within(self, limits: Limits) -> Result<Self, BytecodeError> {
+        self.module().within(limits)?;
+        Ok(self)
     }
 
     pub fn bytes(&self) -> &[u8] {

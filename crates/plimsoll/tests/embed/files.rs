@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use plimsoll::embed::{Module, Natives};
-use plimsoll::engine::{Bytecode, BytecodeError};
+use plimsoll::engine::{Bytecode, BytecodeError, Limits};
 use plimsoll::{Builtins, Options, PrivateKey, Value};
 use plimsoll_runtime::LoadError;
 use plimsoll_runtime::bytecode::Sections;
@@ -37,6 +37,21 @@ fn only_a_trusted_signature_on_unchanged_bytes_loads() {
     let mut changed = Vec::new();
     Sections { constants: b"x", ..Sections::parse(&signed).unwrap() }.write(&mut changed).unwrap();
     assert_eq!(refusal(&changed, Some(&ours)), load_error(LoadError::Untrusted));
+}
+
+#[test]
+fn bytecode_above_any_limit_of_the_host_is_refused() {
+    let file = bytecode("shared data d { a: [i64; 99] }  fn main(i: Word) -> i64 { d.a[i] }");
+    let worst = file.module().worst();
+    let exact = Limits { cost: worst.cost, instance_bytes: 792, slots: worst.slots };
+    let refusal = |limits| Bytecode::load(file.bytes().into()).unwrap().within(limits).err();
+    assert_eq!(refusal(exact), None);
+    assert!(refusal(Limits { cost: exact.cost - 1, ..exact }).is_some());
+    assert!(refusal(Limits { slots: exact.slots - 1, ..exact }).is_some());
+    assert_eq!(
+        refusal(Limits { instance_bytes: 791, ..Limits::NONE }).unwrap().to_string(),
+        "the bytecode needs 792 bytes of instance, and the host allows 791"
+    );
 }
 
 /// Gives the exit code, and standard output with standard error after it.

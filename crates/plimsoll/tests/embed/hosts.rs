@@ -75,6 +75,12 @@ fn c_hosts_run_bytecode_and_swap_it() {
     let refused =
         Command::new("./bytecode").arg("meter.plim").current_dir(&folder).output().unwrap();
     assert_eq!(refused.stderr, b"refused (1)\n");
+    fs::write(folder.path().join("large.plim"), "shared data d { a: [u8; 257] }  fn main() { }")
+        .unwrap();
+    run(&folder, PLIMSOLL, &["build", "large.plim", "--emit", "bytecode"]);
+    let refused =
+        Command::new("./bytecode").arg("large.pbc").current_dir(&folder).output().unwrap();
+    assert_eq!(refused.stderr, b"refused (14)\n");
 
     for (name, total) in [
         ("adds", "count.total + tuning.stride"),

@@ -5,10 +5,12 @@
 
 mod error;
 mod function;
+mod limits;
 mod paths;
 mod trust;
 
 pub use error::{Flaw, LoadError};
+pub use limits::{Limits, OverLimit};
 pub use trust::Trust;
 
 use crate::bytecode::{Decoded, Kind, Sections};
