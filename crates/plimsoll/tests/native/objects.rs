@@ -167,12 +167,14 @@ fn a_panic_in_a_native_reaches_the_caller() {
 #[test]
 fn a_function_too_large_to_optimise_gives_the_same_answers() {
     let statements = (0..2100).map(|it| format!("p = turn(p, {it}); p.x += p.y % 7;\n"));
+    // A loop counts for as much as thirty operations.
+    let loops = "for _ in 0..x band 3 { p.y += 1; }\n".repeat(850);
     let compiled = compile(&format!(
         "struct Point {{ x: i32, y: i32 }}
         fn turn(p: Point, by: i32) -> Point {{ Point {{ x: p.y, y: p.x + by }} }}
         fn main(x: i32) -> Point {{
             let mut p = Point {{ x: x, y: 1 }};
-            for _ in 0..x band 3 {{ p.y += 1; }}
+            {loops}
             {}
             p
         }}",
