@@ -75,7 +75,7 @@ impl Walker<'_, '_> {
             self.passes[id] = Some(Passes {
                 count,
                 on_entry: entry.known,
-                on_repeat: end.map(|end| end.known),
+                on_repeat: end.filter(|end| !end.impossible).map(|end| end.known),
                 varying,
             });
             return Ok(());

@@ -120,3 +120,10 @@ fn only_loads_proved_to_be_from_the_instance_do_not_wait() {
         assert_eq!(spared_loads(&body), loads, "{body}");
     }
 }
+
+#[test]
+fn a_loop_whose_way_back_is_never_taken_makes_one_pass() {
+    let [once, straight] =
+        ["1b", "2f"].map(|to| cycles("hazard3", &format!("1: li a0, 1; beqz a0, {to}; 2: ret")));
+    assert_eq!(once, straight + 1, "the branch may be predicted taken");
+}
