@@ -111,10 +111,9 @@ fn check(name: &str, target: &str, bits: u32, count: usize) {
             .is_ok_and(|lifted| lifted.control == Control::Next)
     });
     let mut cases = defined(&workshop, target, &candidates);
-    // Only the M profile's system instructions are meant, and QEMU runs the A profile's.
-    cases.retain(|case| {
-        bits == 64 || !["mrs", "msr", "cps"].iter().any(|name| case.1.starts_with(name))
-    });
+    // QEMU runs the A profile's system instructions, not the M profile's, and makes real system calls.
+    let system = ["mrs", "msr", "cps", "svc", "bkpt", "ecall", "ebreak"];
+    cases.retain(|case| bits == 64 || !system.iter().any(|name| case.1.starts_with(name)));
 
     let (first, program, mut shadow) = build(cases.iter().map(|case| case.0).collect());
     let (mut before, mut compared, mut wrong) = (None::<Snapshot>, 0, BTreeMap::new());
