@@ -31,7 +31,7 @@ pub struct Field {
 
 /// As `plimsoll build` does for the target.
 pub fn compile(target: Target) -> Result<Compiled> {
-    let options = Options { narrow: target.pointer_bytes() == 4, ..Options::default() };
+    let options = Options::for_target(target);
     Ok(plimsoll::compile(Source::read(source("kernels.plim"))?, &options)?)
 }
 

@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for target in targets {
         let (mut totals, mut slower, mut loops, mut plain) = ([Duration::ZERO; 2], 0, 0, 0);
         for file in std::env::args().skip(1) {
-            let options = Options { narrow: target.pointer_bytes() == 4, ..Options::default() };
+            let options = Options::for_target(target);
             let compiled = plimsoll::compile(Source::read(Path::new(&file))?, &options)?;
             let (program, symbols) = (&compiled.program, compiled.symbols()?);
             let options = ObjectOptions::new(target);

@@ -46,7 +46,7 @@ pub struct Built {
 impl Built {
     pub fn new(source: &Path, target: &'static str) -> Built {
         let processor: Target = target.parse().unwrap();
-        let options = Options { narrow: processor.pointer_bytes() == 4, ..Options::default() };
+        let options = Options::for_target(processor);
         let compiled = plimsoll::compile(Source::read(source).unwrap(), &options).unwrap();
         let options = NativeOptions { listings: true, ..NativeOptions::new(processor) };
         let native = compiled.build_native(&options).unwrap();
