@@ -97,7 +97,11 @@ impl Parser<'_> {
             Kind::CloseParen | Kind::CloseBracket | Kind::Invalid | Kind::Else | Kind::OpenBrace
         );
         if !is_next || is_stray {
-            return Err(self.expected("`;`"));
+            let remedy = self.remedy_for_c_statement();
+            return Err(self.expected_with("`;`", |error| match remedy {
+                Some(remedy) => error.with_remedy(remedy),
+                None => error,
+            }));
         }
         self.refuse(
             codes::SEPARATOR,
@@ -106,6 +110,18 @@ impl Parser<'_> {
             "add `;` here",
         );
         Ok(())
+    }
+
+    /// A `switch` and a cast in C both parse up to their closing bracket.
+    fn remedy_for_c_statement(&self) -> Option<&'static str> {
+        let close = self.at.checked_sub(1).filter(|&it| self.token(it).kind == Kind::CloseParen)?;
+        let mut line = (0..close).rev().take_while(|&it| !self.token(it + 1).first_on_line);
+        if self.is(Kind::OpenBrace) && line.any(|it| self.text_of(it) == "switch") {
+            return Some("write `match x { 1 => …, _ => … }`");
+        }
+        let is_one_word = self.token(close.checked_sub(2)?).kind == Kind::OpenParen;
+        let is_call = close > 2 && self.token(close - 3).kind == Kind::Ident;
+        (is_one_word && !is_call && self.is(Kind::Ident)).then_some("write a cast as `x as u8`")
     }
 
     /// Only a `let` needs its `;` at the end of a block.

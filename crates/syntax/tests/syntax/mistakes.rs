@@ -37,6 +37,8 @@ const STATEMENTS: &[&str] = &[
     "match a { x if x > 0 => 1, _ => 2 }",
     "match a { 1 -> 2 }",
     "int x = 3;",
+    "switch (x) { case 1: f(); }",
+    "let c = (u8)x;",
     "retrun x;",
     "let x: i32;",
     "let Kp = 1;",

@@ -47,6 +47,11 @@ impl Builder<'_, '_> {
         let is_enum = self.c.adt(source).is_some_and(|(_, adt)| adt.is_enum());
         if is_enum && to.is_integer() {
             let discriminant = self.discriminant(value);
+            // An enum always holds a variant, so a type that holds them all needs no check.
+            let always_fits = matches!(self.kind(discriminant), ExprKind::Discriminant(_))
+                && matches!((from, to), (Head::Adt(adt), Head::Int(int))
+                    if self.c.discriminants(adt).iter().all(|&it| int.range().contains(&it.into())));
+            let mode = if always_fits { ast::CastMode::Wrapping } else { mode };
             return self.convert(node, discriminant, mode);
         }
         // Keleusma refuses `as Word` and `as Byte` here, so only the exact types take a `bool`.

@@ -77,6 +77,48 @@ fn builtins(head: Head) -> impl Iterator<Item = (&'static str, Builtin, Takes)> 
     })
 }
 
+/// What to write for a method that another language has.
+fn foreign_method(head: Head, is_option: bool, name: &str) -> Option<String> {
+    let (is_float, is_sequence) = (head.is_float(), matches!(head, Head::Array | Head::Slice));
+    Some(match name {
+        "sin" | "cos" if is_float => format!(
+            "add `import trig;` and write `trig::{name}(…)`, or `trig::{name}64(…)` for an `f64`"
+        ),
+        "floor" | "ceil" | "round" | "trunc" | "tan" | "asin" | "acos" | "atan" | "atan2"
+        | "tanh" | "exp" | "ln" | "log2" | "log10" | "hypot"
+            if is_float =>
+        {
+            format!(
+                "call the native `math::{name}`, which takes a `Float` and which the host provides"
+            )
+        }
+        "is_nan" if is_float => "write `x != x`".into(),
+        "pow" | "powi" if head.is_scalar_number() => "multiply: `x * x`".into(),
+        _ if name.starts_with("checked_") && head.is_integer() => {
+            "write outcome arms: `a + b { ok(sum) => …, overflow(_) => … }`".into()
+        }
+        "iter" | "into_iter" if is_sequence => {
+            "write `for x in a`, or `for i in 0..a.len()` for the indices".into()
+        }
+        "iter_mut" | "fill" | "copy_from_slice" if is_sequence => {
+            "write `for i in 0..a.len() { a[i] = … }`".into()
+        }
+        "push" | "pop" if is_sequence => {
+            "an array's length is fixed; `import ring;` has a queue".into()
+        }
+        "is_empty" if is_sequence => "write `a.len() == 0`".into(),
+        "is_some" | "is_none" if is_option => "compare it with `Option::None`".into(),
+        "unwrap" | "unwrap_or" | "expect" | "map" if is_option => {
+            "write `match x { Option::Some(value) => …, Option::None => … }`".into()
+        }
+        _ if matches!(head, Head::Opaque(_)) => {
+            "this type is not declared, so it is the host's and has no methods; text is `Text`"
+                .into()
+        }
+        _ => return None,
+    })
+}
+
 pub(super) fn is_builtin(name: &str) -> bool {
     BUILTINS.iter().any(|entry| entry.0 == name)
 }
@@ -174,11 +216,10 @@ impl Builder<'_, '_> {
         let error = Diagnostic::error(codes::UNKNOWN_MEMBER, name.span, message);
         let declared = self.c.items.methods.keys().map(|name| name.as_str());
         let names = declared.chain(builtins(self.c.types.head(ty)).map(|entry| entry.0));
-        self.c.report(match (self.c.types.head(ty).is_float(), name.name.as_str()) {
-            (true, function @ ("sin" | "cos")) => error.with_remedy(format!(
-                "add `import trig;` and write `trig::{function}(…)`, or `trig::{function}64(…)` for an `f64`"
-            )),
-            _ => self.c.suggest(error, &name.name, names),
+        let is_option = self.c.adt(ty).is_some_and(|(_, adt)| adt.name.name == "Option");
+        self.c.report(match foreign_method(self.c.types.head(ty), is_option, &name.name) {
+            Some(remedy) => error.with_remedy(remedy),
+            None => self.c.suggest(error, &name.name, names),
         });
     }
 
