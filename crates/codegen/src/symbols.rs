@@ -145,7 +145,7 @@ impl Scope {
 
 /// What the line table calls a source file. A program's own files are all in one folder.
 pub fn line_table_name(file: &str) -> &str {
-    if file.starts_with('<') { file } else { file.rsplit('/').next().unwrap_or(file) }
+    if file.starts_with("<library>/") { file } else { file.rsplit('/').next().unwrap_or(file) }
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use plimsoll_opt::{Processor, VectorUnit, specialise};
 use plimsoll_runtime::vm::Usage;
 
 use crate::objects::Built;
-use crate::trace::{Trace, trace};
+use crate::transcript::{Transcript, drive};
 
 /// The generator does not rule out a text that grows without bound, or a literal that breaks a
 /// refinement.
@@ -90,7 +90,7 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
         let reference = reference.get_or_insert_with(|| {
             let evaluator =
                 compiled.instantiate(EngineKind::Evaluator).expect("the evaluator always starts");
-            trace(evaluator, seed, |_, _| {})
+            drive(evaluator, seed, |_, _| {})
         });
         reference
             .error
@@ -99,7 +99,7 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
 
         let comparison = Comparison { compiled: &compiled, reference, seed, level };
         comparison
-            .agrees("IR", &trace(Instance::evaluate(&compiled.program.module), seed, |_, _| {}))?;
+            .agrees("IR", &drive(Instance::evaluate(&compiled.program.module), seed, |_, _| {}))?;
         if optimise {
             comparison.vectorised()?;
         }
@@ -115,7 +115,7 @@ fn compare_all(source: &str, seed: u64, reach: Reach) -> Result<Verdict, Failure
 
 pub struct Comparison<'a> {
     pub compiled: &'a Compiled,
-    reference: &'a Trace,
+    reference: &'a Transcript,
     pub seed: u64,
     level: &'a str,
 }
@@ -125,7 +125,7 @@ impl Comparison<'_> {
         failure(format!("{} {what}", self.level))
     }
 
-    pub fn agrees(&self, engine: &str, found: &Trace) -> Result<(), Failure> {
+    pub fn agrees(&self, engine: &str, found: &Transcript) -> Result<(), Failure> {
         if let Some(error) = &found.error {
             return Err(self.failure(&format!("{engine} stops"))(error));
         }
@@ -155,7 +155,7 @@ impl Comparison<'_> {
         plimsoll::ir::verify(&program.module).map_err(self.failure("vectorised IR is invalid"))?;
         self.agrees(
             "vectorised IR",
-            &trace(Instance::evaluate(&program.module), self.seed, |_, _| {}),
+            &drive(Instance::evaluate(&program.module), self.seed, |_, _| {}),
         )
     }
 
@@ -163,12 +163,12 @@ impl Comparison<'_> {
         let bytecode = Bytecode::compile(&self.compiled.program)
             .map_err(self.failure("bytecode is refused"))?;
         let instance = bytecode.instantiate().map_err(self.failure("VM does not start"))?;
-        self.agrees("VM", &trace(instance, self.seed, |_, _| {}))?;
+        self.agrees("VM", &drive(instance, self.seed, |_, _| {}))?;
 
         let (meter, mut excess) = (Cell::new(Usage::default()), None);
         let instance =
             bytecode.instantiate_metered(&meter).map_err(self.failure("VM does not start"))?;
-        let metered = trace(instance, self.seed, |entry, called| {
+        let metered = drive(instance, self.seed, |entry, called| {
             let (usage, bound) = (meter.get(), bytecode.bounds(entry));
             if usage.cost > bound.cost || usage.slots > bound.slots {
                 excess = Some(format!("{usage:?} passes {bound:?}"));

@@ -8,7 +8,7 @@ mod generate;
 mod inputs;
 mod objects;
 mod shrink;
-mod trace;
+mod transcript;
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
@@ -63,7 +63,7 @@ impl Tally {
     }
 
     pub fn calls(&self) -> usize {
-        self.agreed * trace::CALLS
+        self.agreed * transcript::CALLS
     }
 }
 

@@ -14,7 +14,7 @@ use plimsoll_trace::{Board, Guest, Observed, Simulator};
 
 use crate::Emulator;
 use crate::compare::{Comparison, Failure, failure};
-use crate::trace::trace;
+use crate::transcript::drive;
 
 const INSTRUCTION_SETS: [Architecture; 4] =
     [Architecture::X86_64, Architecture::Aarch64, Architecture::Thumb, Architecture::Riscv32];
@@ -116,12 +116,12 @@ fn count(compiled: &Compiled, object: &Object) -> Built {
     Built { target: object.target, loops, plain_loops }
 }
 
-/// Lets `drive` call an object that runs one instruction at a time, and holds each call against
+/// Lets `caller` call an object that runs one instruction at a time, and holds each call against
 /// the bounds. `seed` chooses the target, with the instruction sets in turn, and the wait states.
 pub fn run_traced<T>(
     compiled: &Compiled,
     seed: u64,
-    drive: impl FnOnce(Instance) -> T,
+    caller: impl FnOnce(Instance) -> T,
 ) -> Result<(T, Built), Failure> {
     let mut random = Rng::with_seed(seed);
     let target = choose(&mut random, INSTRUCTION_SETS[seed as usize % INSTRUCTION_SETS.len()]);
@@ -129,7 +129,7 @@ pub fn run_traced<T>(
     let (symbols, object, report) = build(compiled, target, wait_states)?;
     let board = board(target, wait_states);
     let (emulator, calls) = Emulator::watched(&compiled.program, &symbols, &board, &object.elf);
-    let answer = drive(Instance::new(compiled.interface(), emulator));
+    let answer = caller(Instance::new(compiled.interface(), emulator));
 
     let calls = calls.recv().map_err(failure(format!("{target} is not traced")))?;
     assert!(calls.len() > 1, "the calls after the first are traced");
@@ -154,13 +154,13 @@ impl Comparison<'_> {
             unsafe { native::NativeEngine::load(&self.compiled.program, &symbols, &object) };
         let engine = engine.map_err(self.failure("object does not load"))?;
         let instance = Instance::new(self.compiled.interface(), engine);
-        self.agrees(target.name(), &trace(instance, self.seed, |_, _| {}))?;
+        self.agrees(target.name(), &drive(instance, self.seed, |_, _| {}))?;
         Ok(count(self.compiled, &object))
     }
 
     pub fn traced(&self) -> Result<Built, Failure> {
         let (found, built) =
-            run_traced(self.compiled, self.seed, |it| trace(it, self.seed, |_, _| {}))?;
+            run_traced(self.compiled, self.seed, |it| drive(it, self.seed, |_, _| {}))?;
         self.agrees(built.target.name(), &found).map(|()| built)
     }
 }

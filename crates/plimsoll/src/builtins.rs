@@ -14,18 +14,27 @@ const FAILED: i32 = 1;
 const CONCERT_PITCH: f64 = 440.0;
 const CONCERT_NOTE: f64 = 69.0;
 
+/// Why a native gave an error.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NativeRefusal {
+    #[error("`run` provides `println`, `math::*` and `audio::*`, but not `{0}`")]
+    Missing(String),
+    #[error("`{0}` is not defined for these arguments")]
+    OutsideDomain(String),
+}
+
 pub struct Builtins<W> {
     /// Where `println` writes.
     pub output: W,
     /// Why `println` failed, if it has.
     pub output_error: Option<io::Error>,
-    /// The first native called that is none of these.
-    pub missing: Option<String>,
+    /// That of the latest call that was refused.
+    pub refusal: Option<NativeRefusal>,
 }
 
 impl<W: Write> Builtins<W> {
     pub fn new(output: W) -> Self {
-        Self { output, output_error: None, missing: None }
+        Self { output, output_error: None, refusal: None }
     }
 
     fn println(&mut self, arguments: &[Value]) -> io::Result<()> {
@@ -44,6 +53,7 @@ impl<W: Write> Host for Builtins<W> {
     fn call(&mut self, native: &Native, arguments: &mut [Value]) -> Result<Value, i32> {
         let number = |value: &Value| match *value {
             Value::F64(number) => Some(number),
+            Value::F32(number) => Some(number.into()),
             Value::Int(number) => Some(number as f64),
             _ => None,
         };
@@ -56,14 +66,20 @@ impl<W: Write> Host for Builtins<W> {
             None if native.name == "println" => {
                 let written =
                     self.println(arguments).map_err(|error| self.output_error = Some(error));
-                Some(written.map(|()| Value::Unit).map_err(|()| FAILED))
+                return written.map(|()| Value::Unit).map_err(|()| FAILED);
             }
             _ => None,
         };
-        result.unwrap_or_else(|| {
-            self.missing.get_or_insert_with(|| native.name.clone());
-            Err(FAILED)
-        })
+        // A program may declare these natives in single precision.
+        let is_single = arguments.iter().any(|it| matches!(it, Value::F32(_)));
+        let refusal = match result {
+            Some(Ok(Value::F64(number))) if is_single => return Ok(Value::F32(number as f32)),
+            Some(Ok(value)) => return Ok(value),
+            Some(Err(_)) => NativeRefusal::OutsideDomain,
+            None => NativeRefusal::Missing,
+        };
+        self.refusal = Some(refusal(native.name.clone()));
+        Err(FAILED)
     }
 }
 

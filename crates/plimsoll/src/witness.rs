@@ -4,6 +4,10 @@ use plimsoll_ir::{Interface, Parameter, Passing};
 use plimsoll_prove::{Turn, Way, Witness, WitnessCall};
 
 use crate::value::bytes::Reader;
+use crate::value::{Value, parts};
+
+/// A larger value is given as `…`.
+const MOST_PARTS: u64 = 4096;
 
 /// Such as `main(i = 0, j = 0)`. A call that is repeated is given once, with its count.
 pub(crate) fn describe(interface: &Interface, witness: &Witness) -> String {
@@ -14,7 +18,8 @@ pub(crate) fn describe(interface: &Interface, witness: &Witness) -> String {
     let reader = Reader { interface, memory: &|_, _| None };
     let shared = witness.shared.iter().filter_map(|(field, bytes)| {
         let field = &interface.fields[*field];
-        Some(format!("{}.{} = {}", field.block, field.name, reader.read(field.ty?, bytes)?))
+        let value = shown(parts(interface, field.ty?), || reader.read(field.ty?, bytes))?;
+        Some(format!("{}.{} = {value}", field.block, field.name))
     });
     let natives =
         witness.calls_natives.then(|| format!("natives giving {}", witness.native_result));
@@ -43,14 +48,21 @@ pub(crate) fn path(interface: &Interface, witness: &Witness, home: u32) -> Vec<S
     cut.into_iter().chain(witness.path.turns.iter().map(turn)).collect()
 }
 
+fn shown(parts: u64, value: impl FnOnce() -> Option<Value>) -> Option<String> {
+    if parts > MOST_PARTS { Some("…".into()) } else { Some(value()?.to_string()) }
+}
+
 fn call(interface: &Interface, call: &WitnessCall) -> String {
     let entry = &interface.entries[call.entry];
     let argument = |(parameter, bytes): (&Parameter, &Vec<u8>)| {
         let reader = Reader { interface, memory: &|_, _| Some(bytes) };
         let length = bytes.len().checked_div(interface.types[parameter.ty].bytes as usize);
+        let (each, length) = (parts(interface, parameter.ty), length.unwrap_or(0) as u64);
         let value = match parameter.passing {
-            Passing::Slice { .. } => reader.argument(parameter, &[0, length.unwrap_or(0) as u64]),
-            _ => reader.read(parameter.ty, bytes),
+            Passing::Slice { .. } => {
+                shown(each.saturating_mul(length), || reader.argument(parameter, &[0, length]))
+            }
+            _ => shown(each, || reader.read(parameter.ty, bytes)),
         };
         Some(format!("{} = {}", parameter.name, value?))
     };

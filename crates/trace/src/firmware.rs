@@ -5,7 +5,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::{Calls, Guest, Recorder, Snapshot, run};
+use crate::{Calls, Guest, Recorder, Snapshot, run, stdout_of};
 
 pub const RUST_TARGET: &str = "thumbv7em-none-eabihf";
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -27,7 +27,7 @@ pub fn emulator(firmware: &Path) -> Command {
 
 /// What the firmware prints. It must exit with success.
 pub fn boot(firmware: &Path) -> String {
-    String::from_utf8(run(&mut emulator(firmware))).expect("the firmware prints text")
+    stdout_of(&mut emulator(firmware))
 }
 
 fn stepping(firmware: &Path) -> Command {

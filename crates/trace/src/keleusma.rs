@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use crate::files;
+
 pub struct Program {
     /// A script's file name, or `file::test`, with `#2` for the second program in one test.
     pub name: String,
@@ -12,26 +14,11 @@ pub struct Program {
 
 pub fn crate_root() -> PathBuf {
     let arguments = ["metadata", "--format-version=1", "--offline", "--filter-platform=host-tuple"];
-    let output = Command::new(env!("CARGO")).args(arguments).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+    let output = crate::run(Command::new(env!("CARGO")).args(arguments));
+    let metadata: serde_json::Value = serde_json::from_slice(&output).unwrap();
     let packages = metadata["packages"].as_array().unwrap();
     let package = packages.iter().find(|package| package["name"] == "keleusma").unwrap();
     Path::new(package["manifest_path"].as_str().unwrap()).parent().unwrap().to_owned()
-}
-
-pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder).unwrap() {
-        let path = entry.unwrap().path();
-        if path.is_dir() {
-            found.extend(files(&path, extension));
-        } else if path.extension().is_some_and(|own| own == extension) {
-            found.push(path);
-        }
-    }
-    found.sort();
-    found
 }
 
 pub fn stem(path: &Path) -> String {

@@ -206,8 +206,11 @@ impl Display for Report {
         write_table(f, &self.rows())?;
         for entry in self.entries.iter().map(|entry| &entry.machine) {
             for call in &entry.outside_calls {
-                let times =
-                    call.most_calls.map(|most| format!(", up to {most} times")).unwrap_or_default();
+                let times = match call.most_calls {
+                    None => String::new(),
+                    Some(1) => ", at most once".into(),
+                    Some(most) => format!(", up to {most} times"),
+                };
                 writeln!(
                     f,
                     "{} calls {} with {} bytes of stack in use{times}",

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use plimsoll::bounds::{Baseline, Change, Details, Report};
-use plimsoll::{AuditOptions, Source, Target};
+use plimsoll::{AuditOptions, Target};
 
 use super::failure::{Failure, print, say};
 use super::figures::FigureOptions;
@@ -19,7 +19,7 @@ pub struct Audit {
     #[arg(long)]
     all: bool,
     /// The processor to count cycles for. [default: the certificate's, or the file's]
-    #[arg(long, value_name = "T")]
+    #[arg(long, value_name = "T", value_parser = super::flags::target())]
     target: Option<Target>,
     /// Show what has changed since this report, which `--json` wrote.
     #[arg(long, value_name = "REPORT")]
@@ -37,8 +37,7 @@ impl Audit {
         let options = self.figures.audit_options(self.entry, self.target)?;
         let options = AuditOptions { all_functions: self.all, ..options };
         let baseline = self.compare.as_deref().map(read_baseline).transpose()?;
-        let mut audit = plimsoll::audit(&elf, &options)
-            .map_err(|error| Failure::usage(format!("{}: {error}", self.elf.display())))?;
+        let mut audit = plimsoll::audit(&elf, &options).map_err(Failure::in_file(&self.elf))?;
         audit.report.stack_limit = self.figures.limits().stack_bytes;
         let changes =
             baseline.map(|it| it.changes(&audit.report)).transpose().map_err(Failure::usage)?;
@@ -66,8 +65,7 @@ impl Audit {
 }
 
 fn read_baseline(path: &Path) -> Result<Baseline, Failure> {
-    Baseline::parse(&Source::read(path)?.text)
-        .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))
+    Baseline::parse(&plimsoll::read_text(path)?).map_err(Failure::in_file(path))
 }
 
 fn render(report: &Report, changes: Option<&[Change]>, as_json: bool) -> String {

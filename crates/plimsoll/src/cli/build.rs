@@ -1,20 +1,24 @@
 //! `plimsoll build`: writes the outputs, but only once their bounds are within the limits.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use plimsoll::Target;
 use plimsoll::engine::Bytecode;
 use plimsoll::{Compiled, NativeBuild, NativeOptions, Options, Source};
-use plimsoll_codegen::Target;
 
-use super::failure::{Failure, compile, print, require_entry};
+use super::failure::{Failure, print, say};
 use super::figures::FigureOptions;
 use super::keys::read_key;
-use super::outputs::write_all;
+use super::make_rule;
+use super::outputs::{spare, write_all};
+use super::program::compile;
 
 #[derive(clap::Args)]
 pub struct Build {
+    /// The program.
     file: PathBuf,
-    #[arg(long, value_name = "T", default_value_t = Target::baseline())]
+    /// The processor to build for.
+    #[arg(long, value_name = "T", value_parser = super::flags::target(), default_value_t = Target::baseline())]
     target: Target,
     /// The folder to write to.
     #[arg(short = 'o', long, value_name = "DIR")]
@@ -64,6 +68,7 @@ impl Build {
         if self.sign.is_some() && !self.emit.contains(&Emit::Bytecode) {
             return Err(Failure::usage("only bytecode is signed; add `--emit bytecode`"));
         }
+        self.refuse_file_as_folder()?;
         let key = self.sign.as_deref().map(read_key).transpose()?;
         let options = Options {
             deny_faults: self.deny_faults,
@@ -71,9 +76,8 @@ impl Build {
             ..Options::for_target(self.target)
         };
         let compiled = compile(Source::read(&self.file)?, &options)?;
-        require_entry(&compiled)?;
         if self.remarks {
-            eprint!("{}", compiled.remarks(self.target));
+            say(&compiled.remarks(self.target));
         }
         let bytecode =
             self.emit.contains(&Emit::Bytecode).then(|| Bytecode::compile(&compiled.program));
@@ -84,6 +88,9 @@ impl Build {
             .then(|| self.build_native(&compiled, bytecode.as_ref()));
         let native = native.transpose()?;
 
+        let rule = self.emit.contains(&Emit::Deps).then(|| self.dependency_rule(&compiled));
+        let rule = rule.transpose()?;
+
         let contents = |emit| {
             Some(match emit {
                 Emit::Obj => native.as_ref()?.object.clone(),
@@ -93,7 +100,7 @@ impl Build {
                     Some(key) => bytecode.as_ref()?.signed_by(key),
                     None => bytecode.as_ref()?.bytes().into(),
                 },
-                Emit::Deps => self.dependency_rule(&compiled).into(),
+                Emit::Deps => rule.clone()?.into(),
                 Emit::Ir => compiled.program.module.to_string().into(),
                 Emit::Llvm => native.as_ref()?.llvm.clone()?.into(),
                 Emit::Asm => native.as_ref()?.assembly.clone()?.into(),
@@ -104,15 +111,7 @@ impl Build {
             .iter()
             .filter_map(|&emit| Some((self.output_path(emit), contents(emit)?)))
             .collect();
-        if let Some((path, _)) = files
-            .iter()
-            .find(|it| std::fs::canonicalize(&it.0).ok() == std::fs::canonicalize(&self.file).ok())
-        {
-            return Err(Failure::usage(format!(
-                "the output {} would replace the program",
-                path.display()
-            )));
-        }
+        files.iter().try_for_each(|(path, _)| spare(compiled.source_paths(), path))?;
         match (&native, &bytecode) {
             (Some(native), _) => self.figures.enforce(&native.report, || write_all(&files)),
             (None, Some(bytecode)) => write_all(&files).and_then(|()| print(&vm_summary(bytecode))),
@@ -120,16 +119,25 @@ impl Build {
         }
     }
 
-    /// Each import also gets an empty rule, so that removing one does not stop Make.
-    fn dependency_rule(&self, compiled: &Compiled) -> String {
-        let escaped = |path: &Path| {
-            path.to_string_lossy().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$")
+    /// `-o` names a file to a C compiler, and a folder called `pid.o` would be a surprise.
+    fn refuse_file_as_folder(&self) -> Result<(), Failure> {
+        let is_file = |path: &&PathBuf| {
+            let extension = path.extension().unwrap_or_default();
+            !path.is_dir() && self.emit.iter().any(|it| extension == it.extension())
         };
-        let outputs = self.emit.iter().filter(|&&emit| emit != Emit::Deps);
-        let outputs: Vec<_> = outputs.map(|&emit| escaped(&self.output_path(emit))).collect();
-        let sources: Vec<_> = compiled.source_paths().map(escaped).collect();
-        let imports: String = sources.iter().skip(1).map(|import| format!("{import}:\n")).collect();
-        format!("{}: {}\n{imports}", outputs.join(" "), sources.join(" "))
+        self.out_dir.iter().find(is_file).map_or(Ok(()), |path| {
+            Err(Failure::usage(format!(
+                "`-o` takes a folder, and {} looks like a file; outputs are named after the program",
+                path.display()
+            )))
+        })
+    }
+
+    /// With no other output, the rule is for its own file.
+    fn dependency_rule(&self, compiled: &Compiled) -> Result<String, Failure> {
+        let outputs = self.emit.iter().filter(|&&it| it != Emit::Deps || self.emit.len() == 1);
+        let outputs: Vec<_> = outputs.map(|&emit| self.output_path(emit)).collect();
+        make_rule::write(&outputs, &compiled.source_paths().collect::<Vec<_>>())
     }
 
     fn output_path(&self, emit: Emit) -> PathBuf {

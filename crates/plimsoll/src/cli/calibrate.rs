@@ -10,7 +10,8 @@ use plimsoll_runtime::bytecode::Opcode;
 use plimsoll_runtime::calibrate::Costs;
 use serde_json::{Map, Value, json};
 
-use super::failure::{Failure, compile, print, require_entry};
+use super::failure::{Failure, print};
+use super::program::compile;
 
 #[derive(clap::Args)]
 pub struct Calibrate {
@@ -32,7 +33,6 @@ fn nanoseconds(thousandths: impl Into<u64>) -> f64 {
 
 fn load(path: &Path) -> Result<Bytecode, Failure> {
     let compiled = compile(Source::read(path)?, &Options::default())?;
-    require_entry(&compiled)?;
     Bytecode::compile(&compiled.program).map_err(Failure::refused)
 }
 

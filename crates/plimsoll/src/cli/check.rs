@@ -7,7 +7,8 @@ use plimsoll_prove::Verdict;
 use serde_json::{Value as Json, json};
 
 use super::Failure;
-use super::failure::{print, show_diagnostics};
+use super::failure::print;
+use super::program::show_diagnostics;
 
 #[derive(clap::Args)]
 pub struct Check {

@@ -6,9 +6,10 @@ use indicatif::{ProgressBar, ProgressFinish};
 use plimsoll::explain::Explanation;
 use plimsoll::{AuditOptions, Compiled, NativeOptions, Options, Source, Target};
 
-use super::failure::{Failure, compile, print, require_entry, say};
+use super::failure::{Failure, print, say};
 use super::figures::FigureOptions;
-use super::outputs::write_all;
+use super::outputs::{spare, write_all};
+use super::program::compile;
 
 /// One target of each kind, for a page to compare.
 const BESIDE: [Target; 7] = [
@@ -26,14 +27,14 @@ pub struct Explain {
     /// A program, an object or a linked ELF file.
     #[arg(value_name = "FILE|ELF")]
     file: PathBuf,
-    /// [default: as for `build`, or for an ELF file as for `audit`]
-    #[arg(long, value_name = "T")]
+    /// The processor. [default: as for `build`, or for an ELF file as for `audit`]
+    #[arg(long, value_name = "T", value_parser = super::flags::target())]
     target: Option<Target>,
     /// Write a page that needs no other file, and print only the figures.
     #[arg(long, value_name = "PATH")]
     html: Option<PathBuf>,
     /// The other targets that the page shows for a program. [default: one of each kind]
-    #[arg(long, value_name = "T,...", value_delimiter = ',', num_args = 0..=1, requires = "html")]
+    #[arg(long, value_name = "T,...", value_parser = super::flags::target(), value_delimiter = ',', num_args = 0..=1, requires = "html")]
     beside: Option<Vec<Target>>,
     /// Explain only this entry: a symbol, or its name in the program.
     #[arg(long, value_name = "NAME")]
@@ -51,11 +52,7 @@ pub struct Explain {
 impl Explain {
     pub fn execute(self) -> Result<(), Failure> {
         let bytes = plimsoll::read_file(&self.file)?;
-        if let Some(page) = &self.html
-            && std::fs::canonicalize(page).ok() == std::fs::canonicalize(&self.file).ok()
-        {
-            return Err(Failure::usage(format!("the page would replace {}", self.file.display())));
-        }
+        self.html.iter().try_for_each(|page| spare([&*self.file], page))?;
         let explanation = if bytes.starts_with(&object::elf::ELFMAG) {
             self.of_elf(&bytes)?
         } else if plimsoll::engine::Bytecode::is_bytecode(&bytes) {
@@ -85,7 +82,7 @@ impl Explain {
         let options =
             |target| Options { replaceable: self.replaceable, ..Options::for_target(target) };
         let mut programs = vec![compile(source.clone(), &options(first))?];
-        require_entry(&programs[0])?;
+        self.html.iter().try_for_each(|page| spare(programs[0].source_paths(), page))?;
         let suits = |program: &Compiled, target| program.options.narrow == options(target).narrow;
         if let Some(&other) = targets.iter().find(|&&it| !suits(&programs[0], it)) {
             programs.push(
@@ -132,8 +129,7 @@ impl Explain {
             profile: true,
             ..self.figures.audit_options(self.entry.clone(), self.target)?
         };
-        let audit = plimsoll::audit(elf, &options)
-            .map_err(|error| Failure::usage(format!("{}: {error}", self.file.display())))?;
+        let audit = plimsoll::audit(elf, &options).map_err(Failure::in_file(&self.file))?;
         if audit.report.entries.is_empty() {
             let file = self.file.display();
             return Err(Failure::usage(format!(

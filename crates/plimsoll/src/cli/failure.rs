@@ -1,11 +1,11 @@
 //! How a command can end badly, and the exit code of each way.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use plimsoll::{Analysis, Compiled, Options, ReadError, Source};
+use plimsoll::ReadError;
 
 /// Each holds what is still to be said on standard error.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +24,11 @@ impl Failure {
 
     pub fn usage(cause: impl Display) -> Self {
         Self::Usage(format!("error: {cause}\n"))
+    }
+
+    /// A file that was read, and whose content cannot be used.
+    pub fn in_file<E: Display>(path: &Path) -> impl FnOnce(E) -> Self {
+        move |error| Self::usage(format!("{}: {error}", path.display()))
     }
 
     /// An error in writing to `path`, or to standard output.
@@ -72,24 +77,4 @@ pub fn say(text: &str) {
 
 pub fn print(text: &str) -> Result<(), Failure> {
     io::stdout().write_all(text.as_bytes()).map_err(Failure::writing(None))
-}
-
-pub fn show_diagnostics(analysis: &Analysis) {
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    say(&analysis.render(colour));
-}
-
-/// Compiles a program and shows its diagnostics.
-pub fn compile(source: Source, options: &Options) -> Result<Compiled, Failure> {
-    let compiled = plimsoll::compile(source, options);
-    show_diagnostics(compiled.as_ref().map_or_else(|refusal| refusal, |it| &it.analysis));
-    compiled.map_err(|_| Failure::Refused(String::new()))
-}
-
-/// Refuses a program that would have no code.
-pub fn require_entry(compiled: &Compiled) -> Result<(), Failure> {
-    match compiled.interface().entries.keys().any(|entry| entry != compiled.program.init) {
-        true => Ok(()),
-        false => Err(Failure::refused("the program has no `main` and no `export fn`")),
-    }
 }

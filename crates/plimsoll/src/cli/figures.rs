@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use plimsoll::bounds::{FactsFile, Limits, Report, parse_facts};
-use plimsoll::{AuditOptions, NativeOptions, Source, Target};
+use plimsoll::{AuditOptions, NativeOptions, Target};
 use plimsoll_machine::{Facts, OutsideCost};
 
 use super::failure::{Failure, print};
@@ -18,16 +18,16 @@ pub struct FigureOptions {
     #[arg(long, value_name = "N")]
     pub wait_states: Option<u32>,
     /// Fail if an entry may take more bytes of stack.
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::flags::count)]
     max_stack: Option<u64>,
     /// Fail if state, arena and stack together may take more bytes.
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::flags::count)]
     max_memory: Option<u64>,
     /// Fail if an entry may run more instructions.
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::flags::count)]
     max_instructions: Option<u64>,
     /// Fail if an entry may take more cycles.
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = super::flags::count)]
     max_cycles: Option<u64>,
     /// Print the report as one JSON object.
     #[arg(long)]
@@ -51,8 +51,7 @@ impl FigureOptions {
 
     fn facts(&self) -> Result<FactsFile, Failure> {
         let Some(path) = &self.facts else { return Ok(FactsFile::default()) };
-        parse_facts(&Source::read(path)?.text)
-            .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))
+        parse_facts(&plimsoll::read_text(path)?).map_err(Failure::in_file(path))
     }
 
     pub fn outside_costs(&self) -> Result<BTreeMap<String, OutsideCost>, Failure> {

@@ -1,12 +1,14 @@
 //! `plimsoll fmt`: rewrites files in the one style, and leaves those that do not parse.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use plimsoll::{Analysis, ReadError, Source, Sources};
 
 use super::Failure;
-use super::failure::{print, say, show_diagnostics};
+use super::failure::{print, say};
 use super::outputs::write_all;
+use super::program::show_diagnostics;
 
 #[derive(clap::Args)]
 pub struct Fmt {
@@ -26,10 +28,12 @@ impl Fmt {
     fn format(&self, path: &Path) -> Result<(), Failure> {
         let is_piped = path == Path::new("-");
         let source = match is_piped {
-            true => Source::new(
-                "standard input",
-                std::io::read_to_string(std::io::stdin()).map_err(ReadError::of(path))?,
-            ),
+            true => {
+                let (name, mut bytes) = (Path::new("standard input"), Vec::new());
+                let most = plimsoll_syntax::MAX_SOURCE_BYTES as u64 + 1;
+                std::io::stdin().take(most).read_to_end(&mut bytes).map_err(ReadError::of(name))?;
+                Source::from_bytes(name, bytes)?
+            }
             false => Source::read(path)?,
         };
         let mut sources = Sources::new();

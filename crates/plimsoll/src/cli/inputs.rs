@@ -1,12 +1,13 @@
 //! The values that `run` feeds to an entry, one call at a time.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io;
 use std::path::Path;
 
 use plimsoll::ir::{Carrier, Entry, Interface};
 use plimsoll::value::{self, Value};
 
 use super::Failure;
+use super::lines::Lines;
 use super::signal::{self, Format};
 
 pub enum Inputs {
@@ -16,15 +17,6 @@ pub enum Inputs {
     Signal(Box<signal::Reader>),
     /// A stream that takes no input steps until something else stops it.
     Endless,
-}
-
-pub struct Lines {
-    reader: BufReader<Box<dyn Read>>,
-    name: String,
-    number: u64,
-    line: String,
-    /// The latest line ended at a carriage return, so a line feed now belongs to it.
-    after_return: bool,
 }
 
 impl Inputs {
@@ -38,17 +30,11 @@ impl Inputs {
     ) -> Result<Self, Failure> {
         let parameters = &entry.signature.parameters;
         let is_unit = |parameter| interface.carrier(parameter) == Carrier::Nothing;
-        let lines = |reader: Box<dyn Read>, name: String| {
-            Ok(Self::Lines(Lines {
-                reader: BufReader::new(reader),
-                name,
-                number: 0,
-                line: String::new(),
-                after_return: false,
-            }))
-        };
+        let lines = |reader, name| Ok(Self::Lines(Lines::new(reader, name)));
+        let is_split = values.iter().any(|it| it.ends_with(','));
+        let quoting = if is_split { "; put quotes around a value that has spaces" } else { "" };
         let misfit = |position, error| {
-            Failure::usage(format!("value {position} on the command line: {error}"))
+            Failure::usage(format!("value {position} on the command line: {error}{quoting}"))
         };
         match path {
             Some(path) if path != Path::new("-") => {
@@ -68,7 +54,7 @@ impl Inputs {
                 let (wanted, count) = (wanted.collect::<Vec<_>>().join(", "), parameters.len());
                 let noun = if count == 1 { "value" } else { "values" };
                 Err(Failure::usage(format!(
-                    "`{}({wanted})` takes {count} {noun}, not {}",
+                    "`{}({wanted})` takes {count} {noun}, not {}{quoting}",
                     entry.name,
                     values.len()
                 )))
@@ -99,7 +85,7 @@ impl Inputs {
 
     /// Whether the next call's values may have to be waited for.
     pub fn may_block(&self) -> bool {
-        matches!(self, Self::Lines(lines) if lines.reader.buffer().trim_ascii().is_empty())
+        matches!(self, Self::Lines(lines) if lines.may_block())
     }
 
     /// Where the latest values came from, if from a file.
@@ -131,55 +117,6 @@ impl Inputs {
                 values
                     .transpose()
                     .map_err(|error| Failure::usage(format!("{}: {error}", lines.place())))
-            }
-        }
-    }
-}
-
-impl Lines {
-    fn place(&self) -> String {
-        format!("{}, line {}", self.name, self.number)
-    }
-
-    fn text(&self) -> &str {
-        self.line.trim_start_matches('\u{feff}').trim()
-    }
-
-    /// Reads up to a line feed, a carriage return or both, and says whether there was a line. It
-    /// never waits to see what follows the end of one.
-    fn read_line(&mut self) -> io::Result<bool> {
-        let mut line = std::mem::take(&mut self.line).into_bytes();
-        line.clear();
-        while !matches!(line.last(), Some(b'\n' | b'\r')) {
-            let ready = match self.reader.fill_buf() {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                Ok([]) => break,
-                ready => ready?,
-            };
-            let end = ready.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
-            let taken = end.map_or(ready.len(), |end| end + 1);
-            if !(self.after_return && ready[0] == b'\n') {
-                line.extend(&ready[..taken]);
-            }
-            self.after_return = ready[taken - 1] == b'\r';
-            self.reader.consume(taken);
-        }
-        self.line = String::from_utf8(line)
-            .map_err(|_| io::Error::other("it is not UTF-8; save the file as UTF-8"))?;
-        Ok(!self.line.is_empty())
-    }
-
-    /// The next line that is neither blank nor a comment.
-    fn next(&mut self) -> Result<Option<&str>, Failure> {
-        loop {
-            self.number += 1;
-            match self.read_line() {
-                Err(error) => {
-                    return Err(Failure::usage(format!("cannot read {}: {error}", self.place())));
-                }
-                Ok(false) => return Ok(None),
-                Ok(_) if self.text().is_empty() || self.text().starts_with("//") => {}
-                Ok(_) => return Ok(Some(self.text())),
             }
         }
     }

@@ -1,14 +1,14 @@
 //! `plimsoll keygen`, and the reading of key files.
 
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{fs, io};
 
-use plimsoll::{KeyError, PrivateKey, Source};
+use plimsoll::{KeyError, PrivateKey};
 
 use super::failure::{Failure, print};
+use super::outputs::temporary_beside;
 
 #[derive(clap::Args)]
 pub struct Keygen {
@@ -34,18 +34,11 @@ impl Keygen {
 
 /// The file appears whole, with these permissions from the start, and never over another.
 fn write_new(path: &Path, mode: u32, line: &str) -> io::Result<()> {
-    let path = std::path::absolute(path)?;
-    let folder = path.parent().unwrap_or(&path);
-    let mut file = tempfile::Builder::new()
-        .permissions(fs::Permissions::from_mode(mode))
-        .tempfile_in(folder)?;
+    let mut file = temporary_beside(path, mode)?;
     writeln!(file, "{line}")?;
-    file.persist_noclobber(&path)?.sync_all()
+    file.persist_noclobber(path)?.sync_all()
 }
 
 pub fn read_key<Key: FromStr<Err = KeyError>>(path: &Path) -> Result<Key, Failure> {
-    Source::read(path)?
-        .text
-        .parse()
-        .map_err(|error| Failure::usage(format!("{}: {error}", path.display())))
+    plimsoll::read_text(path)?.parse().map_err(Failure::in_file(path))
 }

@@ -6,14 +6,15 @@ use indicatif::ProgressBar;
 use plimsoll::measure::{Measurement, ProgramFigures};
 use plimsoll::{Options, Source, Target};
 
-use super::failure::{Failure, compile, print, require_entry, say};
+use super::failure::{Failure, print, say};
+use super::program::compile;
 
 #[derive(clap::Args)]
 pub struct Measure {
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Code is timed only if this processor can run it.
-    #[arg(long, value_name = "T", default_value_t = Target::baseline())]
+    #[arg(long, value_name = "T", value_parser = super::flags::target(), default_value_t = Target::baseline())]
     target: Target,
     /// Print the result as one JSON object.
     #[arg(long)]
@@ -46,7 +47,6 @@ impl Measure {
         let source = Source::read(path)?;
         let compiled =
             bar.suspend(|| compile(source.clone(), &Options::for_target(self.target)))?;
-        require_entry(&compiled)?;
         ProgramFigures::of(source, &compiled, self.target).map_err(Failure::refused)
     }
 }

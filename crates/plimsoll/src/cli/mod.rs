@@ -8,12 +8,17 @@ mod check;
 mod explain;
 mod failure;
 mod figures;
+mod flags;
 mod fmt;
 mod inputs;
 mod keys;
+mod lines;
 mod lsp;
+mod make_rule;
 mod measure;
 mod outputs;
+mod program;
+mod results;
 mod run;
 mod signal;
 

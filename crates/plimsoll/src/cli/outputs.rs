@@ -1,13 +1,33 @@
 //! Output files that appear whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 
 use super::Failure;
+
+/// A new file in the folder of `path`. An error does not give its name, which means nothing to a user.
+pub fn temporary_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    let path = std::path::absolute(path)?;
+    let create = |name: &Path| File::options().write(true).create_new(true).mode(mode).open(name);
+    tempfile::Builder::new().prefix(".plimsoll-").make_in(path.parent().unwrap_or(&path), create)
+}
+
+/// Refuses an output that is one of the command's own inputs, under whatever name.
+pub fn spare<'a>(inputs: impl IntoIterator<Item = &'a Path>, output: &Path) -> Result<(), Failure> {
+    let real = |path: &Path| fs::canonicalize(path).ok().filter(|it| it.is_file());
+    let Some(replaced) = real(output) else { return Ok(()) };
+    match inputs.into_iter().find(|input| real(input).as_ref() == Some(&replaced)) {
+        Some(input) => Err(Failure::usage(format!(
+            "the output would replace {}, which is an input",
+            input.display()
+        ))),
+        None => Ok(()),
+    }
+}
 
 /// A file that is written under another name, and takes its own on [`Self::commit`].
 pub struct PendingFile {
@@ -23,12 +43,9 @@ impl PendingFile {
             return Ok(Self { file: File::create(path)?, rename: None });
         }
         // A symbolic link stays, and the file that it names is replaced.
-        let path =
-            if existing.is_some() { fs::canonicalize(path)? } else { std::path::absolute(path)? };
-        let permissions = existing.map_or(Permissions::from_mode(0o666), |it| it.permissions());
-        let folder = path.parent().unwrap_or(&path);
-        let (file, temporary) =
-            tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?.into_parts();
+        let path = if existing.is_some() { fs::canonicalize(path)? } else { path.into() };
+        let mode = existing.map_or(0o666, |it| it.permissions().mode());
+        let (file, temporary) = temporary_beside(&path, mode)?.into_parts();
         Ok(Self { file, rename: Some((temporary, path)) })
     }
 
@@ -41,7 +58,8 @@ impl PendingFile {
 /// missing, but never an old one beside a new one.
 pub fn write_all(files: &[(PathBuf, Vec<u8>)]) -> Result<(), Failure> {
     let stage = |path: &Path, bytes: &[u8]| {
-        path.parent().map_or(Ok(()), fs::create_dir_all)?;
+        // Where a file stands in a folder's place, creating the output says so better.
+        path.parent().filter(|folder| !folder.exists()).map_or(Ok(()), fs::create_dir_all)?;
         let mut pending = PendingFile::create(path)?;
         pending.file.write_all(bytes).map(|()| pending)
     };

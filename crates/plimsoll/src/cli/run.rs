@@ -1,16 +1,19 @@
 //! `plimsoll run`: calls an entry once, or steps a stream through its inputs.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use plimsoll::engine::Bytecode;
-use plimsoll::ir::{Entry, EntryId, EntryKind, Interface};
-use plimsoll::{Builtins, CallError, EngineKind, Instance, Options, Source, Value};
+use plimsoll::ir::{Entry, EntryId, EntryKind, Interface, Parameter, Passing, Visibility};
+use plimsoll::value::{self, MAX_PARTS};
+use plimsoll::{EngineKind, Instance, Options, Source, Sources};
 
-use super::failure::{Failure, compile};
+use super::Failure;
 use super::inputs::Inputs;
 use super::keys::read_key;
-use super::outputs::PendingFile;
+use super::outputs::{PendingFile, spare};
+use super::program::{NO_ENTRY, compile};
+use super::results::{Output, Results};
 use super::signal::{self, Format, Pump};
 
 #[derive(clap::Args)]
@@ -20,7 +23,7 @@ pub struct Run {
     /// A function's arguments or a stream's inputs, as source literals.
     #[arg(value_name = "VALUE", conflicts_with = "input")]
     values: Vec<String>,
-    /// [default: native, or vm for bytecode]
+    /// What runs the program. [default: native, or vm for bytecode]
     #[arg(long)]
     engine: Option<EngineName>,
     /// An `export fn` to call in place of `main`.
@@ -38,6 +41,9 @@ pub struct Run {
     /// Stop after this many steps.
     #[arg(long, value_name = "N")]
     steps: Option<u64>,
+    /// Give a shared field a value before the first call, such as `tuning.gain=0.5`. May be given more than once.
+    #[arg(long, value_name = "FIELD=VALUE")]
+    set: Vec<String>,
     /// After each result, print what the call left in each `&mut` argument.
     #[arg(long)]
     show_mut: bool,
@@ -53,7 +59,14 @@ enum EngineName {
 }
 
 impl Run {
-    pub fn execute(self) -> Result<(), Failure> {
+    pub fn execute(mut self) -> Result<(), Failure> {
+        self.output.take_if(|path| path == Path::new("-"));
+        let format = self.output.as_deref().and_then(Format::of);
+        if self.sample_rate.is_some() && format != Some(Format::Wav) {
+            return Err(Failure::usage("`--sample-rate` is for an `--output` that ends in .wav"));
+        }
+        let inputs = [&self.file].into_iter().chain(&self.input).map(PathBuf::as_path);
+        self.output.iter().try_for_each(|output| spare(inputs.clone(), output))?;
         let bytes = plimsoll::read_file(&self.file)?;
         if Bytecode::is_bytecode(&bytes) {
             if self.engine == Some(EngineName::Native) {
@@ -70,7 +83,7 @@ impl Run {
             };
             let bytecode = bytecode
                 .map_err(|error| Failure::refused(format!("{}: {error}", self.file.display())))?;
-            return self.run(bytecode.instantiate().map_err(Failure::refused)?);
+            return self.run(bytecode.instantiate().map_err(Failure::refused)?, None);
         }
         if !self.trust.is_empty() {
             return Err(Failure::refused(
@@ -78,12 +91,14 @@ impl Run {
             ));
         }
         let compiled = compile(Source::from_bytes(&self.file, bytes)?, &Options::default())?;
+        self.output.iter().try_for_each(|output| spare(compiled.source_paths(), output))?;
         let engine = match self.engine {
             Some(EngineName::Vm) => EngineKind::Vm,
             None if !cfg!(feature = "llvm") => EngineKind::Vm,
             _ => EngineKind::Native,
         };
-        self.run(compiled.instantiate(engine).map_err(Failure::refused)?)
+        let instance = compiled.instantiate(engine).map_err(Failure::refused)?;
+        self.run(instance, Some(&compiled.analysis.sources))
     }
 
     /// The named entry, else `main`, else the only one.
@@ -91,9 +106,7 @@ impl Run {
         let entries = interface.entries.values().filter(|entry| entry.kind != EntryKind::Init);
         let names: Vec<&str> = entries.map(|entry| entry.name.as_str()).collect();
         let name = match (&self.entry, &names[..]) {
-            (_, []) => {
-                return Err(Failure::refused("the program has no `main` and no `export fn`"));
-            }
+            (_, []) => return Err(Failure::refused(NO_ENTRY)),
             (Some(name), _) => name,
             (None, &[only]) => only,
             (None, _) => "main",
@@ -106,10 +119,12 @@ impl Run {
         })
     }
 
-    fn run(&self, mut instance: Instance) -> Result<(), Failure> {
+    fn run(&self, mut instance: Instance, sources: Option<&Sources>) -> Result<(), Failure> {
         let interface = instance.interface();
         let entry = self.entry(interface)?;
         let (id, entry) = (entry, &interface.entries[entry]);
+        refuse_vast_values(entry, interface)?;
+        self.set.iter().try_for_each(|setting| set_field(&mut instance, setting))?;
         // Results on a terminal would be drawn over.
         let shows_progress = self.output.is_some() || !io::stdout().is_terminal();
         let mut inputs = Inputs::new(
@@ -140,8 +155,7 @@ impl Run {
                 }
             },
         };
-        let builtins = Builtins::new(BufWriter::new(io::stdout().lock()));
-        let mut output = Output { builtins, results, calls_answered: 0 };
+        let mut output = Output::new(results, sources, self.show_mut);
         let outcome = self.feed(&mut instance, id, inputs, &mut output);
         let flushed = output.flush();
         // What a stream gave before it faulted is worth keeping.
@@ -179,22 +193,7 @@ impl Run {
             let Some(mut values) = inputs.next(entry, interface)? else { break };
             let reply = instance.call(id, &mut values, &mut output.builtins);
             let reply = reply.map_err(|error| output.explain(error, entry, &inputs))?;
-
-            let changed = entry.signature.parameters.iter().zip(&values);
-            let changed =
-                changed.filter(|(it, _)| self.show_mut && it.passing.is_mutable()).map(|it| it.1);
-            let mut shown =
-                [&reply.value].into_iter().chain(changed).filter(|&it| *it != Value::Unit);
-            let mut print =
-                |to: &mut dyn Write| shown.try_for_each(|value| writeln!(to, "{value}"));
-            match &mut output.results {
-                Results::Printed => {
-                    print(&mut output.builtins.output).map_err(Failure::writing(None))?
-                }
-                Results::Lines(file, path) => print(file).map_err(Failure::writing(Some(path)))?,
-                Results::Signal(signal) => signal.write(&reply.value, &values, interface)?,
-            }
-            output.calls_answered += 1;
+            output.answer(&reply.value, &values, entry, interface)?;
             if reply.done {
                 break;
             }
@@ -203,47 +202,35 @@ impl Run {
     }
 }
 
-/// `println` writes to standard output, and results do too unless they have a file.
-struct Output<'a> {
-    builtins: Builtins<BufWriter<io::StdoutLock<'static>>>,
-    results: Results<'a>,
-    calls_answered: u64,
-}
-
-enum Results<'a> {
-    Printed,
-    Lines(BufWriter<&'a std::fs::File>, &'a Path),
-    Signal(Box<signal::Writer<'a>>),
-}
-
-impl Output<'_> {
-    fn flush(&mut self) -> Result<(), Failure> {
-        let printed = self.builtins.output.flush().map_err(Failure::writing(None));
-        printed.and(match &mut self.results {
-            Results::Printed => Ok(()),
-            Results::Lines(file, path) => file.flush().map_err(Failure::writing(Some(path))),
-            Results::Signal(signal) => signal.flush(),
-        })
-    }
-
-    fn explain(&mut self, error: CallError, entry: &Entry, inputs: &Inputs) -> Failure {
-        let (step, place) = (entry.is_step().then_some(self.calls_answered + 1), inputs.place());
-        match error {
-            _ if let Some(error) = self.builtins.output_error.take() => {
-                Failure::writing(None)(error)
-            }
-            CallError::Fault(fault) => {
-                let meaning = match &self.builtins.missing {
-                    Some(native) => format!(
-                        "`run` provides `println`, `math::*` and `audio::*`, but not `{native}`"
-                    ),
-                    None => fault.kind.meaning().into(),
-                };
-                let during = step.map(|step| format!("  in step {step}\n")).unwrap_or_default();
-                let from = place.map(|place| format!("  on {place}\n")).unwrap_or_default();
-                Failure::Fault(format!("fault: {fault}\n  {meaning}\n{during}{from}"))
-            }
-            other => Failure::refused(other),
+/// Each value that passes to or from the program is held whole, at many times its size in bytes.
+fn refuse_vast_values(entry: &Entry, interface: &Interface) -> Result<(), Failure> {
+    let natives = interface.natives.values().map(|it| (&it.name, &it.signature));
+    for (name, signature) in natives.chain([(&entry.name, &entry.signature)]) {
+        let mut types = signature.parameters.iter().map(|it| it.ty).chain(signature.result);
+        if types.any(|ty| value::parts(interface, ty) > MAX_PARTS) {
+            return Err(Failure::refused(format!(
+                "`{name}` takes or gives a value of more than {MAX_PARTS} parts, which is the most that `run` holds; call it from a host"
+            )));
         }
     }
+    Ok(())
+}
+
+fn set_field(instance: &mut Instance, setting: &str) -> Result<(), Failure> {
+    let interface = instance.interface();
+    let refuse = |why: String| Failure::usage(format!("`--set`: {why}"));
+    let (name, text) = setting.split_once('=').ok_or_else(|| refuse("write FIELD=VALUE".into()))?;
+    let shared = interface.fields.iter().filter(|it| it.1.visibility == Visibility::Shared);
+    let shared =
+        shared.filter_map(|(id, it)| Some((format!("{}.{}", it.block, it.name), id, it.ty?)));
+    let shared: Vec<_> = shared.collect();
+    let Some(&(_, field, ty)) = shared.iter().find(|it| it.0 == name.trim()) else {
+        let names: Vec<_> = shared.iter().map(|it| it.0.as_str()).collect();
+        let names = if names.is_empty() { "none".into() } else { names.join(", ") };
+        return Err(refuse(format!("`{name}` is not a shared field; the program has {names}")));
+    };
+    let parameter = Parameter { name: name.into(), ty, passing: Passing::Value };
+    let value = value::parse(text, &parameter, interface).map_err(|it| refuse(it.to_string()))?;
+    let fits = instance.set_field(field, &value);
+    if fits { Ok(()) } else { Err(refuse(format!("`{name}` cannot hold that value"))) }
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 /// How the names of library files start: Plimsoll's own, and Rust's. Their costs go to the lines
 /// that call them, as those are what the reader can change.
-const LIBRARIES: [&str; 3] = ["<", "/rustc/", "/rust/deps/"];
+const LIBRARIES: [&str; 4] = ["<library>/", "<prelude>", "/rustc/", "/rust/deps/"];
 
 /// The index of a file, and a line of it counted from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -15,6 +15,7 @@ use serde::Serialize;
 use super::Spread;
 use super::inputs::{Inputs, RANGES};
 use crate::engine::Bytecode;
+use crate::value::parts;
 use crate::{
     CallError, Compiled, Engine, EngineError, Instance, NativeBuild, Options, Source, Target, Value,
 };
@@ -47,7 +48,7 @@ impl Times {
 pub(super) enum Untimed {
     #[error("its VM cost is above {HIGHEST_COST}")]
     TooLong,
-    #[error("its inputs pass {MOST_INPUT_BYTES} bytes")]
+    #[error("its inputs and result pass {MOST_INPUT_BYTES} bytes")]
     TooLarge,
     #[error("every input that was tried ends in a {0}")]
     Faults(CallError),
@@ -195,10 +196,12 @@ pub(super) fn observe(
     let interface = compiled.interface();
     let parameters = interface.entries[entry].signature.parameters.iter();
     let shared = interface.fields.values().filter(|it| interface.host_writes(it));
-    let sizes = parameters.map(|it| interface.types[it.ty].bytes).chain(shared.map(|it| it.bytes));
+    let result = interface.entries[entry].signature.result;
+    let types = parameters.map(|it| it.ty).chain(shared.filter_map(|it| it.ty)).chain(result);
+    let sizes = types.map(|ty| parts(interface, ty).max(interface.types[ty].bytes.into()));
     if bytecode.bounds(entry).cost > HIGHEST_COST {
         return Err(Untimed::TooLong);
-    } else if sizes.map(u64::from).sum::<u64>() > MOST_INPUT_BYTES {
+    } else if sizes.fold(0, u64::saturating_add) > MOST_INPUT_BYTES {
         return Err(Untimed::TooLarge);
     }
     let attempt = |range: RangeInclusive<i8>| {

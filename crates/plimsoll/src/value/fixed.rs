@@ -9,8 +9,12 @@ fn scale(whole: u128, digits: u128, places: u32, fraction_bits: u32) -> u128 {
     (whole << fraction_bits) + ((digits << fraction_bits) + unit / 2) / unit
 }
 
-/// The raw value of unsigned decimal text such as `3.25`.
+/// The raw value of unsigned decimal text such as `3.25` or `1e-3`.
 pub(super) fn from_decimal(text: &str, fraction_bits: u32) -> Option<i128> {
+    // Whoever wrote an exponent had a float, whose shortest digits lose nothing.
+    let plain = text.contains(['e', 'E']).then(|| text.parse::<f64>().map(|it| it.to_string()));
+    let plain = plain.transpose().ok()?;
+    let text = plain.as_deref().unwrap_or(text);
     let (whole, fraction) = text.split_once('.').unwrap_or((text, "0"));
     let fraction = fraction.get(..MAX_PLACES as usize).unwrap_or(fraction);
     let whole = whole.parse::<u64>().ok()?.into();
@@ -37,6 +41,7 @@ mod tests {
     fn decimals_are_short_and_read_back() {
         assert_eq!(to_decimal(-3 << 15, 16), "-1.5");
         assert_eq!(to_decimal(from_decimal("3.14", 16).unwrap() as i64, 16), "3.14");
+        assert_eq!(from_decimal("2.5E-01", 4), Some(4));
         for fraction_bits in 0..=62 {
             for raw in [0, 1, 2, 3, 12345, i64::MAX / 3, i64::MAX - 1, i64::MAX] {
                 let text = to_decimal(raw, fraction_bits);

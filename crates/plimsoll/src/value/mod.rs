@@ -4,11 +4,13 @@
 pub(crate) mod bytes;
 mod fixed;
 mod parse;
+mod parts;
 mod type_name;
 
 use std::fmt::{self, Display, Formatter};
 
 pub use parse::{ValueError, parse, parse_all};
+pub use parts::{MAX_PARTS, parts};
 pub use type_name::{parameter_type_name, type_name};
 
 /// A value of any type. It displays as a source literal.

@@ -5,10 +5,11 @@ use plimsoll_syntax::ast::{Ast, ExprId, ExprKind, Literal, Path, UnaryOp};
 use plimsoll_syntax::{Sources, parse_expression};
 
 use super::type_name::literal_name;
-use super::{Value, fixed, parameter_type_name, type_name};
+use super::{MAX_PARTS, Value, fixed, parameter_type_name, parts, type_name};
 
-/// Messages quote this many characters of a value.
+/// Messages quote this many characters of a value, and list this many names.
 const QUOTED: usize = 60;
+const LISTED: usize = 12;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("`{text}` is not a value of type `{wanted}`{}", reason.as_ref().map_or(String::new(), |it| format!(": {it}")))]
@@ -32,7 +33,13 @@ pub fn parse(
         return Ok(value);
     }
     let wanted = || parameter_type_name(interface, parameter);
-    let (reader, expr) = Reader::new(text, interface, wanted)?;
+    let (reader, expr) = Reader::new(text, interface, wanted).map_err(|error| {
+        // The parser's words help only with a mistake inside brackets or quotes.
+        let is_inside = text.contains(['[', '(', '{', '"']) && !text.trim().starts_with('{');
+        let form = form(interface, parameter.ty)
+            .filter(|_| !is_inside && !matches!(parameter.passing, Passing::Slice { .. }));
+        ValueError { reason: form.or(error.reason), ..error }
+    })?;
     reader.parameter(expr, parameter)
 }
 
@@ -74,6 +81,38 @@ fn plain_number(text: &str, scalar: Scalar) -> Option<Value> {
     }
 }
 
+/// How a value of the type is written, where its name does not show that.
+fn form(interface: &Interface, ty: TypeId) -> Option<String> {
+    let listed = |mut names: Vec<String>| {
+        if names.len() > LISTED {
+            names.splice(LISTED.., ["…".into()]);
+        }
+        names.join(", ")
+    };
+    Some(match &interface.types[ty].kind {
+        TypeKind::Scalar(Scalar::Bool) => "it is `true` or `false`".into(),
+        TypeKind::Scalar(scalar) if scalar.is_integer() => {
+            format!("it takes an integer from {} to {}", scalar.least(), scalar.greatest())
+        }
+        TypeKind::Scalar(_) | TypeKind::Fixed { .. } => {
+            "it takes a number in its range, written as `-1234.5` is".into()
+        }
+        TypeKind::Text => "text goes in double quotes".into(),
+        &TypeKind::Newtype { inner, .. } => form(interface, inner)?,
+        TypeKind::Struct { name, members } => {
+            let members = listed(members.iter().map(|it| format!("{}: …", it.name)).collect());
+            format!("write `{} {{ {members} }}`", literal_name(name))
+        }
+        TypeKind::Enum { variants, .. } => {
+            format!(
+                "its variants are {}",
+                listed(variants.iter().map(|it| it.name.clone()).collect())
+            )
+        }
+        _ => return None,
+    })
+}
+
 fn error(text: &str, wanted: String, reason: Option<String>) -> ValueError {
     let text = match text.trim().char_indices().nth(QUOTED) {
         Some((cut, _)) => format!("{}…", &text.trim()[..cut]),
@@ -100,7 +139,10 @@ impl<'a> Reader<'a> {
         let file = sources.add("", text);
         let expr = parse_expression(&sources, file, &mut ast, &mut diagnostics);
         match diagnostics.into_iter().next() {
-            Some(mistake) => Err(error(text, wanted(), Some(mistake.message))),
+            Some(mistake) => {
+                let reason = mistake.message.replace("end of the file", "end of the value");
+                Err(error(text, wanted(), Some(reason)))
+            }
             None => Ok((Self { sources, ast, interface }, expr)),
         }
     }
@@ -114,6 +156,10 @@ impl<'a> Reader<'a> {
     }
 
     fn parameter(&self, expr: ExprId, parameter: &Parameter) -> Read<Value> {
+        let expr = match self.ast.exprs[expr].kind {
+            ExprKind::Ref { place, .. } if parameter.passing != Passing::Value => place,
+            _ => expr,
+        };
         let Passing::Slice { max_length, .. } = parameter.passing else {
             return self.value(expr, parameter.ty);
         };
@@ -126,16 +172,24 @@ impl<'a> Reader<'a> {
 
     /// The elements of an array literal. A repetition gives at most `most`.
     fn elements(&self, expr: ExprId, element: TypeId, most: usize) -> Option<Read<Vec<Value>>> {
-        match &self.ast.exprs[expr].kind {
-            ExprKind::Array(items) => {
-                Some(items.iter().map(|&item| self.value(item, element)).collect())
+        let kind = &self.ast.exprs[expr].kind;
+        let count = match kind {
+            ExprKind::Array(items) => items.len(),
+            ExprKind::Repeat { count, .. } => {
+                usize::try_from(self.integer(*count, Scalar::U64)?).ok()?.min(most)
             }
-            ExprKind::Repeat { value, count } => {
-                let count = usize::try_from(self.integer(*count, Scalar::U64)?).ok()?.min(most);
-                Some(self.value(*value, element).map(|value| vec![value; count]))
+            _ => return None,
+        };
+        Some(match kind {
+            _ if parts(self.interface, element).saturating_mul(count as u64) > MAX_PARTS => {
+                let wanted = format!("[{}]", type_name(self.interface, element));
+                let reason = format!("a value has at most {MAX_PARTS} parts");
+                Err(error(self.text(expr), wanted, Some(reason)))
             }
-            _ => None,
-        }
+            ExprKind::Repeat { value, .. } => self.value(*value, element).map(|it| vec![it; count]),
+            ExprKind::Array(items) => items.iter().map(|&item| self.value(item, element)).collect(),
+            _ => return None,
+        })
     }
 
     fn signed(&self, expr: ExprId) -> (bool, ExprId) {
@@ -196,14 +250,7 @@ impl<'a> Reader<'a> {
             }
             (TypeKind::Scalar(scalar), _) if scalar.is_float() => self.float(expr, *scalar),
             (TypeKind::Scalar(scalar), _) if scalar.is_integer() => {
-                let range = || {
-                    misfit(format!(
-                        "it takes an integer from {} to {}",
-                        scalar.least(),
-                        scalar.greatest()
-                    ))
-                };
-                Some(Value::Int(self.integer(expr, *scalar).ok_or_else(range)?))
+                self.integer(expr, *scalar).map(Value::Int)
             }
             (TypeKind::Opaque { .. }, _) => self.integer(expr, Scalar::U64).map(Value::Int),
             (&TypeKind::Fixed { scalar, fraction_bits }, _) => {
@@ -219,7 +266,6 @@ impl<'a> Reader<'a> {
             (TypeKind::Text, ExprKind::Literal(Literal::Text(text))) => {
                 Some(Value::Text(text.clone()))
             }
-            (TypeKind::Text, _) => return Err(misfit("text goes in double quotes".into())),
             (&TypeKind::Array { element, length }, _) => {
                 match self.elements(expr, element, length as usize + 1).transpose()? {
                     Some(items) if items.len() != length as usize => {
@@ -262,15 +308,9 @@ impl<'a> Reader<'a> {
                 let name = format!("{}::{}", literal_name(name), variant.name);
                 Some(Value::Named { name, members: self.members(expr, ty, &variant.members)? })
             }
-            (TypeKind::Enum { variants, .. }, _) => {
-                let listed: Vec<&str> =
-                    variants.iter().take(12).map(|it| it.name.as_str()).collect();
-                let more = if listed.len() < variants.len() { ", …" } else { "" };
-                return Err(misfit(format!("its variants are {}{more}", listed.join(", "))));
-            }
             _ => None,
         };
-        value.ok_or_else(|| self.misfit(expr, ty, None))
+        value.ok_or_else(|| self.misfit(expr, ty, form(self.interface, ty)))
     }
 
     /// The members of a struct or a variant, in the order of their declaration.

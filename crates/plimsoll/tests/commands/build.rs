@@ -72,7 +72,7 @@ fn limits_hold_to_the_byte_and_a_failed_build_leaves_earlier_outputs() {
         ("--max-memory", most("stack_bytes") + 808, "state 408 + arena 400"),
         ("--max-instructions", most("instructions"), "instructions"),
     ] {
-        folder.plimsoll(&format!("build window.plim {flag} {bound}")).succeeds();
+        folder.plimsoll(&format!("build window.plim {flag} {bound:#x}")).succeeds();
         assert_eq!(folder.read("window.o"), object, "builds are reproducible");
         folder.write("window.o", "old");
         let printed = folder

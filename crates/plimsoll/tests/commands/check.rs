@@ -93,3 +93,17 @@ fn a_file_that_imports_itself_is_told_so() {
     let folder = Folder::with(&[("own.plim", "import own;\nfn main() {}")]);
     folder.plimsoll("check own.plim").fails(1, &["it is this file"]);
 }
+
+#[test]
+fn an_enum_is_cast_with_no_check_to_a_type_that_holds_every_variant() {
+    let program = "enum Code { A = 1, B = 200 } enum Reply { Value(u16), Error(Code) }
+        fn reply(x: u16) -> Reply { if x > 3 { Reply::Value(x) } else { Reply::Error(Code::B) } }
+        fn main(x: u16) -> Word {
+            match reply(x) { Reply::Value(_) => 0, Reply::Error(code) => code as TYPE as Word }
+        }";
+    let [wide, narrow] = ["u8", "i8"].map(|ty| program.replace("TYPE", ty));
+    let folder = Folder::with(&[("wide.plim", &wide), ("narrow.plim", &narrow)]);
+    folder.plimsoll("check wide.plim --deny-faults").succeeds();
+    assert_eq!(folder.plimsoll("run wide.plim 0").succeeds(), "200\n");
+    folder.plimsoll("run narrow.plim 0").fails(3, &["narrowing"]);
+}

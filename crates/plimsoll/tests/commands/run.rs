@@ -89,8 +89,8 @@ fn each_output_comes_before_the_next_input_is_waited_for() {
     command.args(["run", "--engine", "vm"]).arg(folder.path("total.plim"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let mut outputs = BufReader::new(child.stdout.take().unwrap()).lines();
-    for expected in ["5", "10"] {
-        child.stdin.as_ref().unwrap().write_all(b"5\n").unwrap();
+    for (input, expected) in [("5\n", "5"), ("5\n// more to come\n", "10"), ("5\n1", "15")] {
+        child.stdin.as_ref().unwrap().write_all(input.as_bytes()).unwrap();
         assert_eq!(outputs.next().unwrap().unwrap(), expected);
     }
     assert!(child.wait().unwrap().success());
@@ -127,4 +127,46 @@ fn a_line_of_input_ends_at_a_line_feed_a_carriage_return_or_both() {
         let printed = folder.plimsoll("run echo.plim --input in.txt").fails(2, &["in.txt, line 5"]);
         assert_eq!(printed, "1\n2\n");
     }
+}
+
+#[test]
+fn a_fault_says_what_only_the_source_or_the_native_knows() {
+    let program = "use math::ln(f32) -> f32\nuse host::poll() -> u8
+        fn main(x: f32) -> f32 {
+            let _ = host::poll() { ok(it) => it, error(_) => 0 };
+            assert x < 9.0, \"too hot\";
+            math::ln(x)
+        }";
+    let folder = Folder::with(&[("p.plim", program)]);
+    assert_eq!(folder.plimsoll("run p.plim --engine vm 1").succeeds(), "0.0\n");
+    folder.plimsoll("run p.plim --engine vm 10").fails(3, &["assert at p.plim:5", "too hot"]);
+    folder.plimsoll("run p.plim --engine vm -1").fails(3, &["`math::ln` is not defined for"]);
+}
+
+#[test]
+fn shared_fields_can_be_set_and_no_others() {
+    let program = "shared data tuning { gain: i8, taps: [i8; 2] } private data own { last: i8 }
+        loop main(x: i8) -> i8 { yield x * tuning.gain + tuning.taps[1] + own.last }";
+    let folder = Folder::with(&[("p.plim", program)]);
+    let run = |rest: &str| folder.plimsoll(&format!("run p.plim 2 {rest}"));
+    assert_eq!(run("--set tuning.gain=-3 --set tuning.taps=[0,1]").succeeds(), "-5\n");
+    run("--set own.last=1").fails(2, &["not a shared field", "tuning.gain, tuning.taps"]);
+    run("--set tuning.gain=300").fails(2, &["`300` is not a value of type `i8`"]);
+    run("--sample-rate 8000 --output out.txt").fails(2, &[".wav"]);
+}
+
+#[test]
+fn values_of_too_many_parts_are_refused_or_left_out() {
+    let types: String =
+        (0..60).map(|n| format!("struct T{} {{ a: T{n}, b: T{n} }}\n", n + 1)).collect();
+    let program = format!(
+        "struct T0 {{}} {types} export fn doubled(t: T60, x: i8) -> i8 {{ x + 1 }}
+        export fn long(a: &[u8; ..=200_000_000]) -> Word {{ a.len() }}"
+    );
+    let folder = Folder::with(&[("p.plim", &program)]);
+    let run = |rest: &str| folder.plimsoll(&format!("run p.plim --engine vm --entry {rest}"));
+    run("doubled 1 1").fails(1, &["more than 8388608 parts"]);
+    run("long [0;200000000]").fails(2, &["at most 8388608 parts"]);
+    assert_eq!(run("long &[0;2]").succeeds(), "2\n");
+    folder.plimsoll("check p.plim --deny-faults").fails(1, &["doubled(t = …, x = 127)"]);
 }

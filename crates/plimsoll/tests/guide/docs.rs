@@ -57,7 +57,7 @@ fn run_session(session: &str, folder: &Folder) -> Result<(), String> {
             || command.contains("| plimsoll ")
     }) {
         for (command, expected) in steps {
-            let printed = folder.run(&format!("exec 2>&1; {command}")).stdout;
+            let printed = folder.shell(&format!("exec 2>&1; {command}")).stdout;
             if !fits(&printed, expected) {
                 return Err(format!("`{command}` printed\n{printed}instead of\n{expected}"));
             }
@@ -74,7 +74,8 @@ fn run_example(example: &Block, next: Option<&Block>, folder: &Folder) -> Result
     let file = format!("{name}.{extension}");
     fs::write(folder.path(&file), &example.text).unwrap();
 
-    let crate::Ran { code, stderr: printed, .. } = folder.run(&format!("plimsoll check {file}"));
+    let crate::Outcome { code, stderr: printed, .. } =
+        folder.shell(&format!("plimsoll check {file}"));
     if code != i32::from(example.language == "plimsoll,refused") {
         return Err(format!("`check` exited with {code:?}\n{printed}"));
     }

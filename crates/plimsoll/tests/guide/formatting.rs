@@ -1,7 +1,5 @@
 //! `plimsoll fmt` on files, on every program in the repository, and on generated ones.
 
-use std::path::{Path, PathBuf};
-
 use plimsoll::{Options, Source, Sources};
 
 use crate::{Folder, repository};
@@ -16,16 +14,16 @@ fn files_are_rewritten_unless_they_do_not_parse() {
     assert_eq!(folder.stdout("plimsoll fmt - < messy.plim"), NEAT);
     assert_eq!(folder.stdout("plimsoll fmt --check neat.plim"), "");
 
-    let checked = folder.run("plimsoll fmt --check neat.plim messy.plim");
+    let checked = folder.shell("plimsoll fmt --check neat.plim messy.plim");
     assert_eq!(
-        (checked.code, &*checked.stderr, &*folder.read("messy.plim")),
+        (checked.code, &*checked.stderr, &*folder.text("messy.plim")),
         (1, "messy.plim:1: not formatted\n", messy)
     );
 
-    let ran = folder.run("plimsoll fmt broken.plim messy.plim");
+    let ran = folder.shell("plimsoll fmt broken.plim messy.plim");
     assert!(ran.code == 1 && ran.stderr.contains("broken.plim:1:"), "{ran:?}");
-    assert_eq!((&*folder.read("broken.plim"), &*folder.read("messy.plim")), (broken, NEAT));
-    assert_eq!(folder.run("plimsoll fmt absent.plim neat.plim").code, 2);
+    assert_eq!((&*folder.text("broken.plim"), &*folder.text("messy.plim")), (broken, NEAT));
+    assert_eq!(folder.shell("plimsoll fmt absent.plim neat.plim").code, 2);
 }
 
 #[test]
@@ -36,16 +34,6 @@ fn completions_know_the_commands_and_their_flags() {
         folder.stdout(&format!("plimsoll completions bash > script; bash -c '{script}'")),
         "--deny-faults\n"
     );
-}
-
-fn programs_under(folder: &Path, found: &mut Vec<PathBuf>) {
-    for path in std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
-        if path.is_dir() {
-            programs_under(&path, found);
-        } else if path.extension() == Some("plim".as_ref()) {
-            found.push(path);
-        }
-    }
 }
 
 fn formatted(text: &str) -> Option<String> {
@@ -82,16 +70,14 @@ fn ir(source: Source) -> Option<String> {
 
 #[test]
 fn formatting_is_stable_and_keeps_the_ir() {
-    let mut paths = Vec::new();
-    ["bench", "crates", "examples"]
-        .iter()
-        .for_each(|it| programs_under(&repository().join(it), &mut paths));
+    let folders = ["bench", "crates", "examples"].map(|it| repository().join(it));
+    let paths = folders.iter().flat_map(|folder| plimsoll_trace::files(folder, "plim"));
     let mut compared = 0;
     let seeds = std::env::var("FORMAT_SEEDS").map_or(20, |it| it.parse().unwrap());
     let generated = (0..seeds).map(|seed| {
         Source::new(format!("seed {seed}"), plimsoll_fuzz::Plan::new(seed).generate().source)
     });
-    for source in paths.iter().filter_map(|path| Source::read(path).ok()).chain(generated) {
+    for source in paths.filter_map(|path| Source::read(path).ok()).chain(generated) {
         let Some(text) = formatted(&source.text) else { continue };
         assert_eq!(formatted(&text).as_ref(), Some(&text), "{}", source.name);
         if text != source.text {

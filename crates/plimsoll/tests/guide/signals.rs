@@ -5,9 +5,9 @@ use crate::Folder;
 const GAP: &str = "struct Reading { target: f32, measured: f32 }
     loop main(reading: Reading) -> f32 { yield reading.target - reading.measured }";
 
-fn csv(program: &str, text: &str) -> crate::Ran {
+fn csv(program: &str, text: &str) -> crate::Outcome {
     Folder::with(&[("p.plim", program), ("in.csv", text)])
-        .run("plimsoll run p.plim --engine vm --input in.csv")
+        .shell("plimsoll run p.plim --engine vm --input in.csv")
 }
 
 #[test]
@@ -42,9 +42,27 @@ fn a_csv_that_is_ambiguous_or_wrong_is_refused_with_its_cause() {
         ("target,measured\n5,1\n\n2", "row 4: `reading.measured`: the row ends"),
         ("target\tmeasured\n5,000\t1.5\n", "`5,000` may be a decimal point or mark thousands"),
         ("t\0a\0r\0", "UTF-16"),
+        ("(5),1\n", "row 1: `reading.target`: the brackets in `(5)` may mean a negative"),
+        ("５,1\n2,4\n", "row 1: `reading.target`"),
+        ("1.250;1,5\n", "the point in `1.250` may be a decimal point or mark thousands"),
     ] {
         let ran = csv(GAP, text);
         assert!(ran.code == 2 && ran.stderr.contains(cause), "{text:?}: {ran:?}");
+    }
+}
+
+#[test]
+fn an_integer_may_be_written_as_a_spreadsheet_does_unless_that_is_ambiguous() {
+    let program = "loop main(x: (i32, Fixed<4>)) -> (i32, Fixed<4>) { yield x }";
+    let folder = Folder::with(&[("p.plim", program), ("in.tsv", "3.0\t2.5E-01\n−1.2E+04\t−1\n")]);
+    folder.stdout("plimsoll run p.plim --engine vm --input in.tsv --output out.tsv");
+    assert_eq!(folder.text("out.tsv"), "output.0\toutput.1\n3\t0.25\n-12000\t-1.0\n");
+    for (row, cause) in [
+        ("12.000,1", "mark thousands"),
+        ("12,000;1", "mark thousands"),
+        ("1.5,1", "`1.5` is not a value of type `i32`"),
+    ] {
+        csv(program, row).fails(2, &[cause]);
     }
 }
 
@@ -57,7 +75,7 @@ fn cells_of_every_kind_pass_through_and_text_stays_text() {
     let folder = Folder::with(&[("p.plim", program), ("in.csv", input)]);
     folder.stdout("plimsoll run p.plim --input in.csv --output out.CSV");
     let expected = "note,mode,on,level,at.0,at.1\n\"a,\"\"b\"\"\",Mode::Run(3),true,1.5,1,2\n'=1+1,Mode::Idle,false,-2.25,-1,-2\n";
-    assert_eq!(folder.read("out.CSV"), expected);
+    assert_eq!(folder.text("out.CSV"), expected);
 }
 
 #[test]
@@ -70,7 +88,7 @@ fn a_fault_names_its_row_or_sample_and_keeps_the_output() {
     folder.stdout("plimsoll run same.plim --input in.csv --output in.wav --sample-rate 8000");
     for (input, place) in [("in.csv", "in.csv, row 5"), ("in.wav", "in.wav, sample 3")] {
         for output in ["out.csv", "out.wav"] {
-            let ran = folder.run(&format!(
+            let ran = folder.shell(&format!(
                 "rm -f out.*; plimsoll run p.plim --input {input} --output {output}"
             ));
             assert!(ran.code == 3 && ran.stderr.contains(place), "{ran:?}");
@@ -89,7 +107,7 @@ fn samples_are_never_rescaled() {
     folder.stdout("for b in 16 24; do sox -n -r 8000 -c 1 -b $b $b.wav synth 0.01 sine 300; done; head -c 100 16.wav > cut.wav");
     let run = |ty: &str, value: &str, input: &str| {
         let program = format!("loop main(x: {ty}) -> {ty} {{ yield {value} }}");
-        folder.run(&format!("echo '{program}' > p.plim; plimsoll run p.plim --engine vm --input {input} --output out.wav"))
+        folder.shell(&format!("echo '{program}' > p.plim; plimsoll run p.plim --engine vm --input {input} --output out.wav"))
     };
     for (ran, cause) in [
         (run("f32", "x", "16.wav"), "16-bit integer samples do not fit `f32`"),
@@ -135,7 +153,7 @@ fn a_biquad_agrees_with_sox_by_steps_and_by_blocks_on_both_engines() {
         folder.stdout(&format!("plimsoll run p.plim {flags} --input in.wav --output out.csv"));
         let rows: String =
             ours.chunks(2).map(|frame| format!("{},{}\n", frame[0], frame[1])).collect();
-        assert!(folder.read("out.csv") == format!("output.0,output.1\n{rows}"), "{flags}");
+        assert!(folder.text("out.csv") == format!("output.0,output.1\n{rows}"), "{flags}");
     }
     assert_eq!(
         folder.stdout(
@@ -143,6 +161,6 @@ fn a_biquad_agrees_with_sox_by_steps_and_by_blocks_on_both_engines() {
         ),
         "5000\n"
     );
-    let piped = folder.run("plimsoll run p.plim --input in.wav | head -n 1");
+    let piped = folder.shell("plimsoll run p.plim --input in.wav | head -n 1");
     assert_eq!((piped.stdout.lines().count(), &*piped.stderr), (1, ""));
 }

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::fs;
 
+use plimsoll_trace::files;
 pub use plimsoll_trace::keleusma::{Program, scripts};
-use plimsoll_trace::keleusma::{crate_root, files, stem};
+use plimsoll_trace::keleusma::{crate_root, stem};
 use proc_macro2::{TokenStream, TokenTree};
 
 /// Every distinct string literal in the crate's code that starts like a program and has a body.

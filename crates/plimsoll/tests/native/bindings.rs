@@ -6,8 +6,7 @@ use std::process::Command;
 
 use plimsoll::{Options, Source};
 use plimsoll_codegen::{ObjectOptions, Symbols, Target, c_header, rust_bindings};
-
-use crate::tools::run;
+use plimsoll_trace::stdout_of;
 
 /// It would end a comment or a string, and it holds a trigraph.
 const STEM: &str = "2 \"go\" */ é??/";
@@ -32,9 +31,9 @@ fn prepare(target: Target) -> tempfile::TempDir {
 }
 
 fn check_host(folder: &Path, build: &mut Command) {
-    run(build.current_dir(folder).args(["-o", "host"]));
+    stdout_of(build.current_dir(folder).args(["-o", "host"]));
     let expected = format!("-16 3 1.5 42\none\nnamed 7\ntwo\nindex {STEM}.plim 29\n5 20 24\n");
-    assert_eq!(run(&mut Command::new(folder.join("host"))), expected);
+    assert_eq!(stdout_of(&mut Command::new(folder.join("host"))), expected);
 }
 
 #[test]
@@ -64,6 +63,6 @@ fn the_header_has_the_same_layouts_on_small_cores() {
         fs::write(folder.path().join("unit.c"), "#include \"awkward.h\"\n").unwrap();
         let flags =
             ["-std=c99", "-ffreestanding", "-fsyntax-only", "-target", target.triple(), "unit.c"];
-        run(Command::new("clang-22").current_dir(&folder).args(STRICT).args(flags));
+        stdout_of(Command::new("clang-22").current_dir(&folder).args(STRICT).args(flags));
     }
 }

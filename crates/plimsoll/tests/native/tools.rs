@@ -1,6 +1,4 @@
-//! Compiling a test's program, and running the tools that take its output.
-
-use std::process::Command;
+//! Compiling a test's program, and starting its object on any target.
 
 use plimsoll::engine::native::{self, NativeEngine};
 use plimsoll::{Compiled, Instance, Options, Source};
@@ -39,16 +37,4 @@ pub fn instantiate<'a>(compiled: &'a Compiled, object: &Object) -> Instance<'a> 
         }
         _ => Instance::new(interface, Emulator::new(program, &symbols, object.target, &object.elf)),
     }
-}
-
-/// Gives the standard output of a command that must succeed.
-pub fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(
-        output.status.success(),
-        "{command:?}: {}\n{}",
-        output.status,
-        String::from_utf8_lossy(&output.stderr)
-    );
-    String::from_utf8(output.stdout).unwrap()
 }

@@ -10,7 +10,6 @@ use plimsoll::{Diagnostic, Source, Sources};
 use plimsoll_syntax::{FileId, Span};
 use serde_json::{Value as Json, json};
 
-const EXTENSIONS: [&str; 2] = ["plim", "kel"];
 const ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
@@ -68,7 +67,7 @@ impl Documents {
     }
 
     pub fn module_path(&self, folder: &Path, module: &str) -> Option<PathBuf> {
-        let mut paths = EXTENSIONS.iter().map(|it| folder.join(module).with_extension(it));
+        let mut paths = Source::EXTENSIONS.iter().map(|it| folder.join(module).with_extension(it));
         paths.find(|path| self.open.contains_key(&*path.to_string_lossy()) || path.exists())
     }
 
@@ -79,7 +78,7 @@ impl Documents {
         let mut paths: Vec<_> = saved.chain(self.open.keys().map(PathBuf::from)).collect();
         paths.retain(|path| {
             path.parent() == Some(folder)
-                && EXTENSIONS.iter().any(|&it| path.extension() == Some(it.as_ref()))
+                && Source::EXTENSIONS.iter().any(|&it| path.extension() == Some(it.as_ref()))
         });
         paths.sort();
         paths.dedup();

@@ -14,8 +14,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, RequestId, Response};
+use plimsoll::Target;
 use plimsoll::{Options, Sources};
-use plimsoll_codegen::Target;
 use serde_json::{Value as Json, json};
 
 use self::documents::{Documents, diagnostics, range};
@@ -26,7 +26,7 @@ type Job<'c> = Box<dyn FnOnce() + Send + 'c>;
 #[derive(clap::Args)]
 pub struct Lsp {
     /// The target whose bounds are shown above each entry.
-    #[arg(long, value_name = "T", default_value_t = Target::baseline())]
+    #[arg(long, value_name = "T", value_parser = super::flags::target(), default_value_t = Target::baseline())]
     target: Target,
     /// Some clients ask for the only transport by name.
     #[arg(long, hide = true)]

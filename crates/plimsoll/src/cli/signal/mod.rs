@@ -23,6 +23,8 @@ use super::Failure;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
     Csv,
+    /// Read as a CSV file is, and written with tabs.
+    Tsv,
     Wav,
 }
 
@@ -30,6 +32,7 @@ impl Format {
     pub fn of(path: &Path) -> Option<Self> {
         match path.extension()?.to_ascii_lowercase().to_str()? {
             "csv" => Some(Self::Csv),
+            "tsv" => Some(Self::Tsv),
             "wav" => Some(Self::Wav),
             _ => None,
         }
@@ -70,7 +73,9 @@ impl Reader {
         let refuse = |cause| Failure::usage(format!("{name}: {cause}"));
         let columns = Columns::of_input(entry, interface).map_err(refuse)?;
         let source = match format {
-            Format::Csv => csv::Reader::new(input, &name, &columns, interface).map(Source::Csv),
+            Format::Csv | Format::Tsv => {
+                csv::Reader::new(input, &name, &columns, interface).map(Source::Csv)
+            }
             Format::Wav => wav::Reader::new(input, &columns, interface).map(Source::Wav),
         };
         Ok(Self { source: source.map_err(refuse)?, name, columns, first: 0 })
@@ -151,7 +156,10 @@ impl<'a> Writer<'a> {
         let refuse = |cause| Failure::usage(format!("cannot write {name}: {cause}"));
         let columns = Columns::of_output(entry, interface).map_err(refuse)?;
         let sink = match format {
-            Format::Csv => csv::Writer::new(file, &columns).map(Box::new).map(Sink::Csv),
+            Format::Csv | Format::Tsv => {
+                let separator = if format == Format::Tsv { b'\t' } else { b',' };
+                csv::Writer::new(file, separator, &columns).map(Box::new).map(Sink::Csv)
+            }
             Format::Wav => wav::Writer::new(
                 file,
                 input.and_then(Reader::wav),

@@ -27,7 +27,7 @@ pub fn compile(
     options: &ObjectOptions,
 ) -> Result<Object, ObjectError> {
     with_large_stack(|| {
-        let processor = crate::vectors::processor(options.target);
+        let processor = crate::processor::processor(options.target);
         let special = options.optimise.then(|| plimsoll_opt::specialise(program, processor).0);
         let program = special.as_deref().unwrap_or(program);
         plimsoll_codegen::compile_object(program, symbols, options, &prelude::program)

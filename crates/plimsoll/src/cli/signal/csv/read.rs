@@ -1,18 +1,18 @@
-//! CSV files as people save them.
+//! Reads CSV files as people save them.
 //!
 //! The separator, the header and any title rows are found in the first rows. Where they could be
 //! read in two ways, the file is refused with the cause.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io::{Cursor, Read};
 
 use csv::{ByteRecord, ReaderBuilder, Terminator};
 use plimsoll::ir::{Interface, Parameter, Passing, Scalar, TypeKind};
 use plimsoll::value::{self, Value};
 
-use super::columns::{Column, Columns};
+use super::notation::Notation;
 use crate::cli::failure::say;
+use crate::cli::signal::columns::{Column, Columns};
 
 /// The separator is judged by this much of the file, and the header sought in this many rows.
 const PREVIEW_BYTES: u64 = 1 << 16;
@@ -38,11 +38,7 @@ impl Row {
     }
 
     fn has_number(&self) -> bool {
-        (0..self.width()).any(|index| {
-            self.text(index)
-                .trim_start_matches(['-', '+', '.'])
-                .starts_with(|c: char| c.is_ascii_digit())
-        })
+        (0..self.width()).any(|index| starts_as_number(&self.text(index)))
     }
 }
 
@@ -50,8 +46,7 @@ pub struct Reader {
     rows: csv::Reader<Box<dyn Read>>,
     /// Rows that were read in search of the header, and follow it.
     ahead: VecDeque<Row>,
-    /// Whether a comma in a number is a decimal point.
-    has_decimal_commas: bool,
+    notation: Notation,
     /// The cell of each column.
     positions: Vec<usize>,
     /// The most cells that a row may have.
@@ -82,27 +77,16 @@ fn separator_of(preview: &[u8]) -> u8 {
     [b';', b'\t'].into_iter().find(parts_rows).unwrap_or(b',')
 }
 
-/// Whether some number has a comma that cannot mark thousands, as in `1,5` or `0,125`.
-fn shows_decimal_comma(preview: &[u8]) -> bool {
-    let preview = String::from_utf8_lossy(preview);
-    let whole_rows =
-        preview.rsplit_once(['\n', '\r']).filter(|_| preview.len() as u64 >= PREVIEW_BYTES);
-    let cells = whole_rows.map_or(&*preview, |it| it.0).split(['\t', '\n', '\r']);
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|it| it.is_ascii_digit());
-    let mut parts = cells.filter_map(|it| it.trim_matches([' ', '"', '-', '+']).split_once(','));
-    parts.any(|(whole, fraction)| {
-        let fraction = fraction.split(['e', 'E']).next().unwrap_or(fraction);
-        is_digits(whole)
-            && is_digits(fraction)
-            && (fraction.len() != 3 || whole.len() > 3 || whole == "0")
-    })
-}
-
 /// A heading without its case, its punctuation and any unit in brackets.
 fn essence(heading: &str) -> String {
     let is_unit = |(_, unit): &(&str, &str)| !unit.starts_with(|c: char| c.is_ascii_digit());
     let name = heading.split_once(['(', '[']).filter(is_unit).map_or(heading, |(name, _)| name);
     name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+/// In any script, and also in a form that is then refused.
+fn starts_as_number(cell: &str) -> bool {
+    cell.trim_start_matches(['-', '−', '+', '.', '(']).starts_with(char::is_numeric)
 }
 
 fn is_position(name: &str) -> bool {
@@ -165,8 +149,8 @@ impl Reader {
             return Err("this is UTF-16 or not text at all; save it as CSV in UTF-8".to_owned());
         }
         let separator = separator_of(&preview);
-        let has_decimal_commas =
-            separator == b';' || separator == b'\t' && shows_decimal_comma(&preview);
+        let is_cut = preview.len() as u64 == PREVIEW_BYTES;
+        let notation = Notation::of(&String::from_utf8_lossy(&preview), is_cut, separator);
         let format = format_of(&preview, separator);
         let rows = format.from_reader(
             Box::new(Cursor::new(preview).chain(input).chain(&b"\n"[..])) as Box<dyn Read>,
@@ -175,7 +159,7 @@ impl Reader {
         let mut reader = Self {
             rows,
             ahead: VecDeque::new(),
-            has_decimal_commas,
+            notation,
             positions: (0..width).collect(),
             width,
             line: 0,
@@ -194,9 +178,7 @@ impl Reader {
         // A row that looks like data and is not valid must get its error, and not pass for a title.
         let is_meant_as_data = |row: &Row| {
             is_data(row)
-                || row.has_number()
-                    && row.width() >= width
-                    && is_position(row.text(0).trim_start_matches(['-', '+', '.']))
+                || row.has_number() && row.width() >= width && starts_as_number(&row.text(0))
         };
         let headings =
             first_rows.iter().position(is_meant_as_data).unwrap_or(first_rows.len().min(1));
@@ -204,8 +186,9 @@ impl Reader {
         if let Some(last) = first_rows.last() {
             refuse_other_names(last, columns)?;
             say(&format!(
-                "note: {name}: taking the columns in order, and skipping all up to row {} as headings\n",
-                last.line
+                "note: {name}: taking the columns in order, and skipping all up to row {} as headings; it starts {:.40}\n",
+                last.line,
+                format!("{:?}", last.text(0))
             ));
         }
         Ok(reader)
@@ -279,16 +262,8 @@ impl Reader {
                 return Ok(Value::Bool(text == "1"));
             }
             TypeKind::Scalar(Scalar::Bool) => text.to_lowercase(),
-            TypeKind::Scalar(Scalar::F32 | Scalar::F64) | TypeKind::Fixed { .. }
-                if text.contains(',') =>
-            {
-                if !self.has_decimal_commas {
-                    return Err(format!(
-                        "the comma in `{text}` may be a decimal point or mark thousands; write decimals with `.` and no commas, or part the cells with `;`"
-                    ));
-                }
-                text.replacen(',', ".", 1)
-            }
+            TypeKind::Scalar(scalar) => self.notation.literal(text, scalar.is_integer())?,
+            TypeKind::Fixed { .. } => self.notation.literal(text, false)?,
             TypeKind::Enum { name, .. } if !text.contains("::") => {
                 format!("{}::{text}", name.split('<').next().unwrap_or(name))
             }
@@ -318,36 +293,4 @@ fn refuse_other_names(last_heading: &Row, columns: &Columns) -> Result<(), Strin
         last_heading.line,
         headings.join("`, `")
     ))
-}
-
-pub struct Writer<'a>(csv::Writer<&'a File>);
-
-impl<'a> Writer<'a> {
-    pub fn new(file: &'a File, columns: &Columns) -> Result<Self, String> {
-        let mut writer = csv::Writer::from_writer(file);
-        writer
-            .write_record(columns.each.iter().map(Column::name))
-            .map_err(|error| error.to_string())?;
-        Ok(Self(writer))
-    }
-
-    pub fn record(&mut self, cells: &[&Value]) -> Result<(), String> {
-        let cell = |value: &&Value| match value {
-            // A spreadsheet would take these for formulas.
-            Value::Text(text)
-                if text.trim_start().starts_with(['=', '+', '-', '@'])
-                    || text.starts_with(['\t', '\r']) =>
-            {
-                format!("'{text}")
-            }
-            Value::Text(text) => text.clone(),
-            Value::Fixed { .. } => value.to_string().split("Fixed").take(1).collect(),
-            _ => value.to_string(),
-        };
-        self.0.write_record(cells.iter().map(cell)).map_err(|error| error.to_string())
-    }
-
-    pub fn flush(&mut self) -> Result<(), String> {
-        self.0.flush().map_err(|error| error.to_string())
-    }
 }

@@ -12,7 +12,7 @@ use crate::inputs::Inputs;
 pub const CALLS: usize = 10;
 
 #[derive(Default)]
-pub struct Trace {
+pub struct Transcript {
     /// Values print as literals, which differ wherever the values do, all NaNs being one.
     pub lines: Vec<String>,
     pub faults: usize,
@@ -25,37 +25,37 @@ fn list(values: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// Calls `after_call` with each entry that has just run, and with the natives that it called.
-pub fn trace(
+pub fn drive(
     mut instance: Instance,
     seed: u64,
     mut after_call: impl FnMut(EntryId, &[String]),
-) -> Trace {
+) -> Transcript {
     let interface = instance.interface();
     let mut inputs = Inputs { interface, random: Rng::with_seed(seed) };
     let entries = interface.entries.iter().filter(|(_, entry)| entry.kind != EntryKind::Init);
     let entries: Vec<_> = entries.collect();
     let data =
         || interface.fields.iter().filter(|(_, field)| field.visibility != Visibility::Hidden);
-    let mut trace = Trace::default();
+    let mut transcript = Transcript::default();
 
     for _ in 0..CALLS {
         for (id, field) in data().filter(|(_, field)| field.visibility == Visibility::Shared) {
             if let Some(ty) = field.ty.filter(|_| inputs.random.u8(..3) == 0) {
                 let value = inputs.value(ty);
                 assert!(instance.set_field(id, &value), "{value} fits {}", field.name);
-                trace.lines.push(format!("set {} = {value}", field.name));
+                transcript.lines.push(format!("set {} = {value}", field.name));
             }
         }
         let (id, entry) = entries[inputs.random.usize(..entries.len())];
         let mut arguments: Vec<_> =
             entry.signature.parameters.iter().map(|it| inputs.argument(it)).collect();
-        trace.lines.push(format!("call {}({})", entry.name, list(&arguments)));
+        transcript.lines.push(format!("call {}({})", entry.name, list(&arguments)));
 
         let mut natives = Vec::new();
         let mut host = |native: &Native, arguments: &mut [Value]| {
             let call = format!("  {}({})", native.name, list(&*arguments));
             let answer = answer(&mut inputs, native, arguments);
-            trace.lines.push(format!(
+            transcript.lines.push(format!(
                 "{call} gives {}",
                 answer.as_ref().map_or("an error".into(), Value::to_string)
             ));
@@ -65,24 +65,24 @@ pub fn trace(
         let ending = match instance.call(id, &mut arguments, &mut host) {
             Ok(reply) => format!("{} {}", if reply.done { "done" } else { "result" }, reply.value),
             Err(CallError::Fault(fault)) => {
-                trace.faults += 1;
+                transcript.faults += 1;
                 format!("fault {fault}")
             }
             Err(error) => {
-                trace.error = Some(error.to_string());
+                transcript.error = Some(error.to_string());
                 break;
             }
         };
         after_call(id, &natives);
         let state =
             data().map(|(id, _)| instance.field(id).map_or("?".into(), |value| value.to_string()));
-        trace.lines.push(format!(
+        transcript.lines.push(format!(
             "  {ending}; arguments {}; state {}",
             list(&arguments),
             list(state)
         ));
     }
-    trace
+    transcript
 }
 
 /// A native overwrites what it may, and one that gives a value fails now and then.
