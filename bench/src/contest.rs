@@ -5,22 +5,18 @@
 use std::fs;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use keleusma::vm::{Vm, VmState};
+use anyhow::{Context, Result, ensure};
 use plimsoll::ir::eval::NoNatives;
 use plimsoll::ir::{EntryId, Status};
 use plimsoll::{Compiled, EngineKind, Options, Source};
 use plimsoll_codegen::{ObjectOptions, Symbols, Target};
-use rustix::time::{ClockId, clock_gettime};
 
 use crate::kernels::Kernel;
 use crate::linked::{Linked, compile_c};
+use crate::peers::keleusma::{self as script, Script};
+use crate::timing::{best_times, timed};
 use crate::workload::{Buffer, Workload};
 use crate::{packed, peers};
-
-/// Long enough to hide the cost of the clock, and short enough to fall between interruptions.
-const BATCH_NANOSECONDS: f64 = 200_000.0;
-pub const KELEUSMA_ARENA_BYTES: usize = 1 << 20;
 
 /// Times are the least nanoseconds that one call took.
 pub struct Outcome {
@@ -55,7 +51,7 @@ pub fn hold(kernel: &Kernel, target: Target, rounds: u32, folder: &Path) -> Resu
     let (native, vm) =
         (native(kernel, &compiled, workload, target, &path)?, vm(&compiled, workload)?);
 
-    let keleusma_arena = keleusma::Arena::with_capacity(KELEUSMA_ARENA_BYTES);
+    let keleusma_arena = script::arena();
     let mut contestants = vec![("C", c), ("native code", native), ("the VM", vm)];
     if kernel.path("kel").exists() {
         contestants.push(("Keleusma", keleusma(&kernel.path("kel"), workload, &keleusma_arena)?));
@@ -147,39 +143,6 @@ fn keleusma<'a>(
     }))
 }
 
-/// A program on Keleusma's VM, with its shared data.
-pub struct Script<'a> {
-    vm: Vm<'a, 'a>,
-    pub shared: Vec<u8>,
-}
-
-fn failed(error: impl std::fmt::Debug) -> anyhow::Error {
-    anyhow!("Keleusma: {error:?}")
-}
-
-impl<'a> Script<'a> {
-    pub fn new(text: &str, arena: &'a keleusma::Arena) -> Result<Self> {
-        let tokens = keleusma::lexer::tokenize(text).map_err(failed)?;
-        let tree = keleusma::parser::parse(&tokens).map_err(failed)?;
-        let vm =
-            Vm::new(keleusma::compiler::compile(&tree).map_err(failed)?, arena).map_err(failed)?;
-        Ok(Self { shared: vec![0; vm.shared_data_bytes()], vm })
-    }
-
-    pub fn run(&mut self, times: u32) -> Result<()> {
-        for _ in 0..times {
-            let state = self.vm.call_with_shared(&mut self.shared, &[]).map_err(failed)?;
-            ensure!(matches!(state, VmState::Finished(_)), "Keleusma did not finish");
-        }
-        Ok(())
-    }
-}
-
-fn thread_nanoseconds() -> f64 {
-    let now = clock_gettime(ClockId::ThreadCPUTime);
-    now.tv_sec as f64 * 1e9 + now.tv_nsec as f64
-}
-
 /// All use one buffer, and must leave it as the first does.
 pub fn agree(
     contestants: &mut [(&str, Contestant<'_>)],
@@ -205,27 +168,4 @@ pub fn race(
     best_times(contestants.len(), rounds, |number, times| {
         timed(|| contestants[number].1(buffer, times))
     })
-}
-
-/// The nanoseconds of processor time that `work` takes.
-pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
-    let start = thread_nanoseconds();
-    work()?;
-    Ok(thread_nanoseconds() - start)
-}
-
-/// `batch` runs one of `count` contestants so many times, and gives the nanoseconds.
-pub fn best_times(
-    count: usize,
-    rounds: u32,
-    mut batch: impl FnMut(usize, u32) -> Result<f64>,
-) -> Result<Vec<f64>> {
-    let mut best = vec![f64::INFINITY; count];
-    for _ in 0..rounds {
-        for (number, best) in best.iter_mut().enumerate() {
-            let times = ((BATCH_NANOSECONDS / *best) as u32).max(1);
-            *best = best.min(batch(number, times)? / f64::from(times));
-        }
-    }
-    Ok(best)
 }

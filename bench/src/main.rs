@@ -8,6 +8,7 @@ mod linked;
 mod packed;
 mod peers;
 mod steps;
+mod timing;
 mod workload;
 
 use std::path::PathBuf;

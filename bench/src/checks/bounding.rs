@@ -12,9 +12,9 @@ use plimsoll_codegen::ObjectOptions;
 use super::field::compile;
 use super::suite::{Kernel, Slices};
 use super::{MAIN_LENGTH, cycles};
-use crate::contest::{best_times, timed};
 use crate::linked::{Linked, link};
 use crate::print_mean;
+use crate::timing::{best_times, timed};
 use crate::workload::Buffer;
 
 pub fn report(kernels: &[&Kernel], target: Target, rounds: u32, folder: &Path) -> Result<()> {

@@ -11,9 +11,9 @@ use plimsoll::{Compiled, NativeOptions, Options, Source, Target};
 
 use super::process::Process;
 use super::suite::{Kernel, Slices};
-use crate::contest::{best_times, timed};
 use crate::linked::{Linked, compile_c, link};
 use crate::packed;
+use crate::timing::{best_times, timed};
 use crate::workload::Buffer;
 
 /// In the order of their times. wasmtime and LuaJIT run in other processes.

@@ -5,7 +5,8 @@ use plimsoll::ir::Scalar;
 
 use super::field::source;
 use super::suite::{Kernel, Slices};
-use crate::contest::{KELEUSMA_ARENA_BYTES, Script, best_times, timed};
+use crate::peers::keleusma::{Script, arena};
+use crate::timing::{best_times, timed};
 
 const VARIABLES: &str = "total: Word, other: Word, w: [Word; 64], v: [Word; 8], \
     position: Float, speed: Float, pp: Float, ps: Float, ss: Float";
@@ -25,7 +26,7 @@ pub fn race(kernel: &Kernel, slices: &Slices, rounds: u32) -> Result<(Vec<u8>, f
         own.context("it has no such kernel")?
     );
 
-    let arena = keleusma::Arena::with_capacity(KELEUSMA_ARENA_BYTES);
+    let arena = arena();
     let mut script = Script::new(&text, &arena)?;
     let elements = || {
         let starts = |(ty, bytes): (Scalar, std::ops::Range<usize>)| {

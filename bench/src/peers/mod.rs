@@ -1,6 +1,7 @@
 //! The interpreters that the VM is measured beside. Each keeps its own copy of a kernel's data, and
 //! is checked against the results of C when it is set up.
 
+pub mod keleusma;
 pub mod lua;
 #[cfg(feature = "wasmi")]
 pub mod wasm;
