@@ -166,6 +166,11 @@ impl<'a> Checker<'a> {
         if imports.contains_key(&name.name) {
             return error(format!("module `{}` has no modules inside it", name.name));
         }
+        if primitive_names().any(|it| it == name.name.as_str()) {
+            return error(format!("`{}` has no such constant", name.name)).with_remedy(
+                "a number type has only `MIN` and `MAX`; `1.0 / 0.0` is infinite, and `0.0 / 0.0` is NaN",
+            );
+        }
         let error = error(format!("module `{}` is not imported", name.name))
             .with_remedy(format!("add `import {};`", name.name));
         self.suggest(error, &name.name, imports.keys().map(Name::as_str))

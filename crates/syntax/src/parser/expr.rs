@@ -268,6 +268,11 @@ impl Parser<'_> {
             Kind::Plus if self.peek(1) == Kind::Plus => {
                 (codes::OPERATOR, "there is no operator `++`", "write `x += 1;`")
             }
+            Kind::Semicolon if self.at > 0 && self.token(self.at - 1).kind == Kind::Yield => (
+                codes::UNEXPECTED,
+                "`yield` needs a value",
+                "write `yield ();` to hand out nothing",
+            ),
             Kind::Dot if self.peek(1) == Kind::Number => return self.bare_point(self.span()),
             _ => return self.expected("an expression"),
         };

@@ -39,6 +39,7 @@ const STATEMENTS: &[&str] = &[
     "int x = 3;",
     "switch (x) { case 1: f(); }",
     "let c = (u8)x;",
+    "yield;",
     "retrun x;",
     "let x: i32;",
     "let Kp = 1;",
