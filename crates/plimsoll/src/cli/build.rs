@@ -44,12 +44,19 @@ pub struct Build {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
 enum Emit {
+    /// The object file.
     Obj,
+    /// Its C header.
     Header,
+    /// Its Rust bindings.
     Rust,
+    /// The program for the VM.
     Bytecode,
+    /// The IR that both back ends take.
     Ir,
+    /// The optimised LLVM IR.
     Llvm,
+    /// The assembly.
     Asm,
     /// A rule for Make or Ninja that names every source file.
     Deps,

@@ -12,6 +12,7 @@ use super::program::show_diagnostics;
 
 #[derive(clap::Args)]
 pub struct Check {
+    /// The programs.
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Refuse a program with a check that is not proved.

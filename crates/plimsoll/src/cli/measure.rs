@@ -11,6 +11,7 @@ use super::program::compile;
 
 #[derive(clap::Args)]
 pub struct Measure {
+    /// The programs.
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Code is timed only if this processor can run it.

@@ -1,3 +1,5 @@
+//! `plimsoll build`: its outputs, limits and facts.
+
 use crate::{Folder, json};
 
 pub const WINDOW: (&str, &str) = (

@@ -1,3 +1,5 @@
+//! `plimsoll check`: diagnostics, verdicts and witnesses.
+
 use crate::{Folder, json};
 
 const PICK: (&str, &str) =

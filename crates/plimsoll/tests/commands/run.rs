@@ -1,3 +1,5 @@
+//! `plimsoll run`: where values come from, where results go, and faults.
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 

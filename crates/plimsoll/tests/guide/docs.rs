@@ -1,4 +1,4 @@
-//! Runs every Plimsoll example in the README and the docs.
+//! Runs every Plimsoll example in the README and the docs, and follows every link.
 //!
 //! A `plimsoll` block must pass `check`, and a `plimsoll,refused` block must not. It is saved as
 //! `example.plim`, or under the name in a first line such as `// pid.plim`, in a directory that its
@@ -9,6 +9,7 @@
 //! - a `c` block that includes its header and has a `main` is linked with it, and must exit with 0.
 
 use std::fs;
+use std::path::PathBuf;
 
 use crate::{Folder, link, repository, stdout_of};
 
@@ -95,16 +96,50 @@ fn run_example(example: &Block, next: Option<&Block>, folder: &Folder) -> Result
     Ok(())
 }
 
+fn pages() -> impl Iterator<Item = PathBuf> {
+    let folders = ["", "docs", "examples"].map(|it| repository().join(it));
+    let files = folders.into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
+    files.map(|entry| entry.unwrap().path()).filter(|path| path.extension() == Some("md".as_ref()))
+}
+
+/// What a link calls the heading on this line.
+fn anchor(line: &str) -> Option<String> {
+    let title = line.strip_prefix('#')?.trim_start_matches('#').trim().to_lowercase();
+    Some(
+        title
+            .replace(|it: char| !it.is_alphanumeric() && !" -_".contains(it), "")
+            .replace(' ', "-"),
+    )
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_its_heading() {
+    let (mut links, mut broken) = (0, Vec::new());
+    for page in pages() {
+        let text = fs::read_to_string(&page).unwrap();
+        let prose = text.split("```").step_by(2).flat_map(|it| it.split("](").skip(1));
+        for (link, _) in
+            prose.filter_map(|it| it.split_once(')')).filter(|it| !it.0.contains("://"))
+        {
+            let (file, heading) = link.split_once('#').unwrap_or((link, ""));
+            let path = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let has_heading =
+                |text: String| text.lines().filter_map(anchor).any(|it| it == heading);
+            links += 1;
+            if !path.exists()
+                || !heading.is_empty() && !fs::read_to_string(path).is_ok_and(has_heading)
+            {
+                broken.push(format!("{}: {link}", page.display()));
+            }
+        }
+    }
+    assert!(links > 100 && broken.is_empty(), "of {links} links: {broken:#?}");
+}
+
 #[test]
 fn every_example_does_what_its_page_says() {
-    let folders = [repository(), repository().join("docs")];
-    let files = folders
-        .iter()
-        .flat_map(|folder| fs::read_dir(folder).unwrap())
-        .map(|entry| entry.unwrap().path());
-    let pages = files.filter(|path| path.extension() == Some("md".as_ref()));
     let (mut examples, mut failures) = (0, Vec::new());
-    for page in pages {
+    for page in pages() {
         let folder = Folder::with(&[]);
         let blocks = fenced_blocks(&fs::read_to_string(&page).unwrap());
         for (index, block) in

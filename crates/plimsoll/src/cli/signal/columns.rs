@@ -123,46 +123,53 @@ impl Columns {
 
     /// One value for each root, from one for each column.
     pub fn assemble(&self, cells: Vec<Value>, interface: &Interface) -> Vec<Value> {
-        fn assemble(
-            ty: TypeId,
-            cells: &mut impl Iterator<Item = Value>,
-            interface: &Interface,
-        ) -> Value {
-            let Some(parts) = parts(ty, interface) else {
-                return cells.next().expect("each column has a cell");
-            };
-            let members = parts
-                .into_iter()
-                .map(|(name, ty, _)| (name.unwrap_or("0".into()), assemble(ty, cells, interface)));
-            match &interface.types[ty].kind {
-                TypeKind::Unit => Value::Unit,
-                TypeKind::Newtype { name, .. } | TypeKind::Struct { name, .. } => {
-                    Value::Named { name: name.clone(), members: members.collect() }
-                }
-                TypeKind::Array { .. } => Value::Array(members.map(|it| it.1).collect()),
-                _ => Value::Tuple(members.map(|it| it.1).collect()),
-            }
-        }
         let mut cells = cells.into_iter();
         self.roots.iter().map(|&root| assemble(root, &mut cells, interface)).collect()
     }
 
     /// One value for each column, from the value of the only root.
     pub fn take_apart<'v>(&self, value: &'v Value, interface: &Interface) -> Vec<&'v Value> {
-        let (mut pending, mut cells) = (vec![(value, self.roots[0])], Vec::new());
-        while let Some((value, ty)) = pending.pop() {
-            let Some(parts) = parts(ty, interface) else {
-                cells.push(value);
-                continue;
-            };
-            let inner: Vec<&Value> = match value {
-                Value::Array(items) | Value::Tuple(items) => items.iter().collect(),
-                Value::Named { members, .. } => members.iter().map(|it| &it.1).collect(),
-                _ => Vec::new(),
-            };
-            pending
-                .extend(inner.into_iter().zip(parts).map(|(value, (_, ty, _))| (value, ty)).rev());
-        }
+        let mut cells = Vec::with_capacity(self.each.len());
+        take_apart(value, self.roots[0], &mut cells, interface);
         cells
+    }
+}
+
+fn assemble(ty: TypeId, cells: &mut impl Iterator<Item = Value>, interface: &Interface) -> Value {
+    let mut part = |ty| assemble(ty, cells, interface);
+    match &interface.types[ty].kind {
+        TypeKind::Unit => Value::Unit,
+        TypeKind::Newtype { name, inner } => {
+            Value::Named { name: name.clone(), members: vec![("0".into(), part(*inner))] }
+        }
+        TypeKind::Struct { name, members } => {
+            let members = members.iter().map(|it| (it.name.clone(), part(it.ty))).collect();
+            Value::Named { name: name.clone(), members }
+        }
+        TypeKind::Tuple { members } => Value::Tuple(members.iter().map(|it| part(it.ty)).collect()),
+        &TypeKind::Array { element, length } => {
+            Value::Array((0..length).map(|_| part(element)).collect())
+        }
+        _ => cells.next().expect("each column has a cell"),
+    }
+}
+
+fn take_apart<'v>(value: &'v Value, ty: TypeId, cells: &mut Vec<&'v Value>, interface: &Interface) {
+    let mut part = |value, ty| take_apart(value, ty, cells, interface);
+    match (&interface.types[ty].kind, value) {
+        (TypeKind::Unit, _) => {}
+        (TypeKind::Newtype { inner, .. }, Value::Named { members, .. }) => {
+            members.iter().for_each(|it| part(&it.1, *inner))
+        }
+        (TypeKind::Struct { members, .. }, Value::Named { members: values, .. }) => {
+            values.iter().zip(members).for_each(|(it, member)| part(&it.1, member.ty))
+        }
+        (TypeKind::Tuple { members }, Value::Tuple(values)) => {
+            values.iter().zip(members).for_each(|(it, member)| part(it, member.ty))
+        }
+        (TypeKind::Array { element, .. }, Value::Array(values)) => {
+            values.iter().for_each(|it| part(it, *element))
+        }
+        _ => cells.push(value),
     }
 }

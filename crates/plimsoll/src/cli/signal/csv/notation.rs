@@ -1,5 +1,7 @@
 //! Numbers as spreadsheets write them. One that could be read in two ways is refused.
 
+use std::borrow::Cow;
+
 /// Below this, an `f64` holds every integer.
 const EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
@@ -47,7 +49,12 @@ impl Notation {
     }
 
     /// The cell as the language writes it. What is no number at all is left for its parser to refuse.
-    pub fn literal(self, cell: &str, is_integer: bool) -> Result<String, String> {
+    pub fn literal(self, cell: &str, is_integer: bool) -> Result<Cow<'_, str>, String> {
+        let points_are_plain = !is_integer && self != Self::CommasSeen;
+        if cell.bytes().all(|it| matches!(it, b'0'..=b'9' | b'-') || it == b'.' && points_are_plain)
+        {
+            return Ok(cell.into());
+        }
         let text = cell.replace('−', "-");
         if text.starts_with('(') {
             return Err(format!("the brackets in `{cell}` may mean a negative number; write `-`"));
@@ -68,6 +75,6 @@ impl Notation {
         // A spreadsheet writes `3.0` and `1E+03` for integers too.
         let needs_plain_digits = is_integer && text.contains(['.', 'e', 'E']);
         let number = needs_plain_digits.then(|| text.parse::<f64>().ok()).flatten();
-        Ok(number.filter(|it| it.abs() < EXACT).map_or(text, |it| it.to_string()))
+        Ok(number.filter(|it| it.abs() < EXACT).map_or(text, |it| it.to_string()).into())
     }
 }

@@ -20,21 +20,25 @@ const PREVIEW_ROWS: usize = 50;
 
 struct Row {
     line: u64,
-    /// Trimmed only when they are read as something other than text.
-    cells: Vec<Vec<u8>>,
+    cells: ByteRecord,
 }
 
 impl Row {
+    /// Not trimmed, as text keeps its spaces.
+    fn cell(&self, index: usize) -> Option<&[u8]> {
+        let (cell, is_last) = (self.cells.get(index)?, index + 1 == self.cells.len());
+        Some(cell.strip_suffix(b"\r").filter(|_| is_last).unwrap_or(cell))
+    }
+
     fn text(&self, index: usize) -> String {
-        self.cells
-            .get(index)
-            .map(|cell| String::from_utf8_lossy(cell).trim().to_owned())
-            .unwrap_or_default()
+        String::from_utf8_lossy(self.cell(index).unwrap_or_default()).trim().to_owned()
     }
 
     /// Spreadsheets pad rows with empty cells.
     fn width(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.trim_ascii().is_empty()).map_or(0, |last| last + 1)
+        (0..self.cells.len())
+            .rfind(|&index| !self.cells[index].trim_ascii().is_empty())
+            .map_or(0, |last| last + 1)
     }
 
     fn has_number(&self) -> bool {
@@ -46,6 +50,8 @@ pub struct Reader {
     rows: csv::Reader<Box<dyn Read>>,
     /// Rows that were read in search of the header, and follow it.
     ahead: VecDeque<Row>,
+    /// The memory of the latest row, for the next.
+    spare: Option<ByteRecord>,
     notation: Notation,
     /// The cell of each column.
     positions: Vec<usize>,
@@ -159,6 +165,7 @@ impl Reader {
         let mut reader = Self {
             rows,
             ahead: VecDeque::new(),
+            spare: None,
             notation,
             positions: (0..width).collect(),
             width,
@@ -201,19 +208,18 @@ impl Reader {
 
     /// The next row that is not blank.
     fn next_row(&mut self) -> Result<Option<Row>, String> {
-        let mut record = ByteRecord::new();
-        while self.ahead.is_empty()
-            && self.rows.read_byte_record(&mut record).map_err(|error| error.to_string())?
-        {
-            let position = self.rows.position();
-            let mut row = Row {
-                line: (position.line() - 1).max(position.record()),
-                cells: record.iter().map(Vec::from).collect(),
-            };
-            row.cells.last_mut().map(|last| last.pop_if(|byte| *byte == b'\r'));
-            self.ahead.extend((row.width() > 0).then_some(row));
+        if let Some(row) = self.ahead.pop_front() {
+            return Ok(Some(row));
         }
-        Ok(self.ahead.pop_front())
+        let mut row = Row { line: 0, cells: self.spare.take().unwrap_or_default() };
+        while self.rows.read_byte_record(&mut row.cells).map_err(|error| error.to_string())? {
+            let position = self.rows.position();
+            row.line = (position.line() - 1).max(position.record());
+            if row.width() > 0 {
+                return Ok(Some(row));
+            }
+        }
+        Ok(None)
     }
 
     pub fn record(
@@ -223,7 +229,9 @@ impl Reader {
     ) -> Result<Option<Vec<Value>>, String> {
         let Some(row) = self.next_row()? else { return Ok(None) };
         self.line = row.line;
-        self.values(&row, columns, interface).map(Some)
+        let values = self.values(&row, columns, interface);
+        self.spare = Some(row.cells);
+        values.map(Some)
     }
 
     fn values(
@@ -239,35 +247,35 @@ impl Reader {
                 self.width
             ));
         }
-        let cells = columns.each.iter().zip(&self.positions).map(|(column, &position)| {
-            let cell = row.cells.get(position).ok_or("the row ends before it")?;
-            self.value(
-                str::from_utf8(cell).map_err(|_| "it is not UTF-8; save the file as UTF-8")?,
-                column,
-                interface,
-            )
-        });
-        cells
-            .zip(&columns.each)
-            .map(|(cell, column)| cell.map_err(|cause| format!("`{}`: {cause}", column.name())))
-            .collect()
+        let mut values = Vec::with_capacity(columns.each.len());
+        for (column, &position) in columns.each.iter().zip(&self.positions) {
+            let value = self.value(row.cell(position), column, interface);
+            values.push(value.map_err(|cause| format!("`{}`: {cause}", column.name()))?);
+        }
+        Ok(values)
     }
 
-    fn value(&self, cell: &str, column: &Column, interface: &Interface) -> Result<Value, String> {
+    fn value(
+        &self,
+        cell: Option<&[u8]>,
+        column: &Column,
+        interface: &Interface,
+    ) -> Result<Value, String> {
+        let cell = str::from_utf8(cell.ok_or("the row ends before it")?)
+            .map_err(|_| "it is not UTF-8; save the file as UTF-8")?;
         let text = cell.trim();
         let literal = match &interface.types[column.ty].kind {
             TypeKind::Text => return Ok(Value::Text(cell.to_owned())),
             _ if text.is_empty() => return Err("the cell is empty".to_owned()),
-            TypeKind::Scalar(Scalar::Bool) if matches!(text, "0" | "1") => {
-                return Ok(Value::Bool(text == "1"));
+            TypeKind::Scalar(Scalar::Bool) if text == "1" || text.eq_ignore_ascii_case("true") => {
+                return Ok(Value::Bool(true));
             }
-            TypeKind::Scalar(Scalar::Bool) => text.to_lowercase(),
+            TypeKind::Scalar(Scalar::Bool) if text == "0" || text.eq_ignore_ascii_case("false") => {
+                return Ok(Value::Bool(false));
+            }
             TypeKind::Scalar(scalar) => self.notation.literal(text, scalar.is_integer())?,
             TypeKind::Fixed { .. } => self.notation.literal(text, false)?,
-            TypeKind::Enum { name, .. } if !text.contains("::") => {
-                format!("{}::{text}", name.split('<').next().unwrap_or(name))
-            }
-            _ => text.to_owned(),
+            _ => text.into(),
         };
         let parameter = Parameter { name: String::new(), ty: column.ty, passing: Passing::Value };
         value::parse(&literal, &parameter, interface).map_err(|error| error.to_string())
