@@ -42,6 +42,7 @@ fn a_csv_that_is_ambiguous_or_wrong_is_refused_with_its_cause() {
         ("target,measured\n5,1\n\n2", "row 4: `reading.measured`: the row ends"),
         ("target\tmeasured\n5,000\t1.5\n", "`5,000` may be a decimal point or mark thousands"),
         ("t\0a\0r\0", "UTF-16"),
+        ("target,measured,note\n5,1,\"open\n2,4,\n", "a quote that opens in row 2 is never closed"),
         ("(5),1\n", "row 1: `reading.target`: the brackets in `(5)` may mean a negative"),
         ("５,1\n2,4\n", "row 1: `reading.target`"),
         ("1.250;1,5\n", "the point in `1.250` may be a decimal point or mark thousands"),
@@ -124,6 +125,37 @@ fn samples_are_never_rescaled() {
     for (ty, input) in [("Word", "16.wav"), ("i32", "24.wav")] {
         assert_eq!(run(ty, "x", input).code, 0);
         folder.stdout(&format!("sox {input} a.raw && sox out.wav b.raw && cmp a.raw b.raw"));
+    }
+}
+
+#[test]
+fn a_text_keeps_its_spaces_but_for_the_one_that_the_header_has_too() {
+    let program = "fn main(id: u8, note: Text) -> Text { note }";
+    assert_eq!(csv(program, "id, note\n1, a b\n").succeeds(), "\"a b\"\n");
+    assert_eq!(csv(program, "id,note\n1, a b\n").succeeds(), "\" a b\"\n");
+}
+
+#[test]
+fn rows_above_the_header_are_not_dropped_in_silence() {
+    let ran = csv(GAP, "9,1\ntarget,measured\n5,1\n");
+    assert!(ran.stderr.contains("skipping row 1, which looks like data"), "{ran:?}");
+    assert_eq!(ran.succeeds(), "4.0\n");
+}
+
+#[test]
+fn a_wav_may_have_metadata_and_must_state_its_length() {
+    let folder = Folder::with(&[("p.plim", "loop main(x: i16) -> i16 { yield x }")]);
+    folder.stdout("plimsoll run p.plim --engine vm 5 -6 --output in.wav");
+    let clean = folder.read("in.wav");
+    let (head, data) = clean.split_at(clean.len() - 12);
+    let run = |parts: &[&[u8]]| {
+        folder.write("in.wav", parts.concat());
+        folder.plimsoll("run p.plim --engine vm --input in.wav")
+    };
+    assert_eq!(run(&[head, b"iXML\x03\0\0\0<a>\0", data]).succeeds(), "5\n-6\n");
+    assert_eq!(run(&[head, b"data\0\0\0\0"]).succeeds(), "");
+    for length in [0, u32::MAX] {
+        run(&[head, b"data", &length.to_le_bytes(), &data[8..]]).fails(2, &["state its length"]);
     }
 }
 

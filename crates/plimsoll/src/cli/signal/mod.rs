@@ -6,6 +6,7 @@
 mod columns;
 mod csv;
 mod pump;
+mod riff;
 mod wav;
 
 use std::fs::File;

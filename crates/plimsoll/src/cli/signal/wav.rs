@@ -94,8 +94,11 @@ impl Reader {
         columns: &Columns,
         interface: &Interface,
     ) -> Result<Self, String> {
-        let file = WavReader::new(BufReader::with_capacity(BUFFER_BYTES, input))
-            .map_err(|error| format!("not a WAV file of integer or float samples: {error}"))?;
+        let input = super::riff::without_metadata(input).map_err(|error| error.to_string())?;
+        let file =
+            WavReader::new(BufReader::with_capacity(BUFFER_BYTES, input)).map_err(|error| {
+                format!("not a WAV file of integer or 32-bit float samples: {error}")
+            })?;
         let (spec, scalar) = (file.spec(), sample_type(columns, interface)?);
         let (channels, bits, wanted) = (spec.channels, spec.bits_per_sample, columns.each.len());
         if usize::from(channels) != wanted {
@@ -129,7 +132,10 @@ impl Reader {
         let read = self.samples.read(most * channels, self.scalar, memory);
         let frames = (memory.len() - before) / (channels * self.scalar.bytes() as usize);
         self.frames_read += frames as u64 + u64::from(read.is_err());
-        read.map_err(|_| "the file is cut short or damaged".to_owned())
+        read.map_err(|_| {
+            "the file is cut short, or was written to a pipe and states too great a length"
+                .to_owned()
+        })
     }
 
     pub fn record(&mut self) -> Result<Option<Vec<Value>>, String> {

@@ -17,6 +17,8 @@ use crate::cli::signal::columns::{Column, Columns};
 /// The separator is judged by this much of the file, and the header sought in this many rows.
 const PREVIEW_BYTES: u64 = 1 << 16;
 const PREVIEW_ROWS: usize = 50;
+/// Follows the file. It ends the last row and adds a blank one, unless an open quote swallows it.
+const ENDING: &[u8] = b"\n\x0C\n";
 
 struct Row {
     line: u64,
@@ -53,6 +55,8 @@ pub struct Reader {
     /// The memory of the latest row, for the next.
     spare: Option<ByteRecord>,
     notation: Notation,
+    /// The header has a space after each separator, so that is no part of a text.
+    is_spaced: bool,
     /// The cell of each column.
     positions: Vec<usize>,
     /// The most cells that a row may have.
@@ -158,15 +162,17 @@ impl Reader {
         let is_cut = preview.len() as u64 == PREVIEW_BYTES;
         let notation = Notation::of(&String::from_utf8_lossy(&preview), is_cut, separator);
         let format = format_of(&preview, separator);
-        let rows = format.from_reader(
-            Box::new(Cursor::new(preview).chain(input).chain(&b"\n"[..])) as Box<dyn Read>,
-        );
+        let rows =
+            format.from_reader(
+                Box::new(Cursor::new(preview).chain(input).chain(ENDING)) as Box<dyn Read>
+            );
         let width = columns.each.len();
         let mut reader = Self {
             rows,
             ahead: VecDeque::new(),
             spare: None,
             notation,
+            is_spaced: false,
             positions: (0..width).collect(),
             width,
             line: 0,
@@ -177,7 +183,17 @@ impl Reader {
             && let Some(row) = reader.next_row()?
         {
             if let Some(positions) = as_header(&row, columns)? {
-                return Ok(Self { positions, width: row.cells.len(), ..reader });
+                // Any title is a valid text, so that alone shows nothing.
+                let is_data =
+                    |it: &&Row| it.has_number() && reader.values(it, columns, interface).is_ok();
+                if let Some(data) = first_rows.iter().find(is_data) {
+                    say(&format!(
+                        "note: {name}: skipping row {}, which looks like data, as it is above the header in row {}\n",
+                        data.line, row.line
+                    ));
+                }
+                let is_spaced = row.cells.iter().skip(1).all(|it| it.starts_with(b" "));
+                return Ok(Self { positions, is_spaced, width: row.cells.len(), ..reader });
             }
             first_rows.push(row);
         }
@@ -213,6 +229,11 @@ impl Reader {
         }
         let mut row = Row { line: 0, cells: self.spare.take().unwrap_or_default() };
         while self.rows.read_byte_record(&mut row.cells).map_err(|error| error.to_string())? {
+            if row.cells.as_slice().ends_with(ENDING) {
+                let start = row.cells.position().map_or(0, csv::Position::line);
+                self.line = start;
+                return Err(format!("a quote that opens in row {start} is never closed"));
+            }
             let position = self.rows.position();
             row.line = (position.line() - 1).max(position.record());
             if row.width() > 0 {
@@ -249,7 +270,11 @@ impl Reader {
         }
         let mut values = Vec::with_capacity(columns.each.len());
         for (column, &position) in columns.each.iter().zip(&self.positions) {
-            let value = self.value(row.cell(position), column, interface);
+            let is_after_space = self.is_spaced && position > 0;
+            let cell = row.cell(position);
+            let cell =
+                cell.map(|it| it.strip_prefix(b" ").filter(|_| is_after_space).unwrap_or(it));
+            let value = self.value(cell, column, interface);
             values.push(value.map_err(|cause| format!("`{}`: {cause}", column.name()))?);
         }
         Ok(values)
