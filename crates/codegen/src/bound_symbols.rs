@@ -39,6 +39,11 @@ pub fn add_bound_symbols(
     let section = builder.sections.add();
     (section.name, section.sh_type) = (CERTIFICATE_SECTION.into(), elf::SHT_PROGBITS);
     (section.sh_addralign, section.data) = (1, SectionData::Data(certificate.into()));
+    // The 32-bit targets are bare metal, where GCC writes no such note. Given one, GNU ld warns of
+    // each object that has none.
+    for section in &mut builder.sections {
+        section.delete |= !builder.is_64 && section.name.as_slice() == b".note.GNU-stack";
+    }
     // LLVM keeps the names of sections and of symbols in one table, and the writer wants two.
     if !builder.sections.iter().any(|it| matches!(it.data, SectionData::SectionString)) {
         let names = builder.sections.add();

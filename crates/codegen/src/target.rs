@@ -30,12 +30,13 @@ impl Target {
     /// The processor that runs the compiler, with all its features.
     pub const NATIVE: Self = Self::x86("native", "");
 
+    /// `x18` is left alone, as some platforms keep a shadow stack or the thread's context there.
     pub const AARCH64: Self = Self {
         name: "aarch64",
         architecture: Architecture::Aarch64,
         triple: "aarch64-unknown-linux-gnu",
         cpu: "generic",
-        features: "+neon",
+        features: "+neon,+reserve-x18",
     };
     pub const CORTEX_M0PLUS: Self = Self::thumb(
         "cortex-m0plus",

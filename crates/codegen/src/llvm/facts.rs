@@ -1,5 +1,5 @@
-//! What is true of each function, found callees first: whether it can fault, which of its calls
-//! are inlined, and which of its pointers need real memory behind them.
+//! What is true of each function, found callees first: whether it can fault or reach a native, which
+//! of its calls are inlined, and which of its pointers need real memory behind them.
 //!
 //! Several of LLVM's passes take time that grows faster than the size of a function. So inlining
 //! has a budget, and a function that is huge as written is not optimised by LLVM at all.
@@ -30,6 +30,7 @@ pub(super) enum Inlining {
 #[derive(Clone, Default)]
 struct FunctionFacts {
     faults: bool,
+    reaches_native: bool,
     huge: bool,
     /// With all that may be inlined into it.
     size: usize,
@@ -55,6 +56,9 @@ impl Facts {
             let mut own = facts.plan_inlining(function, &calls);
             let mut sites = function.instructions().filter_map(|value| function.op(value).site());
             own.faults = sites.any(&is_kept) || function.callees().any(|it| facts.can_fault(it));
+            let is_native = |value| matches!(function.op(value), Op::CallNative { .. });
+            own.reaches_native = function.instructions().any(is_native)
+                || function.callees().any(|it| facts.reaches_native(it));
             own.pinned = facts.pinned_pointers(module, function, &own.inlining);
             let is_free = |&it: &Value| function.ty(it) == Scalar::Ptr && !own.pinned.contains(it);
             own.gains_from_inlining = function.parameters().iter().any(is_free);
@@ -93,6 +97,10 @@ impl Facts {
 
     pub(super) fn can_fault(&self, function: FuncId) -> bool {
         self.functions[function].faults
+    }
+
+    pub(super) fn reaches_native(&self, function: FuncId) -> bool {
+        self.functions[function].reaches_native
     }
 
     pub(super) fn is_huge(&self, function: FuncId) -> bool {

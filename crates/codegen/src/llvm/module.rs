@@ -19,8 +19,12 @@ use crate::{Symbols, Target};
 
 /// What every function has. Calls to library functions are never invented, the stack pointer is
 /// only ever moved by constants, and nothing is kept below it.
-pub(super) const COMMON_ATTRIBUTES: &str = "nounwind willreturn norecurse noredzone \
+pub(super) const COMMON_ATTRIBUTES: &str = "nounwind noredzone \
     \"no-builtins\" \"no-realign-stack\" \"frame-pointer\"=\"none\"";
+
+/// What a function has unless it reaches a native, which may end the process or call into another
+/// instance of the same program.
+const TOTAL_ATTRIBUTES: &str = "willreturn norecurse";
 
 /// The weights of a branch whose first target is a fault.
 pub(super) const COLD_FIRST: &str = "!prof !0";
@@ -118,7 +122,7 @@ pub(super) fn program<'p>(
     for (id, native) in &interface.natives {
         let parameters = commas(unit.native_parameters(&native.signature));
         let symbol = symbols.native(id);
-        put!(output.text, "declare i32 @{symbol}({parameters}) nounwind willreturn nobuiltin");
+        put!(output.text, "declare i32 @{symbol}({parameters}) nounwind nobuiltin");
     }
     for (id, entry) in &interface.entries {
         let (symbol, mut definition) = (symbols.entry(id), String::new());
@@ -250,7 +254,8 @@ impl<'a> Unit<'a> {
         let tables = if self.plain.contains(id) { " \"no-jump-tables\"=\"true\"" } else { "" };
         // Cycles depend on whether an instruction straddles two words, which must be known here.
         let align = if self.target.pointer_bytes() == 4 { " align 4" } else { "" };
-        format!("{COMMON_ATTRIBUTES}{tables}{align}")
+        let total = if self.facts.reaches_native(id) { "" } else { TOTAL_ATTRIBUTES };
+        format!("{total} {COMMON_ATTRIBUTES}{tables}{align}")
     }
 
     /// The type that C gives each argument. It differs from the IR's only for a `size_t`.

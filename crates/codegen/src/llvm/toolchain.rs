@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Once;
 
 use inkwell::OptimizationLevel;
+use inkwell::attributes::AttributeLoc;
 use inkwell::context::Context;
 use inkwell::llvm_sys::support::LLVMParseCommandLineOptions;
 use inkwell::memory_buffer::MemoryBuffer;
@@ -12,6 +13,8 @@ use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{
     self, CodeModel, FileType, InitializationConfig, RelocMode, TargetMachine, TargetTriple,
 };
+use inkwell::types::AnyTypeEnum;
+use inkwell::values::{AsValueRef, GlobalValue, InstructionOpcode, InstructionValue};
 
 use super::ObjectError;
 use crate::Target;
@@ -50,7 +53,27 @@ pub(super) fn listing(module: &Module<'_>) -> String {
 pub(super) fn allocas(module: &Module<'_>) -> usize {
     let blocks = module.get_functions().filter_map(|function| function.get_first_basic_block());
     let instructions = blocks.flat_map(|block| block.get_instructions());
-    instructions.filter(|it| it.get_opcode() == inkwell::values::InstructionOpcode::Alloca).count()
+    instructions.filter(|it| it.get_opcode() == InstructionOpcode::Alloca).count()
+}
+
+/// The functions in which LLVM has turned a switch into a table of addresses.
+fn readers_of_address_tables(module: &Module<'_>) -> Vec<String> {
+    let holds_addresses = |global: &GlobalValue<'_>| match global.get_value_type() {
+        AnyTypeEnum::ArrayType(table) => table.get_element_type().is_pointer_type(),
+        _ => false,
+    };
+    let tables = module.get_globals().filter(holds_addresses);
+    let tables: Vec<_> = tables.map(|table| table.as_value_ref()).collect();
+    let reads_table = |instruction: InstructionValue<'_>| {
+        let mut operands = instruction.get_operands().flatten().filter_map(|it| it.value());
+        instruction.get_opcode() == InstructionOpcode::GetElementPtr
+            && operands.any(|it| tables.contains(&it.as_value_ref()))
+    };
+    let readers = module.get_functions().filter(|function| {
+        let mut code = function.get_basic_block_iter().flat_map(|block| block.get_instructions());
+        !tables.is_empty() && code.any(reads_table)
+    });
+    readers.map(|function| function.get_name().to_string_lossy().into()).collect()
 }
 
 impl Toolchain {
@@ -94,11 +117,33 @@ impl Toolchain {
         context: &'c Context,
         text: String,
     ) -> Result<Module<'c>, ObjectError> {
+        // A table of addresses would be writable data, which start-up code has to copy or relocate.
+        let mut untabled = BTreeSet::new();
+        loop {
+            let (module, known) = (self.optimised(context, &text, &untabled)?, untabled.len());
+            untabled.extend(readers_of_address_tables(&module));
+            if untabled.len() == known {
+                return Ok(module);
+            }
+        }
+    }
+
+    /// No switch becomes a table in the functions that `untabled` names.
+    fn optimised<'c>(
+        &self,
+        context: &'c Context,
+        text: &str,
+        untabled: &BTreeSet<String>,
+    ) -> Result<Module<'c>, ObjectError> {
         let buffer = MemoryBuffer::create_from_memory_range_copy(text.as_bytes(), "plimsoll");
         let module = context.create_module_from_ir(buffer).map_err(refused)?;
         module.set_triple(&self.machine.get_triple());
         module.set_data_layout(&self.machine.get_target_data().get_data_layout());
         module.verify().map_err(refused)?;
+        for function in untabled.iter().filter_map(|name| module.get_function(name)) {
+            let no_tables = context.create_string_attribute("no-jump-tables", "true");
+            function.add_attribute(AttributeLoc::Function, no_tables);
+        }
 
         let passes = PassBuilderOptions::create();
         passes.set_loop_vectorization(true);

@@ -3,6 +3,7 @@
 #![cfg(feature = "llvm")]
 
 mod bindings;
+mod conventions;
 mod objects;
 mod operators;
 mod tools;

@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use object::{Object, ObjectSection, ObjectSymbol, SymbolSection};
+use object::elf::SHF_WRITE;
+use object::{Object, ObjectSection, ObjectSymbol, SectionFlags, SymbolSection};
 use plimsoll::engine::native::{LoadError, NativeEngine};
 use plimsoll::ir::Native;
 use plimsoll::{Compiled, EngineKind, Instance, Value};
@@ -113,6 +114,56 @@ fn an_object_is_reproducible_and_shows_only_its_entries_and_natives() {
         let wanted = defined.into_iter().chain([("host_many", true), ("host_shout", true)]);
         assert_eq!(found, wanted.collect(), "{target}");
     }
+}
+
+#[test]
+fn a_choice_among_constants_leaves_no_writable_data() {
+    let constants: String =
+        (0..6).map(|n| format!("const T{n}: [i32; 2] = [{n}, 7{n}];")).collect();
+    let arms: String = (0..6).map(|n| format!("{n} => &T{n},")).collect();
+    let compiled = compile(&format!(
+        "{constants} fn main(k: u8, i: u8) -> i32 {{ let t = match k {{ {arms} _ => &T0 }}; t[i] }}"
+    ));
+    let main = compiled.interface().entry_named("main").unwrap();
+    for target in runnable_targets() {
+        let built = object(&compiled, &ObjectOptions::new(target));
+        for section in object::File::parse(&*built.elf).unwrap().sections() {
+            let SectionFlags::Elf { sh_flags, .. } = section.flags() else { unreachable!() };
+            assert!(!sh_flags.contains(SHF_WRITE), "{target}: {:?}", section.name());
+        }
+        let mut no_host = plimsoll::Builtins::new(Vec::new());
+        let reply =
+            instantiate(&compiled, &built).call(main, &mut [4, 1].map(Value::Int), &mut no_host);
+        assert_eq!(reply.unwrap().value, Value::Int(74));
+    }
+}
+
+#[test]
+fn llvm_is_not_told_that_a_native_returns_and_never_calls_back() {
+    let compiled = compile("use host::stop() -> ()  fn main() { host::stop(); }");
+    let options = ObjectOptions { listings: true, ..ObjectOptions::new(Target::X86_64) };
+    let listing = object(&compiled, &options).llvm.unwrap();
+    let lines: Vec<_> = listing.lines().collect();
+    for name in ["@test_main(", "@host_stop("] {
+        let is_head = |pair: &&[&str]| pair[1].starts_with("de") && pair[1].contains(name);
+        let attributes = lines.windows(2).find(is_head).unwrap()[0];
+        assert!(attributes.contains("nounwind"), "{attributes}");
+        assert!(
+            !attributes.contains("willreturn") && !attributes.contains("norecurse"),
+            "{attributes}"
+        );
+    }
+}
+
+#[test]
+fn the_platform_register_of_aarch64_is_left_alone() {
+    let loads: String = (0..24).map(|n| format!("let mut a{n} = x[{n}];")).collect();
+    let mixes: String = (0..24).map(|n| format!("a{n} = a{n} * a{} + 1;", (n + 23) % 24)).collect();
+    let text =
+        format!("fn main(x: &[Word; 24]) -> Word {{ {loads} for _ in 0..99 {{ {mixes} }} a0 }}");
+    let options = ObjectOptions { listings: true, ..ObjectOptions::new(Target::AARCH64) };
+    let assembly = object(&compile(&text), &options).assembly.unwrap();
+    assert!(assembly.contains("x17,") && assembly.contains("x19,") && !assembly.contains("x18,"));
 }
 
 #[test]
