@@ -17,8 +17,8 @@ static int32_t natives(void *context, uint32_t native, const uint64_t *arguments
 }
 
 int main(int argc, char **argv) {
-    static uint8_t file[4096], instance[256];
-    static uint64_t slots[64];
+    static uint8_t file[4096];
+    static uint64_t instance[32], slots[64];
     FILE *stream = argc == 2 ? fopen(argv[1], "rb") : NULL;
     if (stream == NULL) {
         fputs("give a bytecode file\n", stderr);
@@ -32,10 +32,14 @@ int main(int argc, char **argv) {
     plimsoll_limits limits = {1000, sizeof instance, COUNT(slots)};
     int error = plimsoll_load(&module, file, length, NULL, 0, &limits, slots, COUNT(slots));
     if (error != PLIMSOLL_OK) {
-        fprintf(stderr, "refused (%d)\n", error);
+        fprintf(stderr, "refused: %s\n", plimsoll_message(error));
         return 1;
     }
     uint32_t adc_read = plimsoll_native(&module, "adc::read");
+    if (plimsoll_native_count(&module) != (adc_read == PLIMSOLL_NONE ? 0 : 1)) {
+        fputs("refused: it needs a native that this host lacks\n", stderr);
+        return 1;
+    }
     uint32_t step = plimsoll_entry(&module, "main");
     plimsoll_vm vm = {&module, instance, sizeof instance, slots, COUNT(slots), natives, &adc_read};
 

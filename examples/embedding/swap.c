@@ -31,7 +31,7 @@ static bool load(program *it, const char *path) {
 }
 
 static void refused(void *path, const char *name, size_t length, int reason) {
-    printf("%s is refused for %.*s (%d)\n", (const char *)path, (int)length, name, reason);
+    printf("%s is refused for %.*s: %s\n", (const char *)path, (int)length, name, plimsoll_message(reason));
 }
 
 int main(int argc, char **argv) {
@@ -54,10 +54,10 @@ int main(int argc, char **argv) {
             printf("%ld\n", (long)result);
         }
         /* Each new program starts its own count of steps, and is told its place in the list. */
-        const char *discard[] = {"count.steps", "tuning.place"};
+        const char *discard[] = {"count.steps"};
         uint8_t place = (uint8_t)next;
         plimsoll_value set[] = {{"tuning.place", &place, sizeof place}};
-        plimsoll_migration migration = {discard, 2, set, 1, false, refused, argv[next]};
+        plimsoll_migration migration = {discard, 1, set, 1, false, refused, argv[next]};
         if (next < argc && load(spare, argv[next]) &&
             plimsoll_carry(&running->vm, &spare->vm, &migration) == PLIMSOLL_OK) {
             program *old = running;

@@ -37,6 +37,38 @@ enum {
 #define PLIMSOLL_POINTER(buffer, offset) ((((uint64_t)(buffer) + 3) << 32) | (uint32_t)(offset))
 #define PLIMSOLL_MOST_BUFFERS 13
 
+/* Work memory that is enough to load any file of this length. Most need far less: two words for each
+ * function and each branch that is still to land, and four for each open loop. */
+#define PLIMSOLL_ENOUGH_WORK_WORDS(file_bytes) ((file_bytes) / 2)
+
+/* An integer, a bool or an enum with no payload becomes an argument by C's own conversion to
+ * uint64_t. A float must go as its bits. */
+static inline uint64_t plimsoll_from_f32(float value) {
+    union { float value; uint32_t bits; } both = {value};
+    return both.bits;
+}
+
+static inline uint64_t plimsoll_from_f64(double value) {
+    union { double value; uint64_t bits; } both = {value};
+    return both.bits;
+}
+
+static inline float plimsoll_to_f32(uint64_t argument) {
+    union { uint32_t bits; float value; } both = {(uint32_t)argument};
+    return both.value;
+}
+
+static inline double plimsoll_to_f64(uint64_t argument) {
+    union { uint64_t bits; double value; } both = {argument};
+    return both.value;
+}
+
+/* A Text in a result or inside another value. */
+typedef struct plimsoll_text {
+    uint64_t pointer;
+    uint64_t length;
+} plimsoll_text;
+
 /* The figures are derived from the code, and are the highest of any entry. */
 typedef struct plimsoll_module {
     uint64_t cost;
@@ -60,13 +92,14 @@ typedef struct plimsoll_buffer {
 
 typedef struct plimsoll_memory plimsoll_memory;
 
-/* Takes the arguments of the native's C function, each as 64 bits. Returns 0 or an error code. */
+/* Takes the arguments of the native's C function, each as 64 bits. Returns 0 or an error code.
+ * It makes no call with the same instance or slots. */
 typedef int32_t plimsoll_natives(void *context, uint32_t native, const uint64_t *arguments,
                                  size_t count, plimsoll_memory *memory);
 
 typedef struct plimsoll_vm {
     const plimsoll_module *module;
-    void *instance;
+    void *instance; /* Aligned to 8 bytes, if the host uses plimsoll_shared. */
     size_t instance_bytes;
     uint64_t *slots;
     size_t slot_count;
@@ -81,17 +114,20 @@ typedef struct plimsoll_value {
     size_t length;
 } plimsoll_value;
 
-/* The host's part in a hot swap. */
+/* The host's part in a hot swap. Long lists are quickest in the order of strcmp. */
 typedef struct plimsoll_migration {
     const char *const *discard; /* Old fields that are not carried over. */
     size_t discard_count;
-    const plimsoll_value *set;  /* New fields, with their values. */
+    const plimsoll_value *set;  /* New fields, with values that replace any old ones. */
     size_t set_count;
     bool restart_stream;        /* Lets a suspended stream go. */
     /* If not NULL, told of each field that stops the swap. The name has no zero byte at its end. */
     void (*refused)(void *context, const char *name, size_t length, int reason);
     void *context;
 } plimsoll_migration;
+
+/* What one of the codes above means, as a clause. */
+const char *plimsoll_message(int code);
 
 /* Verifies a file, which must then stay where it is, unchanged. With keys (32 bytes each), only a
  * file that one of them has signed is accepted. `limits` may be NULL. `work` is free again
@@ -105,6 +141,11 @@ uint32_t plimsoll_entry(const plimsoll_module *module, const char *name);
 /* The number of a native such as "host::play", or PLIMSOLL_NONE. */
 uint32_t plimsoll_native(const plimsoll_module *module, const char *name);
 
+/* Natives are numbered from 0, afresh in each module. With these a host can refuse a module that
+ * needs one which it lacks. The name is NULL if the file has none for that number. */
+uint32_t plimsoll_native_count(const plimsoll_module *module);
+const char *plimsoll_native_name(const plimsoll_module *module, uint32_t native);
+
 /* Calls an entry with the arguments of its C function, less the instance, each as 64 bits. Call
  * "init" first. A writable buffer overlaps no other buffer, nor the instance, slots or file. */
 int plimsoll_call(const plimsoll_vm *vm, uint32_t entry, const uint64_t *arguments,
@@ -113,6 +154,10 @@ int plimsoll_call(const plimsoll_vm *vm, uint32_t entry, const uint64_t *argumen
 
 /* The shared field "block.field", or NULL if there is none of this length. */
 void *plimsoll_shared(const plimsoll_vm *vm, const char *name, size_t length);
+
+/* The bytes of a text that an entry handed out, valid until the next call. They have no zero byte
+ * at their end. NULL if they are not in the program's own memory. */
+const char *plimsoll_text_bytes(const plimsoll_vm *vm, const plimsoll_text *text);
 
 /* A hot swap: fills the instance of `to`, on which only "init" has run, with the data of `from`.
  * `from` is left as it was. After an error, `to` must not run. `migration` may be NULL. */

@@ -5,6 +5,7 @@
 #![cfg_attr(target_os = "none", no_std)]
 #![allow(unsafe_code)]
 
+mod code;
 mod state;
 
 use core::ffi::{CStr, c_char, c_int, c_void};
@@ -13,6 +14,8 @@ use core::slice;
 use plimsoll_runtime::host::{Memory, Natives};
 use plimsoll_runtime::vm::{Buffer, MOST_BUFFERS, Region, Trap, Vm};
 use plimsoll_runtime::{Limits, LoadError, Module, Note, Trust};
+
+use crate::code::Code;
 
 /// The VM has no path that panics on any bytecode, so this is only what the linker needs.
 #[cfg(target_os = "none")]
@@ -24,24 +27,6 @@ fn halt(_: &core::panic::PanicInfo) -> ! {
 }
 
 const NONE: u32 = u32::MAX;
-
-enum Code {
-    Ok,
-    NotBytecode,
-    OtherVersion,
-    Truncated,
-    Corrupted,
-    NotTrusted,
-    Invalid,
-    Unbounded,
-    TooLittleMemory,
-    WrongCall,
-    Trapped,
-    WouldLose,
-    Suspended,
-    Invariant,
-    OverLimit,
-}
 
 #[repr(C)]
 struct CModule {
@@ -55,6 +40,8 @@ struct CModule {
 const _: () = assert!(
     size_of::<Module>() <= size_of::<[u64; 28]>() && align_of::<Note>() <= align_of::<u64>()
 );
+const _: () =
+    assert!(Module::enough_notes(1024) * size_of::<Note>() <= 1024 / 2 * size_of::<u64>());
 const _: () = assert!(MOST_BUFFERS == 13 && Region::Buffer(0).pointer(0) == 3 << 32);
 
 #[repr(C)]
@@ -161,6 +148,20 @@ unsafe extern "C" fn plimsoll_native(module: &CModule, name: *const c_char) -> u
     // SAFETY: the header asks for a string.
     let name = unsafe { CStr::from_ptr(name) };
     module.verified.sections().natives_named(name.to_bytes()).next().unwrap_or(NONE)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn plimsoll_native_count(module: &CModule) -> u32 {
+    module.verified.sections().native_count() as u32
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn plimsoll_native_name(module: &CModule, native: u32) -> *const u8 {
+    let sections = module.verified.sections();
+    // A name that is last in its section may lack the zero byte.
+    let is_ended = |name: &&[u8]| name.as_ptr_range().end < sections.names.as_ptr_range().end;
+    let name = sections.native_names().nth(native as usize).filter(is_ended);
+    name.map_or(core::ptr::null(), <[u8]>::as_ptr)
 }
 
 #[unsafe(no_mangle)]

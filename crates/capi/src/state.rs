@@ -1,4 +1,4 @@
-//! Shared data by name, and the hot swap.
+//! What a host reads of an instance between calls, and the hot swap.
 
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::ptr;
@@ -55,6 +55,23 @@ unsafe extern "C" fn plimsoll_shared(vm: &CVm, name: CName, length: usize) -> *m
     place.map_or(ptr::null_mut(), |place| vm.instance.wrapping_add(place.start))
 }
 
+#[repr(C)]
+struct CText {
+    pointer: u64,
+    length: u64,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn plimsoll_text_bytes(vm: &CVm, text: &CText) -> *const u8 {
+    // SAFETY: the header asks for an instance of this size.
+    let instance = unsafe { array(vm.instance, vm.instance_bytes) };
+    let bytes = usize::try_from(text.length).ok().and_then(|length| match length {
+        0 => Some(c"".to_bytes()),
+        _ => vm.module.verified.own_bytes(instance, text.pointer, length),
+    });
+    bytes.map_or(ptr::null(), <[u8]>::as_ptr)
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn plimsoll_carry(from: &CVm, to: &CVm, host: Option<&CMigration>) -> c_int {
     let [old, new] = [from, to].map(|vm| vm.instance..vm.instance.wrapping_add(vm.instance_bytes));
@@ -67,6 +84,8 @@ unsafe extern "C" fn plimsoll_carry(from: &CVm, to: &CVm, host: Option<&CMigrati
             discard: host.map_or(&[], |it| array(it.discard, it.discard_count)),
             set: host.map_or(&[], |it| array(it.set, it.set_count)),
             restart_stream: host.is_some_and(|it| it.restart_stream),
+            // The VM is safe with any data.
+            doubt_refinements: false,
         };
         (array(old.start, from.instance_bytes), array_mut(new.start, to.instance_bytes), migration)
     };

@@ -24,16 +24,29 @@ impl Symbols {
     pub fn new(module: &str, interface: &Interface) -> Result<Self, SymbolClash> {
         let prefix = prefix(module);
         let entry_symbols = interface.entries.values().map(|entry| entry.symbol_suffix());
-        let symbols = Self {
+        Self {
             entries: entry_symbols.map(|name| c_identifier(&format!("{prefix}_{name}"))).collect(),
             natives: interface.natives.values().map(|it| native_identifier(&it.symbol)).collect(),
             prefix,
-        };
-        let mut seen = BTreeSet::new();
-        if let Some(symbol) = symbols.all().find(|symbol| !seen.insert(*symbol)) {
-            return Err(SymbolClash(symbol.into()));
         }
-        Ok(symbols)
+        .distinct()
+    }
+
+    /// Gives the natives names that start with the module's, so that no other object shares them.
+    pub fn with_own_natives(mut self) -> Result<Self, SymbolClash> {
+        let start = self.start_of_own_natives();
+        self.natives.values_mut().for_each(|symbol| symbol.insert_str(0, &start));
+        self.distinct()
+    }
+
+    fn start_of_own_natives(&self) -> String {
+        format!("{}_native_", self.prefix)
+    }
+
+    fn distinct(self) -> Result<Self, SymbolClash> {
+        let mut seen = BTreeSet::new();
+        let clash = self.all().find(|symbol| !seen.insert(*symbol)).map(String::from);
+        clash.map_or(Ok(self), |symbol| Err(SymbolClash(symbol)))
     }
 
     /// What every name that the header defines starts with.
@@ -47,6 +60,12 @@ impl Symbols {
 
     pub fn native(&self, native: NativeId) -> &str {
         &self.natives[native]
+    }
+
+    /// A native's symbol without what [`Self::with_own_natives`] adds.
+    pub fn short_native(&self, native: NativeId) -> &str {
+        let symbol = self.native(native);
+        symbol.strip_prefix(&self.start_of_own_natives()).unwrap_or(symbol)
     }
 
     pub(crate) fn all(&self) -> impl Iterator<Item = &str> {

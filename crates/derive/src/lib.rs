@@ -1,7 +1,8 @@
 //! `#[derive(Data)]`, which `plimsoll::embed` offers and documents.
 //!
 //! A struct is treated as an enum with one nameless variant. Offsets and discriminants come from
-//! the program's interface at run time, so the Rust type needs no `repr`.
+//! the program's interface at run time, so the Rust type needs no `repr`. A struct that turns out
+//! to have the program's layout is plain, and is not converted at all.
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
@@ -45,6 +46,18 @@ fn arms(position: usize, name: &str, path: TokenStream, fields: &Fields) -> Arms
     }
 }
 
+fn is_plain(data: &Data) -> TokenStream {
+    let Data::Struct(data) = data else { return quote!(false) };
+    let (members, types) = (data.fields.members(), data.fields.iter().map(|field| &field.ty));
+    quote! {
+        ::plimsoll::embed::is_plain_record(::core::mem::size_of::<Self>(), &[#((
+            <#types as ::plimsoll::embed::Data>::IS_PLAIN,
+            ::core::mem::offset_of!(Self, #members),
+            ::core::mem::size_of::<#types>(),
+        )),*])
+    }
+}
+
 fn expand(mut input: DeriveInput) -> syn::Result<TokenStream> {
     let variants: Vec<Arms> = match &input.data {
         Data::Struct(data) => vec![arms(0, "", quote!(Self), &data.fields)],
@@ -63,7 +76,7 @@ fn expand(mut input: DeriveInput) -> syn::Result<TokenStream> {
         parameter.bounds.push(parse_quote!(::plimsoll::embed::Data));
     }
     let (name, (generics, arguments, clauses)) = (&input.ident, input.generics.split_for_impl());
-    let fits = variants.iter().map(|arms| &arms.fits);
+    let (fits, is_plain) = (variants.iter().map(|arms| &arms.fits), is_plain(&input.data));
     let (writes, reads) =
         (variants.iter().map(|arms| &arms.write), variants.iter().map(|arms| &arms.read));
     Ok(quote! {
@@ -72,8 +85,10 @@ fn expand(mut input: DeriveInput) -> syn::Result<TokenStream> {
         }
 
         unsafe impl #generics ::plimsoll::embed::Data for #name #arguments #clauses {
+            const IS_PLAIN: bool = #is_plain;
+
             fn fits(ty: ::plimsoll::embed::Described<'_>) -> bool {
-                ty.has_variants(&[#(#fits),*])
+                ty.stands_for::<Self>(&[#(#fits),*])
             }
 
             fn write(&self, ty: ::plimsoll::embed::Described<'_>, bytes: &mut [u8]) {

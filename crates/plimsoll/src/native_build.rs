@@ -75,7 +75,15 @@ impl Compiled {
     }
 
     pub fn build_native(&self, options: &NativeOptions) -> Result<NativeBuild<'_>, BuildError> {
-        let (interface, symbols) = (self.interface(), self.symbols()?);
+        self.build_native_as(self.symbols()?, options)
+    }
+
+    pub(crate) fn build_native_as(
+        &self,
+        symbols: Symbols,
+        options: &NativeOptions,
+    ) -> Result<NativeBuild<'_>, BuildError> {
+        let interface = self.interface();
         let is_native =
             |name: &String| interface.natives.keys().any(|it| symbols.native(it) == name);
         if let Some(name) = options.natives.keys().find(|name| !is_native(name)) {

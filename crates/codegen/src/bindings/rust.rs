@@ -287,7 +287,8 @@ impl Functions<'_> {
         let mut trusts_pointers = false;
         for (id, native) in &self.interface.natives {
             let (signature, symbol) = (&native.signature, self.symbols.native(id));
-            let (name, forms) = (scope.claim(&rust_identifier(symbol)), self.forms(signature));
+            let name = scope.claim(&rust_identifier(self.symbols.short_native(id)));
+            let forms = self.forms(signature);
             let output = signature.result.map_or("()", |ty| self.types.name(ty));
             let writes_text =
                 |it: &Parameter| it.passing != Passing::Value && self.trusts_pointer(it);

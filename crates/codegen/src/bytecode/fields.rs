@@ -1,5 +1,7 @@
 //! Writes the table of a program's data fields, which [`plimsoll_runtime::state`] reads.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::SecondaryMap;
 use crc::{CRC_64_XZ, Crc};
 use plimsoll_ir::{
@@ -12,7 +14,9 @@ use plimsoll_runtime::state::{Role, RuleKind};
 pub fn field_table(program: &Program) -> Vec<u8> {
     let (interface, mut table) = (&program.module.interface, Table::default());
     let types = type_checksums(interface);
-    for (id, field) in &interface.fields {
+    let named = interface.fields.iter().map(|(id, it)| (format!("{}.{}", it.block, it.name), id));
+    for (name, id) in named.collect::<BTreeSet<_>>() {
+        let field = &interface.fields[id];
         let invariant = program.invariants[id].as_ref();
         let role = match field.visibility {
             Visibility::Hidden if field.name == "resume" => Role::Resume,
@@ -21,7 +25,7 @@ pub fn field_table(program: &Program) -> Vec<u8> {
             Visibility::Private if interface.replaceable => Role::Checked,
             Visibility::Private => invariant.map_or(Role::Sealed, |_| Role::Proved),
         };
-        table.run(|name| name.0.extend(format!("{}.{}", field.block, field.name).bytes()));
+        table.run(|table| table.0.extend(name.bytes()));
         table.words([program.layout.fields[id], field.bytes, role as u32]);
         let predicates = program.module.predicates[id].as_deref().map_or(0, checksum);
         table.bits([field.ty.map_or(0, |ty| types[ty]), predicates]);

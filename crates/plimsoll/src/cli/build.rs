@@ -32,6 +32,9 @@ pub struct Build {
     /// Sign the bytecode with this private key.
     #[arg(long, value_name = "KEY")]
     sign: Option<PathBuf>,
+    /// Leave file names, lines and columns out of the bytecode.
+    #[arg(long)]
+    strip: bool,
     /// Prove nothing from private data, so that a hot swap may carry in any values.
     #[arg(long)]
     replaceable: bool,
@@ -76,6 +79,9 @@ impl Build {
             return Err(Failure::usage("only bytecode is signed; add `--emit bytecode`"));
         }
         self.refuse_file_as_folder()?;
+        if self.strip && !self.emit.contains(&Emit::Bytecode) {
+            return Err(Failure::usage("only bytecode is stripped; add `--emit bytecode`"));
+        }
         let key = self.sign.as_deref().map(read_key).transpose()?;
         let options = Options {
             deny_faults: self.deny_faults,
@@ -86,8 +92,15 @@ impl Build {
         if self.remarks {
             say(&compiled.remarks(self.target));
         }
-        let bytecode =
-            self.emit.contains(&Emit::Bytecode).then(|| Bytecode::compile(&compiled.program));
+        let bytecode = self.emit.contains(&Emit::Bytecode).then(|| {
+            let whole = Bytecode::compile(&compiled.program)?;
+            if self.strip { whole.stripped() } else { Ok(whole) }
+        });
+        if bytecode.is_some() && compiled.interface().signed && key.is_none() {
+            eprintln!(
+                "warning: the program is `signed`, so its bytecode will not load; add `--sign KEY`"
+            );
+        }
         let bytecode = bytecode.transpose().map_err(Failure::refused)?;
         let needs_object =
             self.emit.iter().any(|it| !matches!(it, Emit::Bytecode | Emit::Ir | Emit::Deps));

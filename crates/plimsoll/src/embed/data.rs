@@ -3,21 +3,29 @@
 
 #![allow(unsafe_code)]
 
+use std::mem::offset_of;
+
+use arrayvec::ArrayVec;
 use bytemuck::Pod;
-use plimsoll_ir::{Carrier, Interface, Member, Scalar, TypeId, TypeKind};
+use plimsoll_ir::{Carrier, Interface, Member, Scalar, TypeId, TypeKind, Variant};
 
 use super::text::Texts;
-use super::{Argument, ByValue};
+use super::{Argument, ByValue, is_plain_record, plain};
 
 /// A Rust type that stands for a type of the program. Derive it for structs and enums: names and
 /// order of fields and variants must match, and a tuple struct of one field stands for a newtype.
 ///
 /// # Safety
-/// Native code trusts what these methods say. So a type fits only a type of the program that it
-/// writes whole, with no pointer in it, and `SCALAR` and `as_bytes` are true of every type that it fits.
+/// Native code trusts what these items say. So a type fits only a type of the program that it
+/// writes whole, `write` hands each part all the bytes from that part on, and the constants are true
+/// of every type that it fits.
 pub unsafe trait Data: Argument<Way = ByValue> + Send + 'static {
     /// Set by a type that always travels as this scalar.
     const SCALAR: Option<Scalar> = None;
+
+    /// The type has the program's layout and no padding, and any bytes are a value of it. Such
+    /// values are used where they lie.
+    const IS_PLAIN: bool = false;
 
     fn fits(ty: Described) -> bool;
 
@@ -26,21 +34,6 @@ pub unsafe trait Data: Argument<Way = ByValue> + Send + 'static {
 
     /// Gives `None` if the bytes are no value of the type.
     fn read(ty: Described, bytes: &[u8]) -> Option<Self>;
-
-    /// The values' own memory, if the program can read it in place.
-    fn as_bytes(_values: &[Self]) -> Option<&[u8]> {
-        None
-    }
-
-    /// The values' own memory, if the program can also write anything there.
-    fn as_bytes_mut(_values: &mut [Self]) -> Option<&mut [u8]> {
-        None
-    }
-
-    /// The text that a native returns, if this is one.
-    fn as_text(&self) -> Option<&str> {
-        None
-    }
 }
 
 /// A type in a program's interface.
@@ -48,7 +41,7 @@ pub unsafe trait Data: Argument<Way = ByValue> + Send + 'static {
 pub struct Described<'a> {
     pub(super) interface: &'a Interface,
     pub(super) id: TypeId,
-    /// Set where the value may hold text.
+    /// Where the bytes of any text in the value are.
     pub(super) texts: Option<&'a dyn Texts>,
 }
 
@@ -61,10 +54,17 @@ impl<'a> Described<'a> {
         Self { interface, id, texts: None }
     }
 
+    #[inline]
+    pub(super) fn with_texts(self, texts: &'a dyn Texts) -> Self {
+        Self { texts: Some(texts), ..self }
+    }
+
+    #[inline]
     pub fn kind(self) -> &'a TypeKind {
         &self.interface.types[self.id].kind
     }
 
+    #[inline]
     pub fn bytes(self) -> usize {
         self.interface.types[self.id].bytes as usize
     }
@@ -79,6 +79,7 @@ impl<'a> Described<'a> {
         T::SCALAR.map_or_else(|| self.interface.value_carrier(self.id), Carrier::Scalar)
     }
 
+    #[inline]
     fn members(self, variant: usize) -> &'a [Member] {
         match self.kind() {
             TypeKind::Tuple { members } | TypeKind::Struct { members, .. } => members,
@@ -87,6 +88,7 @@ impl<'a> Described<'a> {
         }
     }
 
+    #[inline]
     fn member(self, variant: usize, index: usize) -> (Self, usize) {
         match *self.kind() {
             TypeKind::Newtype { inner, .. } => (self.part(inner), 0),
@@ -121,16 +123,26 @@ impl<'a> Described<'a> {
         }
     }
 
+    /// As [`Self::has_variants`], for the type `T` that has these.
+    pub fn stands_for<T: Data>(self, shapes: &[Shape]) -> bool {
+        self.has_variants(shapes) && (!T::IS_PLAIN || self.bytes() == size_of::<T>())
+    }
+
+    #[inline]
     pub fn write_variant(self, variant: usize, bytes: &mut [u8]) {
         if let TypeKind::Enum { tag, variants, .. } = self.kind() {
             tag.write(variants[variant].discriminant as u64, bytes);
         }
     }
 
+    #[inline]
     pub fn read_variant(self, bytes: &[u8]) -> Option<usize> {
         let TypeKind::Enum { tag, variants, .. } = self.kind() else { return Some(0) };
         let discriminant = tag.read(bytes) as i64;
-        variants.iter().position(|variant| variant.discriminant == discriminant)
+        // Most enums count from zero.
+        let is_it = |variant: &Variant| variant.discriminant == discriminant;
+        let counted = Some(discriminant as usize).filter(|&it| variants.get(it).is_some_and(is_it));
+        counted.or_else(|| variants.iter().position(is_it))
     }
 
     pub fn write_member<T: Data>(self, variant: usize, index: usize, value: &T, bytes: &mut [u8]) {
@@ -145,6 +157,9 @@ impl<'a> Described<'a> {
 
     /// Writes values of this type one after another.
     pub(super) fn write_all<T: Data>(self, values: &[T], bytes: &mut [u8]) {
+        if let Some(own) = plain::as_bytes(values) {
+            return bytes[..own.len()].copy_from_slice(own);
+        }
         let stride = self.bytes();
         values
             .iter()
@@ -172,6 +187,7 @@ macro_rules! numbers {
         // SAFETY: it fits only the type whose bytes it writes.
         unsafe impl Data for $ty {
             const SCALAR: Option<Scalar> = Some(Scalar::$scalar);
+            const IS_PLAIN: bool = cfg!(target_endian = "little");
 
             fn fits(ty: Described) -> bool {
                 match ty.kind() {
@@ -189,16 +205,6 @@ macro_rules! numbers {
             fn read(_: Described, bytes: &[u8]) -> Option<Self> {
                 bytes.first_chunk().copied().map(Self::from_le_bytes)
             }
-
-            #[inline]
-            fn as_bytes(values: &[Self]) -> Option<&[u8]> {
-                Some(bytemuck::cast_slice(values))
-            }
-
-            #[inline]
-            fn as_bytes_mut(values: &mut [Self]) -> Option<&mut [u8]> {
-                Some(bytemuck::cast_slice_mut(values))
-            }
         }
     )*};
 }
@@ -207,10 +213,12 @@ numbers!(i8 I8 i16 I16 i32 I32 i64 I64 u8 U8 u16 U16 u32 U32 u64 U64 f32 F32 f64
 
 /// The raw bits of a `Fixed<FRACTION_BITS>`. `Raw` is the module's `Word`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
 pub struct Fixed<const FRACTION_BITS: u32, Raw = i64>(pub Raw);
 
 /// The limbs of a `Multiword<LIMBS, FRACTION_BITS>`, lowest first. `Limb` is the module's `Word`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(transparent)]
 pub struct Multiword<const LIMBS: usize, const FRACTION_BITS: u32 = 0, Limb = i64>(
     pub [Limb; LIMBS],
 );
@@ -219,6 +227,8 @@ by_value!([const N: usize, const F: u32, Limb: Data + Pod] Multiword<N, F, Limb>
 
 // SAFETY: it fits only the type whose bytes it writes.
 unsafe impl<const N: usize, const F: u32, Limb: Data + Pod> Data for Multiword<N, F, Limb> {
+    const IS_PLAIN: bool = Limb::IS_PLAIN;
+
     fn fits(ty: Described) -> bool {
         let kind = |limb| TypeKind::Multiword { limb, limbs: N as u32, fraction_bits: F };
         Limb::SCALAR.is_some_and(|limb| *ty.kind() == kind(limb))
@@ -274,6 +284,7 @@ unsafe impl Data for bool {
 // SAFETY: it fits only the type whose bytes it writes.
 unsafe impl<const N: u32, Raw: Data> Data for Fixed<N, Raw> {
     const SCALAR: Option<Scalar> = Raw::SCALAR;
+    const IS_PLAIN: bool = Raw::IS_PLAIN;
 
     fn fits(ty: Described) -> bool {
         Raw::SCALAR.is_some_and(|scalar| *ty.kind() == TypeKind::Fixed { scalar, fraction_bits: N })
@@ -313,6 +324,8 @@ fn element(array: Described) -> Described {
 
 // SAFETY: it fits only the type whose bytes it writes.
 unsafe impl<T: Data, const N: usize> Data for [T; N] {
+    const IS_PLAIN: bool = T::IS_PLAIN;
+
     fn fits(ty: Described) -> bool {
         matches!(*ty.kind(), TypeKind::Array { length, .. } if length as usize == N)
             && T::fits(element(ty))
@@ -323,20 +336,14 @@ unsafe impl<T: Data, const N: usize> Data for [T; N] {
     }
 
     fn read(ty: Described, bytes: &[u8]) -> Option<Self> {
-        let values: [Option<T>; N] =
-            std::array::from_fn(|index| element(ty).read_nth(index, bytes));
-        values
-            .iter()
-            .all(Option::is_some)
-            .then(|| values.map(|value| value.expect("all were read")))
-    }
-
-    fn as_bytes(values: &[Self]) -> Option<&[u8]> {
-        T::as_bytes(values.as_flattened())
-    }
-
-    fn as_bytes_mut(values: &mut [Self]) -> Option<&mut [u8]> {
-        T::as_bytes_mut(values.as_flattened_mut())
+        if Self::IS_PLAIN {
+            return plain::read(bytes);
+        }
+        let mut values = ArrayVec::new();
+        for index in 0..N {
+            values.push(element(ty).read_nth(index, bytes)?);
+        }
+        values.into_inner().ok()
     }
 }
 
@@ -346,8 +353,13 @@ macro_rules! tuple {
 
         // SAFETY: it fits only the type whose bytes it writes.
         unsafe impl<$($name: Data),*> Data for ($($name,)*) {
+            const IS_PLAIN: bool = is_plain_record(
+                size_of::<Self>(),
+                &[$(($name::IS_PLAIN, offset_of!(Self, $index), size_of::<$name>())),*],
+            );
+
             fn fits(ty: Described) -> bool {
-                ty.has_variants(&[("", &[$((stringify!($index), $name::fits)),*])])
+                ty.stands_for::<Self>(&[("", &[$((stringify!($index), $name::fits)),*])])
             }
 
             fn write(&self, ty: Described, bytes: &mut [u8]) {

@@ -78,7 +78,7 @@ pub enum CallError {
 impl Module {
     /// `main` or an `export fn`. For a stream, a call is one step.
     pub fn entry<A: Arguments, R: Data>(&self, name: &str) -> Result<Entry<A, R>, LinkError> {
-        let id = self.interface().entry_named(name);
+        let id = self.0.names().entries.get(name).copied();
         self.entry_by_id(id.ok_or(LinkError::Missing { what: "entry", name: name.into() })?)
     }
 
@@ -90,7 +90,7 @@ impl Module {
         let wanted = &entry.signature.parameters;
         let fits = wanted.len() == A::COUNT
             && A::fit(|index| (Described::new(interface, wanted[index].ty), wanted[index].passing))
-            && result_fits::<R>(interface, &entry.signature, true);
+            && result_fits::<R>(interface, &entry.signature);
         if !fits {
             return Err(LinkError::mismatch(&entry.name, interface, &entry.signature));
         }
@@ -127,7 +127,7 @@ impl<A: Arguments, R: Data> Entry<A, R> {
         let module = &*instance.module.0;
         let (own, rest) = instance.storage.words().split_at_mut(module.instance_words);
         let (interface, text_room) = (&module.interface, module.text_offset);
-        let natives = &mut Linked { natives: &mut instance.natives, interface, text_room };
+        let natives = &mut Linked { natives: &mut instance.natives, module, text_room };
         let status = match &module.code {
             Code::Vm(bytecode) => {
                 self.on_vm((module, bytecode), own, rest, &mut arguments, natives)
@@ -156,7 +156,7 @@ impl<A: Arguments, R: Data> Entry<A, R> {
         }
         let memory = OwnMemory { code: &module.code, instance: bytemuck::cast_slice(own) };
         let id = self.result.unwrap_or(TypeId::from_u32(0));
-        let ty = Described { interface, id, texts: Some(&memory) };
+        let ty = Described::new(interface, id).with_texts(&memory);
         Ok(Step {
             output: R::read(ty, scratch).ok_or(CallError::Answer)?,
             done: status == Status::DONE,
@@ -166,7 +166,12 @@ impl<A: Arguments, R: Data> Entry<A, R> {
     #[inline(always)]
     fn slot<'m>(&self, module: &'m Contents, index: usize) -> Slot<'m> {
         let (id, max_length) = self.parameters[index];
-        Slot { ty: Described::new(&module.interface, id), max_length: max_length as usize }
+        let text_room = module.text_rooms.get(id).copied().unwrap_or(0);
+        Slot {
+            ty: Described::new(&module.interface, id),
+            max_length: max_length as usize,
+            text_room,
+        }
     }
 
     #[inline(always)]
@@ -228,7 +233,7 @@ struct OwnMemory<'a> {
 impl Texts for OwnMemory<'_> {
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
         match self.code {
-            Code::Vm(bytecode) => bytecode.own_bytes(self.instance, pointer, length),
+            Code::Vm(bytecode) => bytecode.module().own_bytes(self.instance, pointer, length),
             #[cfg(feature = "llvm")]
             Code::Native(loaded) => loaded.own_bytes(self.instance, pointer, length),
         }

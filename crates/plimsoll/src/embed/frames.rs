@@ -34,11 +34,10 @@ impl<'a, C: Collector<'a>> Frame<'a> for Staging<'_, C> {
     }
 
     #[inline(always)]
-    fn stage(&mut self, bytes: usize) -> &mut [u8] {
+    fn stage(&mut self, bytes: usize) -> (u64, &mut [u8]) {
         let start = self.used;
         self.used += staged_bytes(bytes);
-        self.push(Scalar::Ptr, self.address + start as u64);
-        &mut self.scratch[start..start + bytes]
+        (self.address + start as u64, &mut self.scratch[start..start + bytes])
     }
 }
 

@@ -3,10 +3,10 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use plimsoll_ir::{Field, FieldId, NativeId, Visibility};
+use plimsoll_ir::{FieldId, NativeId, Visibility};
 use plimsoll_runtime::bytecode::Kind;
 
-use super::{CallError, Code, Data, Described, Entry, LinkError, Module, Natives};
+use super::{CallError, Code, Data, Described, Entry, LinkError, Module, Natives, plain};
 use crate::value::type_name;
 
 pub(super) enum Storage<'a> {
@@ -15,6 +15,12 @@ pub(super) enum Storage<'a> {
 }
 
 impl Storage<'_> {
+    /// A file may ask for any amount, so a failure is no reason to end the process.
+    pub(super) fn for_module(module: &Module) -> Result<Self, LinkError> {
+        let words = bytemuck::try_zeroed_vec(module.memory_words());
+        words.map(Self::Owned).map_err(|()| LinkError::OutOfMemory)
+    }
+
     #[inline]
     pub(super) fn words(&mut self) -> &mut [u64] {
         match self {
@@ -23,6 +29,7 @@ impl Storage<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn bytes(&self) -> &[u8] {
         bytemuck::cast_slice(match self {
             Self::Owned(words) => words,
@@ -37,6 +44,8 @@ pub struct Instance<'a> {
     pub(super) module: Module,
     pub(super) storage: Storage<'a>,
     pub(super) natives: Natives<'a>,
+    /// Only the compiler's own code has written the data, also before any swap.
+    pub(super) is_authentic: bool,
 }
 
 /// A field of a `shared` block.
@@ -46,14 +55,17 @@ pub struct Shared<T> {
     ty: PhantomData<fn(T) -> T>,
 }
 
-/// `block.field`
-fn field_name(field: &Field) -> String {
-    format!("{}.{}", field.block, field.name)
+impl<T> Clone for Shared<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
 }
+
+impl<T> Copy for Shared<T> {}
 
 impl Module {
     pub fn instantiate<'a>(&self, natives: Natives<'a>) -> Result<Instance<'a>, LinkError> {
-        self.start(Storage::Owned(vec![0; self.memory_words()]), natives)
+        self.start(Storage::for_module(self)?, natives)
     }
 
     /// `memory` has at least [`Self::memory_words`]. Any more is room for a module swapped in later.
@@ -86,7 +98,8 @@ impl Module {
         storage: Storage<'a>,
         natives: Natives<'a>,
     ) -> Result<Instance<'a>, LinkError> {
-        let mut instance = Instance { module: self.clone(), storage, natives };
+        let is_authentic = self.0.is_authentic();
+        let mut instance = Instance { module: self.clone(), storage, natives, is_authentic };
         self.entry_by_id::<(), ()>(self.0.init)?
             .call(&mut instance, ())
             .map_err(LinkError::Start)?;
@@ -103,10 +116,8 @@ impl Module {
     }
 
     pub(super) fn field_named(&self, name: &str) -> Result<FieldId, LinkError> {
-        let mut fields = self.interface().fields.iter();
-        let found =
-            fields.find(|(_, it)| it.visibility != Visibility::Hidden && field_name(it) == name);
-        found.map(|(id, _)| id).ok_or(LinkError::Missing { what: "data field", name: name.into() })
+        let found = self.0.names().fields.get(name).copied();
+        found.ok_or_else(|| LinkError::Missing { what: "data field", name: name.into() })
     }
 
     pub(super) fn typed_field<T: Data>(&self, name: &str) -> Result<FieldId, LinkError> {
@@ -120,10 +131,12 @@ impl Module {
         }
     }
 
+    #[inline]
     pub(super) fn field_type(&self, field: FieldId) -> Option<Described<'_>> {
         Some(Described::new(self.interface(), self.interface().fields[field].ty?))
     }
 
+    #[inline]
     fn field_range(&self, field: FieldId) -> Range<usize> {
         let start = self.0.field_offsets[field] as usize;
         start..start + self.interface().fields[field].bytes as usize
@@ -157,6 +170,7 @@ impl Instance<'_> {
         if serial == self.module.0.serial { Ok(()) } else { Err(CallError::OtherModule) }
     }
 
+    #[inline]
     fn field(&self, field: FieldId) -> &[u8] {
         &self.storage.bytes()[self.module.field_range(field)]
     }
@@ -181,5 +195,19 @@ impl<T: Data> Shared<T> {
 
     pub fn set(&self, instance: &mut Instance, value: &T) -> Result<(), CallError> {
         instance.owns(self.serial).map(|()| instance.write(self.field, value))
+    }
+
+    /// The field where it lies, for one that is too large to copy. `T` must be [`Data::IS_PLAIN`].
+    pub fn borrow<'i>(&self, instance: &'i Instance) -> Result<&'i T, CallError> {
+        const { assert!(T::IS_PLAIN, "only a plain type is borrowed in place; use `get` and `set`") };
+        instance.owns(self.serial)?;
+        plain::view(instance.field(self.field), 1).map(|one| &one[0]).ok_or(CallError::Answer)
+    }
+
+    pub fn borrow_mut<'i>(&self, instance: &'i mut Instance) -> Result<&'i mut T, CallError> {
+        self.borrow(instance)?;
+        let place = instance.module.field_range(self.field);
+        let bytes = &mut bytemuck::cast_slice_mut(instance.storage.words())[place];
+        plain::view_mut(bytes, 1).map(|one| &mut one[0]).ok_or(CallError::Answer)
     }
 }

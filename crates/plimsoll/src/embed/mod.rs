@@ -48,15 +48,17 @@ mod entry;
 mod frames;
 mod instance;
 mod natives;
+mod plain;
 mod swap;
 mod text;
 
-use std::sync::Arc;
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, SecondaryMap};
 pub use plimsoll_derive::Data;
-use plimsoll_ir::{EntryId, FieldId, Interface, MAX_HOST_TEXT_BYTES, Passing, Signature, TypeKind};
+use plimsoll_ir::{EntryId, EntryKind, FieldId, Interface, Passing, Signature, TypeId, Visibility};
 
 pub use self::arguments::{Argument, Arguments, ByValue};
 use self::arguments::{is_lent, staged_bytes};
@@ -64,8 +66,8 @@ pub use self::data::{Data, Described, Fixed, Multiword, Shape};
 pub use self::entry::{CallError, Entry, Fault, Step};
 pub use self::instance::{Instance, Shared};
 pub use self::natives::{Answer, NativeFunction, Natives};
+pub use self::plain::is_plain_record;
 pub use self::swap::{Migration, SwapError};
-use self::text::NoTexts;
 pub use self::text::Text;
 use crate::engine::Bytecode;
 #[cfg(feature = "llvm")]
@@ -89,6 +91,8 @@ pub enum LinkError {
     Mismatch { name: String, wanted: String },
     #[error("the instance needs {needed} words of memory, and has {given}")]
     TooLittleMemory { needed: usize, given: usize },
+    #[error("there is not enough memory for the instance and its arguments")]
+    OutOfMemory,
     #[error("the program does not start: {0}")]
     Start(CallError),
 }
@@ -105,15 +109,9 @@ impl LinkError {
     }
 }
 
-fn result_fits<R: Data>(interface: &Interface, signature: &Signature, may_hold_text: bool) -> bool {
-    use std::any::TypeId;
-    signature.result.map_or(TypeId::of::<R>() == TypeId::of::<()>(), |id| {
-        R::fits(Described { interface, id, texts: may_hold_text.then_some(&NoTexts) })
-    })
-}
-
-fn returns_text(interface: &Interface, signature: &Signature) -> bool {
-    signature.result.is_some_and(|id| interface.types[id].kind == TypeKind::Text)
+fn result_fits<R: Data>(interface: &Interface, signature: &Signature) -> bool {
+    let is_unit = std::any::TypeId::of::<R>() == std::any::TypeId::of::<()>();
+    signature.result.map_or(is_unit, |id| R::fits(Described::new(interface, id)))
 }
 
 /// A program that is ready to run. Clones share it, across threads too.
@@ -139,20 +137,54 @@ struct Contents {
     fields: Vec<u8>,
     instance_words: usize,
     scratch_words: usize,
-    /// Where in the scratch a native leaves the text that it returns.
+    /// Where in the scratch a native leaves a result that holds text.
     text_offset: u64,
-    /// No slice or text that a native is passed is longer.
+    text_rooms: SecondaryMap<TypeId, usize>,
+    /// No slice that a native is passed is longer.
     most_object_bytes: usize,
+    names: OnceLock<Names>,
 }
 
-/// The most bytes that an entry's arguments and result take. Lent slices count if `all` is set.
-fn most_argument_bytes(interface: &Interface, all: bool) -> usize {
+struct Names {
+    entries: HashMap<String, EntryId>,
+    /// By `block.field`.
+    fields: HashMap<String, FieldId>,
+}
+
+impl Contents {
+    fn names(&self) -> &Names {
+        self.names.get_or_init(|| {
+            let Interface { entries, fields, .. } = &self.interface;
+            let entries = entries.iter().filter(|(_, it)| it.kind != EntryKind::Init);
+            let fields = fields.iter().filter(|(_, it)| it.visibility != Visibility::Hidden);
+            Names {
+                entries: entries.map(|(id, it)| (it.name.clone(), id)).collect(),
+                fields: fields.map(|(id, it)| (format!("{}.{}", it.block, it.name), id)).collect(),
+            }
+        })
+    }
+
+    /// Whether the code is known to be the compiler's, and so to keep the rules of its types.
+    fn is_authentic(&self) -> bool {
+        !matches!(&self.code, Code::Vm(bytecode) if !bytecode.is_authentic)
+    }
+}
+
+/// The most bytes that an entry's arguments and result take. What is lent counts if `all` is set.
+fn most_argument_bytes(
+    interface: &Interface,
+    text_rooms: &SecondaryMap<TypeId, usize>,
+    all: bool,
+) -> usize {
     let entry_bytes = |signature: &Signature| {
         let ty = |id| Described::new(interface, id);
         let parameters = signature.parameters.iter().map(|it| match it.passing {
-            Passing::Slice { .. } if is_lent(ty(it.ty)) && !all => 0,
-            Passing::Slice { max_length, .. } => ty(it.ty).bytes() * max_length as usize,
-            _ => ty(it.ty).bytes(),
+            Passing::Value => ty(it.ty).bytes().saturating_add(text_rooms[it.ty]),
+            _ if is_lent(ty(it.ty)) && !all => 0,
+            Passing::Reference { .. } => ty(it.ty).bytes(),
+            Passing::Slice { max_length, .. } => {
+                ty(it.ty).bytes().saturating_mul(max_length as usize)
+            }
         });
         parameters
             .chain(signature.result.map(|id| ty(id).bytes()))
@@ -196,19 +228,23 @@ impl Module {
     ) -> Self {
         static SERIALS: AtomicU64 = AtomicU64::new(0);
         let instance_bytes = instance_bytes as usize;
-        let lent_bytes =
-            most_argument_bytes(&interface, true).min(plimsoll_ir::MAX_INSTANCE_BYTES as usize);
-        let text_offset = most_argument_bytes(&interface, false);
-        let takes_text =
-            interface.natives.values().any(|it| returns_text(&interface, &it.signature));
-        let text_bytes = if takes_text { MAX_HOST_TEXT_BYTES as usize } else { 0 };
+        let text_rooms = text::text_rooms(&interface);
+        let lent_bytes = most_argument_bytes(&interface, &text_rooms, true)
+            .min(plimsoll_ir::MAX_INSTANCE_BYTES as usize);
+        let text_offset = most_argument_bytes(&interface, &text_rooms, false);
+        let results = interface.natives.values().filter_map(|it| it.signature.result);
+        let with_texts = |id| text_rooms[id].saturating_add(interface.types[id].bytes as usize);
+        let text_bytes =
+            results.filter(|&id| text_rooms[id] > 0).map(with_texts).max().unwrap_or(0);
         Self(Arc::new(Contents {
             serial: SERIALS.fetch_add(1, Ordering::Relaxed),
             files: interface.files.iter().map(|file| file.as_str().into()).collect(),
             instance_words: instance_bytes.div_ceil(size_of::<u64>()),
-            scratch_words: (text_offset + text_bytes).div_ceil(size_of::<u64>()),
+            scratch_words: text_offset.saturating_add(text_bytes).div_ceil(size_of::<u64>()),
             text_offset: text_offset as u64,
             most_object_bytes: instance_bytes.max(constant_bytes).max(lent_bytes),
+            names: OnceLock::new(),
+            text_rooms,
             code,
             interface,
             init,

@@ -3,12 +3,12 @@
 //! The new state is built aside, so a refusal leaves the old code running on the old state. The
 //! runtime's [`carry`] decides what goes over, and tests it against the new program's invariants.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_runtime::state::{self, Fields, Refusal, Setting, carry};
 
 use super::instance::Storage;
-use super::{Data, Instance, LinkError, Module, Natives};
+use super::{Code, Data, Instance, LinkError, Module, Natives};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SwapError {
@@ -30,7 +30,7 @@ pub enum SwapError {
 pub struct Migration<'a> {
     old: &'a Instance<'a>,
     new: &'a Module,
-    discarded: Vec<String>,
+    discarded: BTreeSet<String>,
     values: BTreeMap<String, Vec<u8>>,
     restarts: bool,
 }
@@ -46,11 +46,11 @@ impl Migration<'_> {
     /// Lets an old field go.
     pub fn discard(&mut self, name: &str) -> Result<(), SwapError> {
         self.old.module.field_named(name)?;
-        self.discarded.push(name.into());
+        self.discarded.insert(name.into());
         Ok(())
     }
 
-    /// Gives a new field its value.
+    /// Gives a new field its value, in place of any old field of that name.
     pub fn set<T: Data>(&mut self, name: &str, value: &T) -> Result<(), SwapError> {
         if let Some(ty) = self.new.field_type(self.new.typed_field::<T>(name)?) {
             let bytes = self.values.entry(name.into()).insert_entry(vec![0; ty.bytes()]);
@@ -67,16 +67,19 @@ impl Migration<'_> {
     fn fill(&self, new: &mut [u8]) -> Result<(), SwapError> {
         let discard: Vec<_> = self.discarded.iter().collect();
         let set: Vec<_> = self.values.iter().map(|(name, value)| Setting { name, value }).collect();
-        let migration =
-            state::Migration { discard: &discard, set: &set, restart_stream: self.restarts };
+        let migration = state::Migration {
+            discard: &discard,
+            set: &set,
+            restart_stream: self.restarts,
+            // Native code has no checks behind its proofs.
+            doubt_refinements: !self.old.is_authentic && !matches!(self.new.0.code, Code::Vm(_)),
+        };
         let old = (Fields(&self.old.module.0.fields), self.old.storage.bytes());
-        let mut refused = BTreeMap::<Refusal, Vec<String>>::new();
+        let (mut refused, mut seen) = (BTreeMap::<Refusal, Vec<String>>::new(), BTreeSet::new());
         let outcome =
             carry(old, (Fields(&self.new.0.fields), new), &migration, &mut |name, why| {
-                let (names, name) =
-                    (refused.entry(why).or_default(), String::from_utf8_lossy(name));
-                if !names.iter().any(|it| *it == name) {
-                    names.push(name.into());
+                if seen.insert((name, why)) {
+                    refused.entry(why).or_default().push(String::from_utf8_lossy(name).into());
                 }
             });
         outcome.map_err(|first| match refused.pop_first().unwrap_or((first, Vec::new())) {
@@ -104,8 +107,7 @@ impl Instance<'_> {
         if let Storage::Borrowed(memory) = &self.storage {
             module.fits_in(memory.len())?;
         }
-        let mut new =
-            module.initialise(Storage::Owned(vec![0; module.memory_words()]), Natives::new())?;
+        let mut new = module.initialise(Storage::for_module(module)?, Natives::new())?;
         let (discarded, values) = Default::default();
         let mut migration =
             Migration { old: self, new: module, discarded, values, restarts: false };
@@ -114,10 +116,12 @@ impl Instance<'_> {
         self.natives.link(module)?;
         match &mut self.storage {
             Storage::Borrowed(memory) => {
-                memory[..module.memory_words()].copy_from_slice(new.storage.words())
+                let words = module.0.instance_words;
+                memory[..words].copy_from_slice(&new.storage.words()[..words]);
             }
             Storage::Owned(_) => self.storage = new.storage,
         }
+        self.is_authentic &= new.is_authentic;
         self.module = new.module;
         Ok(())
     }

@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use plimsoll_ir::eval::NoNatives;
 use plimsoll_ir::{
-    EntryId, EntryKind, FieldId, Interface, MAX_INSTANCE_BYTES, Member, NativeId, Natives, Op,
-    Program, Signature, Status, Type, TypeId, TypeKind,
+    EntryId, EntryKind, FieldId, Interface, Location, MAX_INSTANCE_BYTES, Member, NativeId,
+    Natives, Op, Program, Signature, Status, Type, TypeId, TypeKind,
 };
 use plimsoll_runtime::bytecode::{Decoded, MAGIC, Sections};
 use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
@@ -35,7 +35,7 @@ pub enum BytecodeError {
     Metadata,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Metadata {
     interface: Interface,
     state_bytes: u32,
@@ -55,6 +55,8 @@ pub struct Bytecode {
     file: Verified,
     metadata: Metadata,
     init: EntryId,
+    /// It was compiled in this process, or a trusted key has signed it.
+    pub(crate) is_authentic: bool,
     /// One analysis gives those of all the entries.
     bounds: OnceLock<Vec<Bound>>,
 }
@@ -95,7 +97,7 @@ impl Bytecode {
         let (interface, layout) = (program.module.interface.clone(), &program.layout);
         let field_offsets = interface.fields.keys().map(|field| layout.fields[field]).collect();
         let metadata = Metadata { interface, state_bytes: layout.state_bytes, field_offsets };
-        let metadata = postcard::to_allocvec(&metadata).map_err(|_| BytecodeError::Metadata)?;
+        let metadata = metadata.encode()?;
         let compile = |program: &Program| {
             Self::load_trusting(
                 plimsoll_codegen::bytecode::compile(program, &metadata)?,
@@ -130,7 +132,8 @@ impl Bytecode {
             metadata.filter(|it| it.describes(sections)).ok_or(BytecodeError::Metadata)?;
         let init = metadata.interface.entries.iter().find(|(_, it)| it.kind == EntryKind::Init);
         let (init, _) = init.ok_or(BytecodeError::Metadata)?;
-        Ok(Self { file, metadata, init, bounds: OnceLock::new() })
+        let is_authentic = !matches!(trust, Trust::Unsigned);
+        Ok(Self { file, metadata, init, is_authentic, bounds: OnceLock::new() })
     }
 
     /// Refuses bytecode that may take more than the host allows.
@@ -150,6 +153,17 @@ impl Bytecode {
         [message, &key.sign(message)].concat()
     }
 
+    /// The same program with no file names, lines or columns, and no signature.
+    pub fn stripped(&self) -> Result<Self, BytecodeError> {
+        let (mut metadata, mut file) = (self.metadata.clone(), Vec::new());
+        metadata.interface.files = vec!["<stripped>".into()];
+        metadata.interface.sites.values_mut().for_each(|site| site.location = Location::default());
+        let metadata = &metadata.encode()?;
+        let sections = Sections { metadata, signature: None, ..*self.module().sections() };
+        sections.write(&mut file).ok_or(BytecodeError::Metadata)?;
+        Ok(Self { is_authentic: self.is_authentic, ..Self::load_trusting(file, Trust::Authentic)? })
+    }
+
     pub fn field_offset(&self, field: FieldId) -> u32 {
         self.metadata.field_offsets[field]
     }
@@ -167,20 +181,6 @@ impl Bytecode {
 
     pub fn module(&self) -> &Module<'_> {
         self.file.borrow_dependent()
-    }
-
-    /// The bytes of the instance or of the constants behind a pointer that the program handed out.
-    pub(crate) fn own_bytes<'a>(
-        &'a self,
-        instance: &'a [u8],
-        pointer: u64,
-        length: usize,
-    ) -> Option<&'a [u8]> {
-        let regions =
-            [(Region::Instance, instance), (Region::Constants, self.module().sections().constants)];
-        let within =
-            |(region, bytes): (Region, &'a [u8])| bytes.get(region.offset(pointer)? as usize..);
-        regions.into_iter().find_map(within)?.get(..length)
     }
 
     pub fn interface(&self) -> &Interface {
@@ -235,6 +235,10 @@ pub(super) fn instantiate(program: &Program) -> Result<Instance<'_>, EngineError
 }
 
 impl Metadata {
+    fn encode(&self) -> Result<Vec<u8>, BytecodeError> {
+        postcard::to_allocvec(self).map_err(|_| BytecodeError::Metadata)
+    }
+
     fn describes(&self, sections: &Sections) -> bool {
         let Self { interface, state_bytes, field_offsets } = self;
         let known = |ty: TypeId| interface.types.is_valid(ty);
@@ -343,6 +347,6 @@ impl<B: Deref<Target = Bytecode>> Engine for VmEngine<'_, B> {
     }
 
     fn bytes(&self, pointer: u64, length: usize) -> Option<&[u8]> {
-        self.bytecode.own_bytes(&self.instance, pointer, length)
+        self.bytecode.module().own_bytes(&self.instance, pointer, length)
     }
 }

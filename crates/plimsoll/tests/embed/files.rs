@@ -5,7 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use plimsoll::embed::{Module, Natives};
+use plimsoll::embed::{LinkError, Module, Natives, SwapError};
 use plimsoll::engine::{Bytecode, BytecodeError, Limits};
 use plimsoll::{Builtins, Options, PrivateKey, Value};
 use plimsoll_runtime::LoadError;
@@ -83,6 +83,33 @@ fn the_command_line_makes_keys_signs_and_verifies() {
     for refused in ["run p.pbc", "run p.pbc --trust b.pub", "run p.plim --trust a.pub"] {
         assert_eq!(run(refused).0, 1, "{refused}");
     }
+}
+
+#[test]
+fn stripped_bytecode_names_no_source_and_still_faults() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line| plimsoll(folder.path(), line);
+    fs::write(folder.path().join("secret.plim"), "signed fn main(x: i8) -> i8 { x + 1 }").unwrap();
+    assert!(run("build secret.plim --emit bytecode").1.contains("add `--sign KEY`"));
+    assert_eq!([run("keygen a").0, run("build secret.plim --strip").0], [0, 2]);
+    assert_eq!(run("build secret.plim --emit bytecode --strip --sign a").0, 0);
+    let file = fs::read(folder.path().join("secret.pbc")).unwrap();
+    assert!(!String::from_utf8_lossy(&file).contains("secret"));
+    assert_eq!(run("run secret.pbc 1 --trust a.pub"), (0, "2\n".into()));
+    let (code, said) = run("run secret.pbc 127 --trust a.pub");
+    assert!(code == 3 && said.starts_with("fault: overflow at <stripped>:0:0"), "{said}");
+}
+
+#[test]
+fn an_init_that_calls_a_native_stops_a_swap() {
+    let original = bytecode("use host::beep() -> ()  fn main() { host::beep(); }");
+    let (sections, mut file) = (original.module().sections(), Vec::new());
+    let entries = &sections.entries[..4].repeat(2);
+    Sections { entries, ..*sections }.write(&mut file).unwrap();
+    let natives = Natives::new().with("host::beep", 0, || ());
+    let mut instance = Module::from(original).instantiate(natives).unwrap();
+    let swapped = instance.swap(&Bytecode::load(file).unwrap().into());
+    assert!(matches!(swapped, Err(SwapError::Link(LinkError::Start(_)))), "{swapped:?}");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::time::{Duration, SystemTime};
 use std::{env, fs};
 
-use plimsoll::cargo::{Build, Error};
+use plimsoll::cargo::{Build, Error, OutsideCost};
 use tempfile::TempDir;
 
 const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
@@ -74,13 +74,34 @@ fn c_hosts_run_bytecode_and_swap_it() {
     assert_eq!(run(&folder, "./bytecode", &["meter.pbc"]), READINGS);
     let refused =
         Command::new("./bytecode").arg("meter.plim").current_dir(&folder).output().unwrap();
-    assert_eq!(refused.stderr, b"refused (1)\n");
+    assert_eq!(refused.stderr, b"refused: the file is not Plimsoll bytecode\n");
     fs::write(folder.path().join("large.plim"), "shared data d { a: [u8; 257] }  fn main() { }")
         .unwrap();
     run(&folder, PLIMSOLL, &["build", "large.plim", "--emit", "bytecode"]);
     let refused =
         Command::new("./bytecode").arg("large.pbc").current_dir(&folder).output().unwrap();
-    assert_eq!(refused.stderr, b"refused (14)\n");
+    assert_eq!(refused.stderr, b"refused: the bytecode may take more than the host allows\n");
+
+    fs::write(folder.path().join("other.plim"), "use dac::write()  fn main() { dac::write(); }")
+        .unwrap();
+    run(&folder, PLIMSOLL, &["build", "other.plim", "--emit", "bytecode"]);
+    let refused =
+        Command::new("./bytecode").arg("other.pbc").current_dir(&folder).output().unwrap();
+    assert_eq!(refused.stderr, b"refused: it needs a native that this host lacks\n");
+
+    fs::write(folder.path().join("values.plim"), include_str!("hosts/values.plim")).unwrap();
+    fs::write(folder.path().join("values.c"), include_str!("hosts/values.c")).unwrap();
+    run(&folder, PLIMSOLL, &["build", "values.plim", "--emit", "bytecode,header"]);
+    for (compiler, language) in [("gcc", "-xc -std=c99"), ("clang++-22", "-xc++ -std=c++11")] {
+        let line = format!("-Wall -Wextra -Werror -pedantic {language} values.c -xnone");
+        let paths = ["-I", &include["VM_INCLUDE=".len()..], &library["VM_LIBRARY=".len()..]];
+        run(
+            &folder,
+            compiler,
+            &[&line.split(' ').collect::<Vec<_>>(), &paths[..], &["-lm"]].concat(),
+        );
+        assert_eq!(run(&folder, "./a.out", &[]), "-0.375 scaled!\noverflow 4\n");
+    }
 
     for (name, total) in [
         ("adds", "count.total + tuning.stride"),
@@ -98,7 +119,8 @@ fn c_hosts_run_bytecode_and_swap_it() {
     }
     assert_eq!(
         run(&folder, "./swap", &["adds.pbc", "small.pbc", "doubles.pbc"]),
-        "101\n202\nsmall.pbc is refused for count.total (13)\n303\n404\n3801\n4612\n"
+        "101\n202\nsmall.pbc is refused for count.total: the new program's proofs may not hold with the value\n\
+         303\n404\n3801\n4612\n"
     );
 }
 
@@ -111,7 +133,16 @@ impl meter::Natives for meter::Host {
     }
 }
 
+include!("twin.rs");
+
+impl twin::Natives for twin::Host {
+    fn adc_read(_: u8) -> Result<u16, core::num::NonZeroI32> {
+        Ok(4095)
+    }
+}
+
 fn main() {
+    assert_eq!(twin::State::new().step(0), Ok(1650));
     let mut meter = meter::State::new();
     (1..=3).for_each(|channel| println!("{} mV", meter.step(channel).unwrap()));
 }"#;
@@ -121,6 +152,11 @@ fn the_build_script_helper_links_watches_and_enforces_limits() {
     let (folder, triple) = (project(), format!("{}-unknown-linux-gnu", env::consts::ARCH));
     let (mut build, mut directives) = (Build::new(folder.path().join("meter.plim")), Vec::new());
     build.write(folder.path(), &triple, &mut directives).unwrap();
+    // A second program with a native of the same name.
+    fs::copy(&build.file, folder.path().join("twin.plim")).unwrap();
+    Build::new(folder.path().join("twin.plim"))
+        .write(folder.path(), &triple, &mut directives)
+        .unwrap();
     let directives = String::from_utf8(directives).unwrap();
     let values =
         |key: &'static str| directives.lines().filter_map(move |line| line.strip_prefix(key));
@@ -133,6 +169,21 @@ fn the_build_script_helper_links_watches_and_enforces_limits() {
     run(&folder, "rustc", &arguments);
     assert_eq!(run(&folder, "./host", &[]), READINGS);
 
-    build.limits.stack_bytes = Some(1);
-    assert!(matches!(build.write(folder.path(), &triple, &mut Vec::new()), Err(Error::Limits(_))));
+    let write = |build: &Build, triple| build.write(folder.path(), triple, &mut Vec::new()).err();
+    build.limits.stack_bytes = Some(500);
+    for (name, bytes, fits) in
+        [("adc::read", 32, true), ("adc_read", 32, true), ("adc_read", 500, false)]
+    {
+        let cost = OutsideCost { stack_bytes: Some(bytes), ..Default::default() };
+        build.natives = [(name.into(), cost)].into();
+        let error = write(&build, &triple);
+        assert!(
+            matches!((&error, fits), (None, true) | (Some(Error::Limits(_)), false)),
+            "{error:?}"
+        );
+    }
+
+    // A Cortex-M7 has this target too, and other cycles than the Cortex-M4 that is built for.
+    build.limits.cycles = Some(10_000);
+    assert!(matches!(write(&build, "thumbv7em-none-eabi"), Some(Error::UnknownCore(_))));
 }

@@ -2,6 +2,7 @@
 
 use plimsoll::Options;
 use plimsoll::embed::{CallError, Engine, Instance, Module, Natives, SwapError};
+use plimsoll::engine::Bytecode;
 use plimsoll::ir::FaultKind;
 
 fn module(text: &str, engine: Engine, replaceable: bool) -> Module {
@@ -15,6 +16,8 @@ fn step(instance: &mut Instance, input: i64) -> Result<i64, CallError> {
 
 const COUNTER: &str =
     "private data d { total: Word }  loop main(x: Word) -> Word { d.total += x; yield d.total }";
+
+const PAIRS: &str = "loop main(x: Word) -> Word { let first = x; yield first + (yield 0) }";
 
 /// An instance of `COUNTER` whose total is 500.
 fn counter(memory: &mut [u64]) -> Instance<'_> {
@@ -165,7 +168,7 @@ fn modes_totals_and_floats_are_kept() {
     let average = "fn main(x: Word) -> Word {
         d.total = d.total - d.window[x band 3] as u16 + 7; d.window[x band 3] = 7; d.total as Word }";
     assert_eq!(swap_after(data, "d.window = [7; 4]; d.total = 28;", average), Ok(28));
-    assert_eq!(swap_after(data, "d.window = [7; 4];", average), broken(&["d.window", "d.total"]));
+    assert_eq!(swap_after(data, "d.window = [7; 4];", average), broken(&["d.total", "d.window"]));
 
     let data = "private data d { level: f32 }";
     let meter = "export fn set(to: f32) { if to >= 0.0 and to <= 1.0 { d.level = to; } }
@@ -196,11 +199,7 @@ fn a_refined_value_carries_over_only_under_the_same_predicate() {
 
 #[test]
 fn a_suspended_stream_a_missing_native_and_too_little_memory_are_refused() {
-    let pairs = module(
-        "loop main(x: Word) -> Word { let first = x; yield first + (yield 0) }",
-        Engine::Vm,
-        false,
-    );
+    let pairs = module(PAIRS, Engine::Vm, false);
     let mut memory = [0; 32];
     let mut instance = pairs.instantiate_in(&mut memory, Natives::new()).unwrap();
     let asks = module(
@@ -223,4 +222,65 @@ fn a_suspended_stream_a_missing_native_and_too_little_memory_are_refused() {
         Ok(())
     });
     assert_eq!((restarted, step(&mut instance, 1), step(&mut instance, 2)), (Ok(()), Ok(0), Ok(3)));
+}
+
+#[test]
+fn a_field_that_is_set_replaces_the_old_one() {
+    let small = "private data d { total: Word }
+        loop main(x: Word) -> Word { let old = d.total; d.total = x band 3; yield old }";
+    let (small, mut memory) = (module(small, Engine::Vm, false), [0; 64]);
+    let mut instance = counter(&mut memory);
+    let mut set = |value: i64| instance.swap_with(&small, |it| it.set("d.total", &value));
+    assert_eq!(set(4), Err(SwapError::Invariant(vec!["d.total".into()])));
+    assert_eq!(set(2), Ok(()));
+    assert_eq!(step(&mut instance, 0), Ok(2));
+}
+
+#[test]
+fn fields_are_matched_whatever_their_order() {
+    let program = |order: &[i64]| {
+        let fields: String = order.iter().map(|n| format!("f{n}: Word, ")).collect();
+        let text = format!("shared data stream {{ resume: Word, {fields} }}  {PAIRS}");
+        module(&text, Engine::Vm, false)
+    };
+    let field = |it: &Instance, n| it.module().shared::<i64>(&format!("stream.f{n}")).unwrap();
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..20 {
+        let [old, new] = [(); 2].map(|()| {
+            let mut order: Vec<_> = (0..12).filter(|_| random.u8(..4) > 0).collect();
+            random.shuffle(&mut order);
+            order
+        });
+        let mut instance = program(&old).instantiate(Natives::new()).unwrap();
+        old.iter().for_each(|&n| field(&instance, n).set(&mut instance, &(100 + n)).unwrap());
+        let lost = old.iter().filter(|n| !new.contains(n));
+        let mut lost: Vec<_> = lost.map(|n| format!("stream.f{n}")).collect();
+        lost.sort();
+        if !lost.is_empty() {
+            assert_eq!(instance.swap(&program(&new)), Err(SwapError::WouldLose(lost.clone())));
+        }
+        let swapped =
+            instance.swap_with(&program(&new), |it| lost.iter().try_for_each(|n| it.discard(n)));
+        assert_eq!(swapped, Ok(()));
+        for &n in &new {
+            let wanted = if old.contains(&n) { 100 + n } else { 0 };
+            assert_eq!(field(&instance, n).get(&instance), Ok(wanted));
+        }
+    }
+}
+
+#[test]
+fn native_code_takes_no_refinement_on_the_word_of_unsigned_bytecode() {
+    let text = "fn safe(x: Word) -> bool { x != 13 }  newtype Safe = Word where safe;
+        private data d { kept: Safe }  fn main(x: Word) -> Word { d.kept = Safe(x); 0 }";
+    let compiled = Bytecode::compile(&crate::compile(text, &Options::default()).program).unwrap();
+    let loaded = Module::from(Bytecode::load(compiled.bytes().into()).unwrap());
+    let mut instance = loaded.instantiate(Natives::new()).unwrap();
+    step(&mut instance, 7).unwrap();
+    assert_eq!(instance.swap(&compiled.into()), Ok(()));
+    assert_eq!(
+        instance.swap(&module(text, Engine::Native, false)),
+        Err(SwapError::NotReplaceable(vec!["d.kept".into()]))
+    );
+    assert_eq!(instance.swap(&module(text, Engine::Native, true)), Ok(()));
 }

@@ -216,8 +216,7 @@ fn text_comes_back_from_entries_and_natives() {
     use plimsoll::embed::Text;
     let text = r#"use host::name(Word) -> Text
         export fn greet(n: Word) -> (Text, Option<Text>) { ("hello " + host::name(n), Option::Some("fixed")) }
-        export fn echo(t: Text) -> Text { t }
-        export fn pair(t: (Text, u8)) -> u8 { t.1 }"#;
+        export fn echo(t: Text) -> Text { t }"#;
     for module in on_both_engines(text) {
         let greet = module.entry::<(i64,), (Text<16>, Option<Text<5>>)>("greet").unwrap();
         let name = |n: i64| {
@@ -235,8 +234,82 @@ fn text_comes_back_from_entries_and_natives() {
         for sent in ["", "grüß"] {
             assert_eq!(echo.call(&mut instance, (sent,)).as_deref(), Ok(sent));
         }
-        assert!(module.entry::<(String,), String>("echo").is_err());
-        assert!(module.entry::<((String, u8),), u8>("pair").is_err());
+    }
+}
+
+#[test]
+fn text_crosses_inside_other_values_in_every_direction() {
+    use plimsoll::embed::Text;
+    #[derive(Clone, Data, Debug, PartialEq)]
+    struct Name(Text<2000>);
+    #[derive(Clone, Data, Debug, PartialEq)]
+    struct Note {
+        rank: u8,
+        lines: [Option<Text<1024>>; 2],
+    }
+    let text = "newtype Name = Text;  struct Note { rank: u8, lines: [Option<Text>; 2] }
+        use host::edit(Note, Name) -> (Note, Name)
+        fn main(note: Note, name: Name, flags: &mut [bool; 1]) -> (Note, Name) {
+            flags[0] = true; host::edit(note, name) }";
+    let name = |text: &str| Name(Text::from(text).unwrap());
+    let longest = Some(Text::from(&"é".repeat(512)).unwrap());
+    for module in on_both_engines(text) {
+        let main = module.entry::<(Note, Name, &mut [bool; 1]), (Note, Name)>("main").unwrap();
+        let edit = |Note { rank, lines: [first, _] }: Note, Name(old): Name| {
+            (Note { rank: rank + 1, lines: [Text::from(&old).ok(), first] }, name("new"))
+        };
+        let mut instance = module.instantiate(Natives::new().with("host::edit", 1, edit)).unwrap();
+        let (note, mut flags) = (Note { rank: 1, lines: [longest; 2] }, [false]);
+        let edited = Note { rank: 2, lines: [Text::from("old").ok(), longest] };
+        let allocated = allocations::count(|| {
+            let answer = main.call(&mut instance, (note.clone(), name("old"), &mut flags));
+            assert_eq!(answer, Ok((edited, name("new"))));
+        });
+        assert_eq!((allocated, flags), (0, [true]));
+        let too_long = (note, name(&"x".repeat(1025)), &mut [false]);
+        assert_eq!(kind(main.call(&mut instance, too_long)), Some(FaultKind::Slice));
+    }
+}
+
+#[test]
+fn plain_values_are_used_where_they_lie() {
+    #[derive(Clone, Copy, Data, Debug, PartialEq)]
+    #[repr(C)]
+    struct Frame {
+        left: i16,
+        right: i16,
+        gain: f32,
+    }
+    const { assert!(Frame::IS_PLAIN && !Point::IS_PLAIN && !<(u8, bool)>::IS_PLAIN) };
+    const FRAMES: usize = 1 << 20;
+    let text = format!(
+        "struct Frame {{ left: i16, right: i16, gain: f32 }}  shared data d {{ past: [Frame; {FRAMES}] }}
+        const ODD: [u8; 1] = [1];  const TAPS: [i32; 2] = [3, 4];
+        use host::see(&[Frame], &[u8], &[i32]) -> u64
+        fn main(frames: &mut [Frame; ..=4]) -> u64 {{
+            frames[1] = d.past[{FRAMES} - 1]; d.past[0].right = 9; host::see(frames, &ODD, &TAPS) }}"
+    );
+    for module in on_both_engines(&text) {
+        let main = module.entry::<(&mut [Frame],), u64>("main").unwrap();
+        let past = module.shared::<[Frame; FRAMES]>("d.past").unwrap();
+        let see = |frames: &[Frame], odd: &[u8], taps: &[i32]| {
+            assert_eq!((odd, taps), (&[1][..], &[3, 4][..]));
+            frames.as_ptr().addr() as u64
+        };
+        let mut instance = module.instantiate(Natives::new().with("host::see", 1, see)).unwrap();
+        let last = Frame { left: -1, right: 2, gain: 0.5 };
+        past.borrow_mut(&mut instance).unwrap()[FRAMES - 1] = last;
+        let mut frames = [Frame { left: 0, right: 0, gain: 0.0 }; 2];
+        assert_eq!(main.call(&mut instance, (&mut frames,)), Ok(frames.as_ptr().addr() as u64));
+        assert_eq!((frames[1], past.borrow(&instance).unwrap()[0].right), (last, 9));
+    }
+}
+
+#[test]
+fn more_memory_than_there_is_ends_no_process() {
+    let text = "export fn f(a: &[[bool; 100_000_000]; ..=100_000_000]) -> bool { a[0][0] }";
+    for module in on_both_engines(text) {
+        assert_eq!(module.instantiate(Natives::new()).err(), Some(LinkError::OutOfMemory));
     }
 }
 

@@ -5,9 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use plimsoll::{NativeOptions, Options, Source, Target};
-use plimsoll_trace::GUESTS;
-
-use crate::tools::run;
+use plimsoll_trace::{GUESTS, stdout_of};
 
 const FLAGS: &str = "-O2 -Wall -Wextra -Werror -pedantic -fno-exceptions -Wl,--fatal-warnings";
 
@@ -39,7 +37,7 @@ fn prepare(text: &str, target: Target) -> tempfile::TempDir {
 
 fn shell(folder: &Path, line: &str) -> String {
     let mut words = line.split_whitespace();
-    run(Command::new(words.next().unwrap()).args(words).current_dir(folder))
+    stdout_of(Command::new(words.next().unwrap()).args(words).current_dir(folder))
 }
 
 /// Builds the host as C and as C++ with each compiler.

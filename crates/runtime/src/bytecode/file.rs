@@ -3,7 +3,7 @@
 
 use core::fmt;
 
-use crc::{CRC_32_ISO_HDLC, Crc};
+use crc::{CRC_32_ISO_HDLC, Crc, Table};
 
 use super::Decoded;
 use crate::LoadError;
@@ -12,7 +12,10 @@ pub const MAGIC: [u8; 4] = *b"\x7fPLM";
 pub const VERSION: u32 = 1;
 pub const SIGNATURE_BYTES: usize = 64;
 
-static CHECKSUM: Crc<u32> = Crc::<u32>::new(&CRC_32_ISO_HDLC);
+/// Each byte that a step takes costs a table of 1 KiB, which bare metal cannot spare.
+type Checksum = Crc<u32, Table<{ if cfg!(target_os = "none") { 1 } else { 16 } }>>;
+
+static CHECKSUM: Checksum = Checksum::new(&CRC_32_ISO_HDLC);
 
 /// The parts of a file, whose contents nothing has checked yet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -194,10 +197,14 @@ impl<'a> Sections<'a> {
         self.names().take(self.entry_count()).position(|it| it == name).map(|entry| entry as u32)
     }
 
-    /// The numbers of the natives with a name such as `host::play`. Only `println` has several.
+    /// The name of each native, such as `host::play`, in the order of their numbers.
+    pub fn native_names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.names().skip(self.entry_count()).take(self.native_count())
+    }
+
+    /// The numbers of the natives with this name. Only `println` has several.
     pub fn natives_named(&self, name: &[u8]) -> impl Iterator<Item = u32> {
-        let natives = self.names().skip(self.entry_count()).take(self.native_count());
-        (0..).zip(natives).filter(move |(_, it)| *it == name).map(|(native, _)| native)
+        (0..).zip(self.native_names()).filter(move |(_, it)| *it == name).map(|(native, _)| native)
     }
 
     pub fn native_arguments(&self, native: u32) -> Option<u32> {

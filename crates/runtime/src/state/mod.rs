@@ -94,7 +94,7 @@ impl<'a> Field<'a> {
     }
 }
 
-/// The table of a program's fields.
+/// The table of a program's fields, in order of name.
 #[derive(Clone, Copy, Debug)]
 pub struct Fields<'a>(pub &'a [u8]);
 

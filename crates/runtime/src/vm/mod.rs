@@ -111,6 +111,23 @@ impl<'a> Vm<'a> {
     }
 }
 
+impl Module<'_> {
+    /// The bytes of the instance or of the constants behind a pointer that the program handed out,
+    /// such as that of a `Text` in a result.
+    pub fn own_bytes<'a>(
+        &'a self,
+        instance: &'a [u8],
+        pointer: u64,
+        length: usize,
+    ) -> Option<&'a [u8]> {
+        let regions =
+            [(Region::Instance, instance), (Region::Constants, self.sections().constants)];
+        let within =
+            |(region, bytes): (Region, &'a [u8])| bytes.get(region.offset(pointer)? as usize..);
+        regions.into_iter().find_map(within)?.get(..length)
+    }
+}
+
 impl Usage {
     fn charge(&mut self, instruction: &Decoded, frame: u64) {
         self.cost = self.cost.saturating_add(instruction.cost());
