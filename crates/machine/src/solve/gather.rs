@@ -4,10 +4,11 @@
 //! a few hops. What has several cases is kept aside until the search asks for it.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::rc::Rc;
 
 use super::system::{OBJECTIVE, System, Witness};
 use crate::ir::Binary;
-use crate::value::{Atom, Fact, Facts, Kind, Known, Limits, Linear, Range, Terms, Test, Val};
+use crate::value::{Atom, Fact, Facts, Kind, Known, Limits, Linear, Terms, Test, Val};
 
 const MOST_ATOMS: usize = 90;
 /// An atom this many hops from the objective gets only its range.
@@ -47,7 +48,7 @@ enum Split {
     Join(usize),
     /// A selection or a test.
     Atom(Atom),
-    Clause(Vec<Vec<Linear>>),
+    Clause(Rc<[Vec<Linear>]>),
 }
 
 #[derive(Clone)]
@@ -78,7 +79,7 @@ impl<'a> Problem<'a> {
         effort: Effort,
     ) -> Self {
         let mut problem = Problem {
-            system: System::default(),
+            system: System::new(),
             passed_over_joins: false,
             effort,
             facts,
@@ -91,7 +92,6 @@ impl<'a> Problem<'a> {
             arms: BTreeMap::new(),
             splits: Vec::new(),
         };
-        problem.system.bounds.insert(OBJECTIVE, Range::ALL);
         problem.equate(terms, objective.minus(&OBJECTIVE.into()), 0);
         problem.complete(terms);
         problem
@@ -120,16 +120,15 @@ impl<'a> Problem<'a> {
     pub fn split(&mut self, terms: &mut Terms, witness: &Witness) -> Option<Vec<Case>> {
         let satisfied = |split: &Split| match (split, witness) {
             (Split::Clause(cases), Witness::Found(values)) => cases.iter().any(|rows| {
-                rows.iter().all(|row| {
-                    row.evaluate(|atom| values.get(&atom).copied()).is_some_and(|value| value >= 0)
-                })
+                rows.iter()
+                    .all(|row| self.system.value(row, values).is_some_and(|value| value >= 0))
             }),
             _ => false,
         };
         let open = self.splits.iter().enumerate().filter(|(_, (_, split))| !satisfied(split));
         let (hops, split) = self.splits.remove(open.min_by_key(|(_, (hops, _))| *hops)?.0);
         let cases: Vec<Case> = match split {
-            Split::Clause(cases) => cases.into_iter().map(Case::rows).collect(),
+            Split::Clause(cases) => cases.iter().cloned().map(Case::rows).collect(),
             Split::Join(join) => (0..terms.joins[join].arms.len())
                 .map(|arm| Case { arm: Some((join, arm)), ..Case::default() })
                 .collect(),
@@ -140,8 +139,8 @@ impl<'a> Problem<'a> {
 
     fn include(&mut self, terms: &Terms, linear: &Linear, hops: u8) {
         for atom in linear.atoms() {
-            if !self.system.bounds.contains_key(&atom) {
-                self.system.bounds.insert(atom, terms.limited_range(atom, self.limits));
+            if !self.system.has(atom) {
+                self.system.declare(atom, terms.limited_range(atom, self.limits));
                 if hops < FURTHEST && self.hops.len() < MOST_ATOMS {
                     self.hops.insert(atom, hops);
                     self.undefined.push_back(atom);
@@ -155,12 +154,12 @@ impl<'a> Problem<'a> {
 
     fn require(&mut self, terms: &Terms, row: Linear, hops: u8) {
         self.include(terms, &row, hops);
-        self.system.rows.push(row);
+        self.system.require(row);
     }
 
     fn equate(&mut self, terms: &Terms, equation: Linear, hops: u8) {
         self.include(terms, &equation, hops);
-        self.system.equations.push(equation);
+        self.system.equate(equation);
     }
 
     fn complete(&mut self, terms: &mut Terms) {
@@ -181,11 +180,8 @@ impl<'a> Problem<'a> {
         let found: Vec<Fact> =
             self.known.iter().flat_map(|&known| facts.about(known, leaf)).collect();
         for fact in found {
-            let new = terms
-                .leaves(fact.atom)
-                .iter()
-                .filter(|leaf| !self.system.bounds.contains_key(leaf))
-                .count();
+            let new =
+                terms.leaves(fact.atom).iter().filter(|&&leaf| !self.system.has(leaf)).count();
             if self.effort == Effort::Values && terms.is_join_marker(fact.atom) {
                 self.passed_over_joins = true;
             } else if new == 0 {
@@ -201,7 +197,7 @@ impl<'a> Problem<'a> {
             return;
         }
         let kind = terms.kind(fact.atom);
-        if !matches!(kind, Kind::Test(_)) || self.system.bounds.contains_key(&fact.atom) {
+        if !matches!(kind, Kind::Test(_)) || self.system.has(fact.atom) {
             self.equate(terms, Linear::from(fact.atom).offset(-i128::from(fact.holds)), hops);
         }
         match kind {
@@ -230,7 +226,7 @@ impl<'a> Problem<'a> {
                         rows.iter().for_each(|row| self.require(terms, row.clone(), hops));
                     } else {
                         clause.iter().flatten().for_each(|row| self.include(terms, row, hops));
-                        self.splits.push((hops, Split::Clause(clause.clone())));
+                        self.splits.push((hops, Split::Clause(clause[..].into())));
                     }
                 }
             }
@@ -255,7 +251,7 @@ impl<'a> Problem<'a> {
             }
             Kind::Low(whole, bits) => {
                 let (whole, wraps) = (narrowed(terms, whole, bits), Atom(atom.0 | WRAPS));
-                self.system.bounds.insert(wraps, terms.range_of(&whole).shifted_right(bits));
+                self.system.declare(wraps, terms.range_of(&whole).shifted_right(bits));
                 self.equate(terms, whole.minus(&this).plus(&wraps.into(), -(1 << bits)), hops);
             }
             Kind::Apply(op, a, b) => self.define_applied(terms, atom, op, [a, b], hops + 1),
@@ -293,7 +289,7 @@ impl<'a> Problem<'a> {
             _ => Vec::new(),
         };
         [&a, &b].into_iter().for_each(|operand| self.include(terms, operand, hops));
-        self.system.applied.push((atom, op, a, b));
+        self.system.apply(atom, op, a, b);
         rows.into_iter().for_each(|row| self.require(terms, row, hops));
     }
 }

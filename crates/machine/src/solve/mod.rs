@@ -5,11 +5,12 @@
 //! integer that the relaxation put between two. Every shortcut drops constraints, so an answer may
 //! be too large but never too small.
 
+mod bounds;
 mod gather;
 mod system;
 
 use self::gather::{Case, Effort, Problem};
-use self::system::{Relaxation, System, Witness};
+use self::system::{Relaxation, Witness};
 use crate::value::{Atom, Facts, Known, Limits, Linear, Range, Terms};
 
 /// How many cases one question may open.
@@ -97,9 +98,8 @@ impl Solver<'_> {
 
     /// Raises the search's best to cover every solution of a problem.
     fn explore(&mut self, mut problem: Problem<'_>, ceiling: i128, search: &mut Search) {
-        let System { bounds, rows, equations, .. } = &problem.system;
         self.budget.steps += STEPS_PER_CASE;
-        self.budget.work += WORK_PER_CASE + (bounds.len() * (rows.len() + equations.len())) as u64;
+        self.budget.work += WORK_PER_CASE + problem.system.size() as u64;
         search.passed_over_joins |= problem.passed_over_joins;
         let Some(Relaxation { maximum, witness }) = problem.system.relax(search.best) else {
             return;
@@ -127,7 +127,7 @@ impl Solver<'_> {
         let &Witness::Between(atom, below) = witness else {
             return problem.split(self.terms, witness);
         };
-        let range = problem.system.bounds[&atom];
+        let range = problem.system.range_of(atom);
         let halves = (range.low <= below && below < range.high).then(|| halves(atom, below));
         if range.width() < FEW_VALUES && halves.is_some() {
             return halves;

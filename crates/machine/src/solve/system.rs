@@ -3,29 +3,42 @@
 //! Each derived row is divided by the common divisor of its coefficients and rounded, which is
 //! valid for integers. A row whose numbers grow too large, or one too many, is dropped.
 
-use std::collections::BTreeMap;
+use std::rc::Rc;
 
-use num_integer::Integer;
-
+use super::bounds::{Bounds, OBJECTIVE_VARIABLE, allowed};
 use crate::ir::Binary;
-use crate::value::{Atom, Linear, Range, applied_range, gcd};
+use crate::value::{Atom, Linear, Range, applied_range, floor_quotient, gcd};
 
-/// The variable to maximise.
+/// The atom to maximise.
 pub const OBJECTIVE: Atom = Atom(u32::MAX);
 
 const MOST_ROWS: usize = 150;
 const PROPAGATION_ROUNDS: usize = 6;
 
-#[derive(Clone, Default)]
+/// Its rows name each variable by its position in `atoms`. Cases share them.
+#[derive(Clone)]
 pub struct System {
-    /// Of every variable.
-    pub bounds: BTreeMap<Atom, Range>,
+    atoms: Vec<Atom>,
+    bounds: Bounds,
     /// Each is at least zero.
-    pub rows: Vec<Linear>,
+    rows: Vec<Row>,
     /// Each is zero.
-    pub equations: Vec<Linear>,
+    equations: Vec<Row>,
     /// A variable, and the operation that gives it.
-    pub applied: Vec<(Atom, Binary, Linear, Linear)>,
+    applied: Vec<Rc<(Atom, Binary, Linear, Linear)>>,
+}
+
+#[derive(Clone)]
+struct Row {
+    linear: Rc<Linear>,
+    /// When it last narrowed the bounds.
+    used: u32,
+}
+
+impl From<Linear> for Row {
+    fn from(linear: Linear) -> Self {
+        Row { linear: linear.into(), used: 0 }
+    }
 }
 
 pub struct Relaxation {
@@ -35,32 +48,82 @@ pub struct Relaxation {
 
 /// What came of looking for integers that reach the maximum.
 pub enum Witness {
-    Found(BTreeMap<Atom, i128>),
-    /// This variable would have to lie between this integer and the next.
+    /// For [`System::value`].
+    Found(Vec<i128>),
+    /// This atom would have to lie between this integer and the next.
     Between(Atom, i128),
     TooLarge,
 }
 
 /// How a variable left the system, and so how to give it a value again.
 enum Removal {
-    Equals(Linear),
-    Rows(Vec<Linear>),
-}
-
-/// What `coefficient * x + rest >= 0` allows `x` to be.
-fn allowed(coefficient: i128, rest: i128) -> Range {
-    if coefficient > 0 {
-        Range::new(Integer::div_ceil(&-rest, &coefficient), Range::ALL.high)
-    } else {
-        Range::new(Range::ALL.low, Integer::div_floor(&rest, &-coefficient))
-    }
+    /// By an equation in which its coefficient is 1 or -1.
+    Equation(Rc<Linear>),
+    Rows(Vec<Row>),
 }
 
 impl System {
+    pub fn new() -> Self {
+        let (rows, equations, applied) = Default::default();
+        let mut system =
+            System { atoms: Vec::new(), bounds: Bounds::default(), rows, equations, applied };
+        system.declare(OBJECTIVE, Range::ALL);
+        system
+    }
+
+    /// Follows the time that solving takes.
+    pub fn size(&self) -> usize {
+        self.atoms.len() * (self.rows.len() + self.equations.len())
+    }
+
+    pub fn has(&self, atom: Atom) -> bool {
+        self.atoms.contains(&atom)
+    }
+
+    /// Each atom is declared once, before any constraint names it.
+    pub fn declare(&mut self, atom: Atom, range: Range) {
+        self.atoms.push(atom);
+        self.bounds.push(range);
+    }
+
+    pub fn range_of(&self, atom: Atom) -> Range {
+        self.bounds[self.variable(atom)]
+    }
+
+    pub fn require(&mut self, row: Linear) {
+        self.rows.push(self.renamed(row).into());
+    }
+
+    pub fn equate(&mut self, equation: Linear) {
+        self.equations.push(self.renamed(equation).into());
+    }
+
+    pub fn apply(&mut self, atom: Atom, op: Binary, a: Linear, b: Linear) {
+        self.applied.push((self.variable(atom), op, self.renamed(a), self.renamed(b)).into());
+    }
+
+    pub fn value(&self, linear: &Linear, witness: &[i128]) -> Option<i128> {
+        linear.evaluate(|atom| Some(witness[self.variable(atom).0 as usize]))
+    }
+
+    fn variable(&self, atom: Atom) -> Atom {
+        Atom(self.atoms.iter().position(|&it| it == atom).expect("the atom is declared") as u32)
+    }
+
+    fn renamed(&self, mut linear: Linear) -> Linear {
+        linear.terms.iter_mut().for_each(|term| term.0 = self.variable(term.0));
+        linear.terms.sort_unstable_by_key(|term| term.0);
+        linear
+    }
+
     /// The largest objective above `floor`, or `None` if there is none. Tightens the bounds.
     pub fn relax(&mut self, floor: Option<i128>) -> Option<Relaxation> {
         if let Some(floor) = floor {
-            self.narrow(OBJECTIVE, Range::new(floor.checked_add(1)?, Range::ALL.high))?;
+            let above = Range::new(floor.checked_add(1)?, Range::ALL.high);
+            self.bounds.narrow(OBJECTIVE_VARIABLE, above)?;
+        }
+        if self.bounds.ranges().any(Range::is_empty) {
+            return None;
         }
         self.propagate()?;
         let mut reduced = self.clone();
@@ -68,158 +131,129 @@ impl System {
         let mut removed = Vec::new();
         reduced.solve_equations(&mut removed)?;
         reduced.propagate()?;
-        while let Some(atom) = reduced.cheapest_to_eliminate() {
-            removed.push((atom, Removal::Rows(reduced.eliminate(atom)?)));
+        while let Some(variable) = reduced.cheapest_to_eliminate() {
+            removed.push((variable, Removal::Rows(reduced.eliminate(variable)?)));
         }
-        let objective = reduced.bounds[&OBJECTIVE];
         let witness = reduced.witness(&removed).unwrap_or(Witness::TooLarge);
-        Some(Relaxation { maximum: objective.high, witness })
+        Some(Relaxation { maximum: reduced.bounds[OBJECTIVE_VARIABLE].high, witness })
     }
 
-    fn range(&self, linear: &Linear) -> Range {
-        linear.range(|atom| self.bounds[&atom])
-    }
-
-    /// Gives whether the bounds changed, or `None` if nothing is left of them.
-    pub fn narrow(&mut self, atom: Atom, to: Range) -> Option<bool> {
-        let bounds = self.bounds.entry(atom).or_insert(Range::ALL);
-        let before = std::mem::replace(bounds, bounds.meet(to));
-        (!bounds.is_empty()).then_some(before != *bounds)
-    }
-
+    /// Narrows the bounds by each constraint, forwards and backwards in turn.
     fn propagate(&mut self) -> Option<()> {
-        if self.bounds.values().any(|range| range.is_empty()) {
-            return None;
-        }
-        let mut rows = self.rows.clone();
-        rows.extend(
-            self.equations.iter().flat_map(|equation| [equation.clone(), equation.times(-1)]),
-        );
-        for _ in 0..PROPAGATION_ROUNDS {
-            let mut changed = false;
-            for row in &rows {
-                changed |= self.propagate_row(row)?;
+        let System { bounds, rows, equations, applied, .. } = self;
+        let count = rows.len() + equations.len();
+        for round in 0..PROPAGATION_ROUNDS {
+            let (start, is_forwards) = (bounds.now(), round % 2 == 0);
+            for at in (0..count).map(|at| if is_forwards { at } else { count - 1 - at }) {
+                let (row, signs) = match at.checked_sub(rows.len()) {
+                    None => (&mut rows[at], &[1][..]),
+                    Some(at) if is_forwards => (&mut equations[at], &[1, -1][..]),
+                    Some(at) => (&mut equations[at], &[-1, 1][..]),
+                };
+                if bounds.changed_since(&row.linear, row.used) {
+                    row.used = bounds.now();
+                    signs.iter().try_for_each(|&sign| bounds.narrow_by(&row.linear, sign))?;
+                }
             }
-            for (atom, op, a, b) in self.applied.clone() {
-                changed |= self.narrow(atom, applied_range(op, self.range(&a), self.range(&b)))?;
+            for (variable, op, a, b) in applied.iter().map(|it| &**it) {
+                bounds.narrow(*variable, applied_range(*op, bounds.of(a), bounds.of(b)))?;
             }
-            if !changed {
+            if bounds.now() == start {
                 break;
             }
-            rows.reverse();
         }
         Some(())
-    }
-
-    fn propagate_row(&mut self, row: &Linear) -> Option<bool> {
-        let mut changed = false;
-        for &(atom, coefficient) in &row.terms {
-            let rest = row
-                .range(|other| if other == atom { Range::exactly(0) } else { self.bounds[&other] });
-            if let Some(rest) = rest.finite_high() {
-                changed |= self.narrow(atom, allowed(coefficient, rest))?;
-            }
-        }
-        (!row.terms.is_empty() || row.constant >= 0).then_some(changed)
-    }
-
-    fn bounds_as_rows(&self, atom: Atom) -> impl Iterator<Item = Linear> + use<> {
-        let bounds = self.bounds[&atom];
-        let low = bounds.finite_low().map(|low| Linear::from(atom).offset(-low));
-        let high = bounds.finite_high().map(|high| Linear::from(atom).times(-1).offset(high));
-        low.into_iter().chain(high)
-    }
-
-    /// Puts in the variables that have one value left.
-    fn pinned(&self, linear: &Linear) -> Option<Linear> {
-        let mut result = Linear::from(linear.constant);
-        for &(atom, coefficient) in &linear.terms {
-            match self.bounds[&atom].single() {
-                Some(value) => result = result.combined(1, &value.into(), coefficient)?,
-                None => result.terms.push((atom, coefficient)),
-            }
-        }
-        Some(result)
     }
 
     /// Leaves only rows. Gives `None` if the equations have no solution.
     fn solve_equations(&mut self, removed: &mut Vec<(Atom, Removal)>) -> Option<()> {
         while let Some(equation) = self.equations.pop() {
-            let Some(equation) = self.pinned(&equation) else { continue };
+            let Some(mut equation) = self.bounds.pinned(equation.linear) else { continue };
             let divisor = equation.common_divisor();
             if gcd(divisor, equation.constant) != divisor {
                 return None;
             }
-            let equation = equation.map(|number| number / divisor.max(1));
+            if divisor > 1 {
+                equation = equation.map(|number| floor_quotient(number, divisor)).into();
+            }
             let units =
-                equation.terms.iter().filter(|term| term.1.abs() == 1 && term.0 != OBJECTIVE);
-            let Some(&(atom, sign)) = units.max_by_key(|term| self.bounds[&term.0].width()) else {
-                self.rows.extend([equation.times(-1), equation]);
+                equation.terms.iter().filter(|it| it.1.abs() == 1 && it.0 != OBJECTIVE_VARIABLE);
+            let widest = units.max_by_key(|it| (self.bounds[it.0].width(), self.atom(it.0)));
+            let Some(&(variable, sign)) = widest else {
+                self.rows.extend([equation.times(-1).into(), Row { linear: equation, used: 0 }]);
                 continue;
             };
-            self.rows.extend(self.bounds_as_rows(atom));
+            self.rows.extend(self.bounds.as_rows(variable).map(Row::from));
             for list in [&mut self.rows, &mut self.equations] {
-                list.retain_mut(|row| match row.coefficient(atom) {
+                list.retain_mut(|row| match row.linear.coefficient(variable) {
                     0 => true,
-                    coefficient => row
-                        .combined(1, &equation, -coefficient * sign)
-                        .map(|new| *row = new)
-                        .is_some(),
+                    coefficient => {
+                        let new = row.linear.combined(1, &equation, -coefficient * sign);
+                        new.map(|new| *row = new.into()).is_some()
+                    }
                 });
             }
-            self.bounds.remove(&atom);
-            removed.push((atom, Removal::Equals(equation.without(atom).times(-sign))));
+            removed.push((variable, Removal::Equation(equation)));
         }
-        std::mem::take(&mut self.rows).into_iter().try_for_each(|row| self.add_row(&row))
+        let room = Vec::with_capacity(self.rows.len());
+        std::mem::replace(&mut self.rows, room)
+            .into_iter()
+            .try_for_each(|it| self.add_row(it.linear))
+    }
+
+    fn atom(&self, variable: Atom) -> Atom {
+        self.atoms[variable.0 as usize]
     }
 
     /// Adds a row in its tightest form, unless it says nothing new. Gives `None` if it cannot hold.
-    fn add_row(&mut self, row: &Linear) -> Option<()> {
-        let Some(row) = self.pinned(row) else { return Some(()) };
-        let range = self.range(&row);
+    fn add_row(&mut self, row: Rc<Linear>) -> Option<()> {
+        let Some(mut row) = self.bounds.pinned(row) else { return Some(()) };
+        let range = self.bounds.of(&row);
         if range.high < 0 || range.low >= 0 {
             return (range.low >= 0).then_some(());
         }
-        if let [(atom, coefficient)] = row.terms[..] {
-            return self.narrow(atom, allowed(coefficient, row.constant)).map(drop);
+        if let [(variable, coefficient)] = row.terms[..] {
+            return self.bounds.narrow(variable, allowed(coefficient, row.constant));
         }
         let divisor = row.common_divisor();
-        let row = row.map(|number| Integer::div_floor(&number, &divisor.max(1)));
-        if let Some(parallel) = self.rows.iter_mut().find(|other| other.terms == row.terms) {
-            parallel.constant = parallel.constant.min(row.constant);
-        } else if self.rows.len() < MOST_ROWS {
-            self.rows.push(row);
+        if divisor > 1 {
+            row = row.map(|number| floor_quotient(number, divisor)).into();
+        }
+        let (row, has_room) = (Row { linear: row, used: 0 }, self.rows.len() < MOST_ROWS);
+        match self.rows.iter_mut().find(|other| other.linear.terms == row.linear.terms) {
+            Some(parallel) if row.linear.constant < parallel.linear.constant => *parallel = row,
+            None if has_room => self.rows.push(row),
+            _ => {}
         }
         Some(())
     }
 
     /// Prefers a variable whose elimination loses no integer precision, then one that adds few rows.
     fn cheapest_to_eliminate(&self) -> Option<Atom> {
-        let mut sides: BTreeMap<Atom, [(usize, bool); 2]> = BTreeMap::new();
-        for &(atom, coefficient) in self.rows.iter().flat_map(|row| &row.terms) {
-            let side =
-                &mut sides.entry(atom).or_insert([(1, false); 2])[usize::from(coefficient > 0)];
+        let mut sides = vec![[(1u16, false); 2]; self.atoms.len()];
+        for &(variable, coefficient) in self.rows.iter().flat_map(|row| &row.linear.terms) {
+            let side = &mut sides[variable.0 as usize][usize::from(coefficient > 0)];
             *side = (side.0 + 1, side.1 || coefficient.abs() != 1);
         }
-        sides.remove(&OBJECTIVE);
-        sides
-            .into_iter()
-            .min_by_key(|(_, [upper, lower])| (upper.1 && lower.1, upper.0 * lower.0))
-            .map(|side| side.0)
+        let costs = sides.iter().zip(0..).skip(1).filter_map(|([upper, lower], variable)| {
+            let rows = upper.0 * lower.0;
+            (rows > 1).then(|| (upper.1 && lower.1, rows, self.atom(Atom(variable)), variable))
+        });
+        costs.min().map(|cost| Atom(cost.3))
     }
 
     /// Gives the rows that the variable was in, or `None` if the system has no solution.
-    fn eliminate(&mut self, atom: Atom) -> Option<Vec<Linear>> {
-        let mut involved: Vec<Linear> =
-            self.rows.extract_if(.., |row| row.coefficient(atom) != 0).collect();
-        involved.extend(self.bounds_as_rows(atom));
-        self.bounds.remove(&atom);
-        for lower in involved.iter().filter(|row| row.coefficient(atom) > 0) {
-            for upper in involved.iter().filter(|row| row.coefficient(atom) < 0) {
-                let (a, b) = (lower.coefficient(atom), -upper.coefficient(atom));
+    fn eliminate(&mut self, variable: Atom) -> Option<Vec<Row>> {
+        let mut involved: Vec<Row> =
+            self.rows.extract_if(.., |row| row.linear.coefficient(variable) != 0).collect();
+        involved.extend(self.bounds.as_rows(variable).map(Row::from));
+        let sides = involved.iter().map(|row| (row.linear.coefficient(variable), &row.linear));
+        for (a, lower) in sides.clone().filter(|side| side.0 > 0) {
+            for (b, upper) in sides.clone().filter(|side| side.0 < 0) {
                 let shared = gcd(a, b);
-                if let Some(row) = lower.combined(b / shared, upper, a / shared) {
-                    self.add_row(&row)?;
+                let (a, b) = (floor_quotient(a, shared), floor_quotient(-b, shared));
+                if let Some(row) = lower.combined(b, upper, a) {
+                    self.add_row(row.into())?;
                 }
             }
         }
@@ -229,27 +263,25 @@ impl System {
     /// Gives the removed variables values, last removed first.
     fn witness(&self, removed: &[(Atom, Removal)]) -> Option<Witness> {
         let nearest_zero = |range: Range| range.low.max(0).min(range.high);
-        let mut values: BTreeMap<Atom, i128> =
-            self.bounds.iter().map(|(&atom, &range)| (atom, nearest_zero(range))).collect();
-        values.insert(OBJECTIVE, self.bounds[&OBJECTIVE].finite_high()?);
-        for (atom, removal) in removed.iter().rev() {
-            let value_of =
-                |other: Atom| if other == *atom { Some(0) } else { values.get(&other).copied() };
-            let value = match removal {
-                Removal::Equals(linear) => linear.evaluate(value_of)?,
+        let mut values: Vec<i128> = self.bounds.ranges().map(nearest_zero).collect();
+        values[OBJECTIVE_VARIABLE.0 as usize] = self.bounds[OBJECTIVE_VARIABLE].finite_high()?;
+        for &(variable, ref removal) in removed.iter().rev() {
+            values[variable.0 as usize] = 0;
+            let rest = |row: &Linear| row.evaluate(|other| Some(values[other.0 as usize]));
+            values[variable.0 as usize] = match removal {
+                Removal::Equation(it) => rest(it)?.checked_mul(-it.coefficient(variable))?,
                 Removal::Rows(rows) => {
                     let mut range = Range::ALL;
-                    for row in rows {
-                        let rest = Range::exactly(row.evaluate(value_of)?).single()?;
-                        range = range.meet(allowed(row.coefficient(*atom), rest));
+                    for Row { linear, .. } in rows {
+                        let rest = Range::exactly(rest(linear)?).single()?;
+                        range = range.meet(allowed(linear.coefficient(variable), rest));
                     }
                     if range.is_empty() {
-                        return Some(Witness::Between(*atom, range.high));
+                        return Some(Witness::Between(self.atom(variable), range.high));
                     }
                     nearest_zero(range)
                 }
             };
-            values.insert(*atom, value);
         }
         Some(Witness::Found(values))
     }

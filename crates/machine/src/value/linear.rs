@@ -16,7 +16,24 @@ pub struct Linear {
 }
 
 pub fn gcd(a: i128, b: i128) -> i128 {
-    num_integer::gcd(a, b)
+    if a.abs() == 1 || b.abs() == 1 { 1 } else { num_integer::gcd(a, b) }
+}
+
+/// The divisor is positive. Most are powers of two, which need no slow 128-bit division.
+pub fn floor_quotient(number: i128, divisor: i128) -> i128 {
+    match divisor.cast_unsigned().is_power_of_two() {
+        true => number >> divisor.trailing_zeros(),
+        false => number.div_euclid(divisor),
+    }
+}
+
+/// Most factors are 1, for which the test for overflow would be most of the work.
+fn product(number: i128, factor: i128) -> Option<i128> {
+    if factor == 1 || number == 0 { Some(number) } else { number.checked_mul(factor) }
+}
+
+fn workable(number: i128) -> Option<i128> {
+    (number.unsigned_abs() < 1 << 120).then_some(number)
 }
 
 /// The member of a residue class modulo `2^bits` that is nearest to zero.
@@ -71,12 +88,20 @@ impl Linear {
 
     /// Combines matching coefficients, and the constants. `combine(0, 0)` must be zero.
     fn zip(&self, other: &Linear, combine: impl Fn(i128, i128) -> Option<i128>) -> Option<Linear> {
+        let (mut left, mut right) = (&self.terms[..], &other.terms[..]);
         let mut terms = SmallVec::new();
-        let (mut left, mut right) = (self.terms.iter().peekable(), other.terms.iter().peekable());
-        while let Some(atom) = left.peek().into_iter().chain(right.peek()).map(|term| term.0).min()
-        {
-            let a = left.next_if(|term| term.0 == atom).map_or(0, |term| term.1);
-            let b = right.next_if(|term| term.0 == atom).map_or(0, |term| term.1);
+        if left.len().max(right.len()) > 1 {
+            terms.reserve_exact(left.len() + right.len());
+        }
+        loop {
+            let (atom, a, b) = match (left, right) {
+                ([x, ..], [y, ..]) if x.0 == y.0 => (x.0, x.1, y.1),
+                ([x, ..], [y, ..]) if x.0 > y.0 => (y.0, 0, y.1),
+                ([x, ..], _) => (x.0, x.1, 0),
+                (_, [y, ..]) => (y.0, 0, y.1),
+                _ => break,
+            };
+            (left, right) = (&left[usize::from(a != 0)..], &right[usize::from(b != 0)..]);
             match combine(a, b)? {
                 0 => {}
                 coefficient => terms.push((atom, coefficient)),
@@ -87,11 +112,13 @@ impl Linear {
 
     /// `self * a + other * b`, unless a number grows too large to work with.
     pub fn combined(&self, a: i128, other: &Linear, b: i128) -> Option<Linear> {
-        self.zip(other, |x, y| {
-            x.checked_mul(a)?
-                .checked_add(y.checked_mul(b)?)
-                .filter(|sum| sum.unsigned_abs() < 1 << 120)
-        })
+        self.zip(other, |x, y| workable(product(x, a)?.checked_add(product(y, b)?)?))
+    }
+
+    /// `self + a * b`, unless that grows too large to work with.
+    pub fn offset_by_product(mut self, a: i128, b: i128) -> Option<Linear> {
+        self.constant = workable(self.constant.checked_add(product(a, b)?)?)?;
+        Some(self)
     }
 
     /// `self + other * factor` modulo `2^128`: exact for the small numbers that values hold, and
@@ -139,7 +166,7 @@ impl Linear {
 
     pub fn evaluate(&self, mut value_of: impl FnMut(Atom) -> Option<i128>) -> Option<i128> {
         let add = |sum: i128, &(atom, coefficient): &(Atom, i128)| {
-            sum.checked_add(value_of(atom)?.checked_mul(coefficient)?)
+            sum.checked_add(product(value_of(atom)?, coefficient)?)
         };
         self.terms.iter().try_fold(self.constant, add)
     }

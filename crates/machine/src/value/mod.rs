@@ -12,6 +12,6 @@ mod range;
 mod terms;
 
 pub use facts::{Fact, Facts, Known};
-pub use linear::{Atom, Linear, gcd};
+pub use linear::{Atom, Linear, floor_quotient, gcd};
 pub use range::Range;
 pub use terms::{Kind, Limits, Terms, Test, Val, applied_range};

@@ -69,7 +69,11 @@ impl Range {
     }
 
     pub fn scaled(self, factor: i128) -> Range {
-        let (a, b) = (self.low.saturating_mul(factor), self.high.saturating_mul(factor));
+        let (a, b) = match factor {
+            1 => (self.low, self.high),
+            -1 => (self.low.saturating_neg(), self.high.saturating_neg()),
+            _ => (self.low.saturating_mul(factor), self.high.saturating_mul(factor)),
+        };
         Range::new(a.min(b), a.max(b))
     }
 
