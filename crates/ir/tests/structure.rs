@@ -156,3 +156,13 @@ fn memory_used_in_a_loop_lasts_through_it() {
         block2:; keep va; vb: ptr = alloc 8, 8; keep vb; continue block1; block3:; vc: ptr = alloc 8, 8; return";
     assert_eq!(arena(body), (vec![0, 8, 0], 16));
 }
+
+#[test]
+fn a_long_switch_takes_the_evaluator_many_steps() {
+    let cases: String = (0..800).map(|key| format!("{key} = block1, ")).collect();
+    let module = parse(&function(&format!("switch vx, {cases}block1; block1:; return"))).unwrap();
+    let mut evaluator = Evaluator::new(&module);
+    evaluator.steps_left = 99;
+    let outcome = evaluator.call(FuncId::from_u32(0), &[799], &mut [], &mut NoNatives);
+    assert_eq!(outcome, Err(EvalError::OutOfSteps));
+}

@@ -11,6 +11,7 @@ use plimsoll_runtime::Scalar;
 use plimsoll_runtime::host::{Memory, Natives, Status};
 use plimsoll_runtime::ops::{self, Comparison};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 pub use self::memory::HOST_ADDRESS;
 use self::memory::{Objects, View};
@@ -23,6 +24,8 @@ use crate::{
 const UNWRITTEN: u8 = 0xA5;
 /// Copies, fills and allocations take a step for each run of this many bytes.
 const BYTES_PER_STEP: u32 = 32;
+/// The same for the cases of a switch, and for the arguments of an edge or a call.
+const ITEMS_PER_STEP: u32 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Outcome {
@@ -78,6 +81,7 @@ struct Frame {
     block: Block,
     /// The index in the block of the instruction to run next.
     next: usize,
+    base: usize,
 }
 
 /// Why a call stops before its function returns.
@@ -100,10 +104,9 @@ pub struct Evaluator<'a> {
     fields: PrimaryMap<FieldId, u64>,
     /// These and the registers are made on first use, so a short run in a large module is cheap.
     constants: FxHashMap<ConstId, u64>,
-    /// There is no recursion, so each function has one set of registers. Those of the function that
-    /// ran last are kept apart.
-    registers: FxHashMap<FuncId, Vec<u64>>,
-    active: (Option<FuncId>, Vec<u64>),
+    /// There is no recursion, so each function has one run of registers, which starts at its base.
+    registers: Vec<u64>,
+    bases: FxHashMap<FuncId, usize>,
     suspended: Vec<Frame>,
 }
 
@@ -115,7 +118,7 @@ impl<'a> Evaluator<'a> {
             Some(constant) => objects.add(module.constants[constant].bytes.clone()),
             None => objects.add(vec![0; field.bytes as usize]),
         });
-        let (fields, (constants, registers, active)) = (fields.collect(), Default::default());
+        let (fields, (constants, registers, bases)) = (fields.collect(), Default::default());
         Self {
             module,
             steps_left: u64::MAX,
@@ -124,7 +127,7 @@ impl<'a> Evaluator<'a> {
             fields,
             constants,
             registers,
-            active,
+            bases,
             bytes_left: u64::MAX,
             suspended: Vec::new(),
         }
@@ -152,9 +155,9 @@ impl<'a> Evaluator<'a> {
         let mut entries = self.module.interface.entries.values();
         let is_step = entries.any(|entry| entry.is_step() && entry.function == function);
         let resumable = if is_step { std::mem::take(&mut self.suspended) } else { Vec::new() };
-        let (frames, step_arguments, scratch) = Default::default();
+        let (frames, step_arguments, scratch, base) = Default::default();
         let mut run =
-            Run { instance: self, host, natives, frames, resumable, step_arguments, scratch };
+            Run { instance: self, host, natives, frames, resumable, step_arguments, scratch, base };
         run.enter(function, arguments);
         match run.until_return() {
             Ok(result) => Ok(Outcome::Returned(result)),
@@ -164,18 +167,17 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn activate(&mut self, id: FuncId) {
-        if self.active.0 == Some(id) {
-            return;
+    fn base(&mut self, id: FuncId) -> usize {
+        if let Some(&base) = self.bases.get(&id) {
+            return base;
         }
-        let registers = self.registers.remove(&id).unwrap_or_else(|| {
-            let values = self.module.functions[id].values.values();
-            values.map(|it| self.floating_value(&it.op)).collect()
-        });
-        if let (Some(last), registers) = std::mem::replace(&mut self.active, (Some(id), registers))
-        {
-            self.registers.insert(last, registers);
+        let base = self.registers.len();
+        for node in self.module.functions[id].values.values() {
+            let bits = self.floating_value(&node.op);
+            self.registers.push(bits);
         }
+        self.bases.insert(id, base);
+        base
     }
 
     fn floating_value(&mut self, op: &Op) -> u64 {
@@ -201,6 +203,8 @@ struct Run<'r, 'a> {
     resumable: Vec<Frame>,
     step_arguments: Vec<u64>,
     scratch: Vec<u64>,
+    /// That of the top frame.
+    base: usize,
 }
 
 impl<'a> Run<'_, 'a> {
@@ -242,35 +246,35 @@ impl<'a> Run<'_, 'a> {
 
     fn enter(&mut self, id: FuncId, arguments: &[u64]) {
         let function = &self.instance.module.functions[id];
-        self.instance.activate(id);
+        self.base = self.instance.base(id);
         for (&parameter, &argument) in function.parameters().iter().zip(arguments) {
             self.set(parameter, argument);
         }
-        self.frames.push(Frame { function: id, block: Function::ENTRY, next: 0 });
+        self.frames.push(Frame { function: id, block: Function::ENTRY, next: 0, base: self.base });
     }
 
     fn get(&self, value: Value) -> u64 {
-        self.instance.active.1[value.as_u32() as usize]
+        self.instance.registers[self.base + value.as_u32() as usize]
     }
 
     fn set(&mut self, value: Value, bits: u64) {
-        self.instance.active.1[value.as_u32() as usize] = bits;
+        self.instance.registers[self.base + value.as_u32() as usize] = bits;
     }
 
     /// Gives the call that the top frame has just made its result.
     fn deliver(&mut self, result: u64) {
         let frame = *self.frame();
         let body = &self.instance.module.functions[frame.function].blocks[frame.block].body;
-        self.instance.activate(frame.function);
+        self.base = frame.base;
         self.set(body[frame.next - 1], result);
     }
 
     fn until_return(&mut self) -> Result<Option<u64>, Stop> {
         loop {
             self.spend(1)?;
-            let Frame { function: id, block: at, next } = *self.frame();
+            let Frame { function: id, block: at, next, base } = *self.frame();
             self.frame().next += 1;
-            self.instance.activate(id);
+            self.base = base;
             let function = &self.instance.module.functions[id];
             let block = &function.blocks[at];
             if let Some(&value) = block.body.get(next) {
@@ -285,6 +289,7 @@ impl<'a> Run<'_, 'a> {
                 }
                 Terminator::Switch { value, cases, default } => {
                     let key = self.decide(id, at, self.get(*value));
+                    self.spend(cases.len() as u32 / ITEMS_PER_STEP)?;
                     cases.iter().find(|case| case.0 == key).map_or(default, |case| &case.1)
                 }
                 Terminator::Loop { end, body, exit, .. } => {
@@ -318,13 +323,14 @@ impl<'a> Run<'_, 'a> {
         edge: &Edge,
         back: bool,
     ) -> Result<(), Stop> {
+        self.spend(edge.arguments.len() as u32 / ITEMS_PER_STEP)?;
         let mut arguments = std::mem::take(&mut self.scratch);
         arguments.extend(edge.arguments.iter().map(|&argument| self.get(argument)));
         for (&parameter, argument) in function.bound_by(edge).iter().zip(arguments.drain(..)) {
             self.set(parameter, argument);
         }
         self.scratch = arguments;
-        *self.frame() = Frame { function: id, block: edge.block, next: 0 };
+        *self.frame() = Frame { function: id, block: edge.block, next: 0, base: self.base };
 
         let target = &function.blocks[edge.block];
         if let Terminator::Loop { end, max_passes, .. } = target.terminator {
@@ -412,13 +418,14 @@ impl<'a> Run<'_, 'a> {
                 0
             }
             Op::Call { callee, ref arguments } => {
-                let arguments: Vec<u64> = arguments.iter().copied().map(get).collect();
+                let arguments: SmallVec<[u64; 8]> = arguments.iter().copied().map(get).collect();
+                self.spend(arguments.len() as u32 / ITEMS_PER_STEP)?;
                 self.note(id, Step::Call(value));
                 if self.instance.module.functions[callee].kind != FunctionKind::Stream {
                     self.enter(callee, &arguments);
                     return Ok(());
                 }
-                self.step_arguments = arguments;
+                self.step_arguments = arguments.into_vec();
                 match self.resumable.is_empty() {
                     true => self.enter(callee, &[]),
                     false => self.frames.append(&mut self.resumable),
