@@ -2,6 +2,7 @@
 
 use plimsoll_syntax::Diagnostic;
 use plimsoll_syntax::ast::{self, GenericParam, GenericParamKind};
+use rustc_hash::FxHashMap;
 
 use super::Checker;
 use super::items::{AdtId, DefId, ImplId};
@@ -26,15 +27,28 @@ impl<'a> Checker<'a> {
                 self.head_signature(&env.clone().with_unknown(&head.generics), head);
             }
         }
+        let mut impls: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for id in self.items.impls.keys() {
             let (module, syntax) = self.items.impls[id];
             self.check_generics(module, &syntax.generics);
-            self.check_impl(id);
+            let (env, self_type) = self.impl_env(id, &vec![Ty::UNKNOWN; syntax.generics.len()]);
+            let adt =
+                if let Head::Adt(adt) = self.types.head(self_type) { Some(adt) } else { None };
+            impls.entry(adt).or_default().push(id);
+            self.check_impl(id, &env, self_type);
         }
+        self.instances.impls_by_type = Some(impls);
+        let mut methods = FxHashMap::default();
         for def in self.items.defs.keys() {
             let (module, head) = (self.items.defs[def].module, self.items.defs[def].heads[0]);
             self.check_generics(module, &head.generics);
-            self.check_method_is_new(def);
+            // One type cannot have a method twice from one trait, or twice of its own.
+            if let Some(identity) = self.impl_identity(def) {
+                let first = *methods.entry((identity, &head.name.name)).or_insert(head.name.span);
+                if first != head.name.span {
+                    self.duplicate(&head.name, first);
+                }
+            }
         }
         for item in self.items.consts.keys() {
             self.const_item(item, self.items.consts[item].1.name.span);
@@ -86,14 +100,13 @@ impl<'a> Checker<'a> {
     }
 
     /// Each method of a trait's impl must be the trait's, with the trait's signature.
-    fn check_impl(&mut self, id: ImplId) {
+    fn check_impl(&mut self, id: ImplId, env: &Env, self_type: Ty) {
         let (module, syntax) = self.items.impls[id];
-        let (env, self_type) = self.impl_env(id, &vec![Ty::UNKNOWN; syntax.generics.len()]);
         let Some(path) = &syntax.trait_path else { return };
         let Some(found) = self.find_trait(module, path) else { return };
         let (trait_module, declared) = self.items.traits[found];
         let (generics, omitted) = (&declared.generics, Omitted::Infer);
-        let args = self.generic_arguments(&env, path.last(), generics, &path.args, omitted);
+        let args = self.generic_arguments(env, path.last(), generics, &path.args, omitted);
         let trait_env = Env::of(trait_module).with(generics, &args).with_self(self_type);
         let ast = self.ast;
         let required = declared.methods.iter().map(|&method| &ast[method]);
@@ -102,7 +115,7 @@ impl<'a> Checker<'a> {
             match required.clone().find(|method| method.name.name == *name) {
                 Some(method) => {
                     self.mention(head.name.span, method.name.span, NameKind::Function);
-                    self.compare_method((&env, head), (&trait_env, method));
+                    self.compare_method((env, head), (&trait_env, method));
                 }
                 None => {
                     let message = format!("`{name}` is not a method of `{path}`");
@@ -136,17 +149,6 @@ impl<'a> Checker<'a> {
         let message = format!("`{}` has {has} where its trait has {should}", head.name.name);
         let error = Diagnostic::error(codes::IMPL_MISMATCH, span, message);
         self.report(error.with_related(required.1.name.span, "declared here"));
-    }
-
-    /// One type cannot have a method twice from one trait, or twice of its own.
-    fn check_method_is_new(&mut self, def: DefId) {
-        let name = &self.items.defs[def].heads[0].name;
-        let Some(own) = self.impl_identity(def) else { return };
-        for other in self.items.methods[&name.name].clone().into_iter().take_while(|&d| d != def) {
-            if self.impl_identity(other).as_ref() == Some(&own) {
-                return self.duplicate(name, self.items.defs[other].heads[0].name.span);
-            }
-        }
     }
 
     /// The trait and the type of the impl that holds `def`.

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Checker;
 use super::body::{Draft, Patience};
-use super::items::{DefId, ImplId, TraitId};
+use super::items::{AdtId, DefId, ImplId, TraitId};
 use super::labels::Annotation;
 use super::paths::Env;
 use super::ty::{Class, Head, Ty};
@@ -39,8 +39,9 @@ pub struct Instances<'a> {
     /// How many calls of `complete` are under way.
     depth: usize,
     has_long_chain: bool,
-    /// What each impl is for, once that has been asked.
-    impl_heads: SecondaryMap<ImplId, Option<Head>>,
+    /// The impls for each declared type, and under `None` all the others. Absent until their
+    /// declarations are checked.
+    pub impls_by_type: Option<FxHashMap<Option<AdtId>, Vec<ImplId>>>,
 }
 
 impl Instances<'_> {
@@ -114,19 +115,25 @@ impl<'a> Checker<'a> {
         (env.with_self(self_type), self_type)
     }
 
+    /// The impls that may apply to `ty`, in order.
+    pub(super) fn impls_for(&self, ty: Ty) -> Vec<ImplId> {
+        let (index, own) = match (&self.instances.impls_by_type, self.types.head(ty)) {
+            (Some(index), Head::Adt(id)) => (index, index.get(&Some(id))),
+            (Some(index), head) if head.is_scalar_number() || head == Head::Array => (index, None),
+            _ => return self.items.impls.keys().collect(),
+        };
+        let mut impls: Vec<_> =
+            own.into_iter().chain(index.get(&None)).flatten().copied().collect();
+        impls.sort_unstable();
+        impls
+    }
+
     /// The arguments that would make an impl apply to `ty`, if it can.
     pub(super) fn fit_impl(&mut self, id: ImplId, ty: Ty) -> Option<(Vec<Ty>, Ty)> {
-        if let (Some(Head::Adt(own)), Head::Adt(wanted)) =
-            (self.instances.impl_heads[id], self.types.head(ty))
-            && own != wanted
-        {
-            return None;
-        }
         let generics = &self.items.impls[id].1.generics;
         let args: Vec<Ty> = generics.iter().map(|_| self.types.fresh(Class::Any)).collect();
         let known = self.equations.len();
         let (_, self_type) = self.impl_env(id, &args);
-        self.instances.impl_heads[id] = Some(self.types.head(self_type));
         let fits = self.types.could_unify(self_type, ty);
         if !fits {
             self.equations.truncate(known);
@@ -347,7 +354,7 @@ impl<'a> Checker<'a> {
     }
 
     fn implements(&mut self, ty: Ty, wanted: TraitId) -> bool {
-        self.items.impls.keys().any(|id| {
+        self.impls_for(ty).into_iter().any(|id| {
             let ((module, syntax), known) = (self.items.impls[id], self.equations.len());
             let Some(path) = &syntax.trait_path else { return false };
             let fits = self.fit_impl(id, ty).is_some();

@@ -32,8 +32,16 @@ pub struct Items<'a> {
     pub defs: PrimaryMap<DefId, Def<'a>>,
     pub consts: PrimaryMap<ConstItemId, (ModuleId, &'a ast::Const)>,
     pub blocks: PrimaryMap<BlockId, Rc<Block<'a>>>,
-    /// The functions of all impls, by name.
+    /// The functions of all impls, by name and then in the order of their impls.
     pub methods: FxHashMap<Name, Vec<DefId>>,
+}
+
+impl Items<'_> {
+    pub fn method(&self, owner: ImplId, name: &Name) -> Option<DefId> {
+        let defs = self.methods.get(name)?;
+        let at = defs.binary_search_by_key(&Some(owner), |&def| self.defs[def].owner).ok()?;
+        Some(defs[at])
+    }
 }
 
 /// One module's names. Types, functions and values do not hide each other.

@@ -156,8 +156,8 @@ impl Builder<'_, '_> {
             return Lookup::Reported;
         }
         let mut found = Vec::new();
-        for def in self.c.items.methods.get(&name.name).cloned().unwrap_or_default() {
-            let Some(owner) = self.c.items.defs[def].owner else { continue };
+        for owner in self.c.impls_for(ty) {
+            let Some(def) = self.c.items.method(owner, &name.name) else { continue };
             if let Some(fit) = self.c.fit_impl(owner, ty) {
                 found.push((self.c.items.impls[owner].1.trait_path.is_some(), def, fit));
             }
