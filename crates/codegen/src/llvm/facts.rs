@@ -73,8 +73,11 @@ impl Facts {
         calls: &SecondaryMap<FuncId, usize>,
     ) -> FunctionFacts {
         let loops = function.blocks.values().filter(|it| it.terminator.is_loop_header()).count();
-        let size = function.instructions().count() + function.blocks.len() + LOOP_SIZE * loops;
-        let mut own = FunctionFacts { size, huge: size > HUGE_FUNCTION, ..Default::default() };
+        let size = function.size() + LOOP_SIZE * loops;
+        // Each check ends a block of LLVM's.
+        let checks = function.instructions().filter(|&it| function.op(it).site().is_some()).count();
+        let huge = size + checks > HUGE_FUNCTION;
+        let mut own = FunctionFacts { size, huge, ..Default::default() };
         let cfg = Cfg::new(function);
         for (block, data) in &function.blocks {
             let budget = LARGE_FUNCTION * if cfg.innermost_loop(block).is_some() { 2 } else { 1 };
