@@ -3,8 +3,7 @@
 //! Back edges are exactly the `Continue` terminators, so the graph without them is acyclic and one
 //! pass in order settles each question. Nothing here recurses.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
-
+use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
 
 use crate::{Block, Function, Terminator};
@@ -32,24 +31,21 @@ struct BlockFacts {
     loop_end: u32,
 }
 
-/// The blocks that an edge other than a back edge leads to.
-fn forward_successors(function: &Function, block: Block) -> impl DoubleEndedIterator<Item = Block> {
-    let terminator = &function.blocks[block].terminator;
-    let forward = !matches!(terminator, Terminator::Continue(_));
-    terminator.edges().filter(move |_| forward).map(|edge| edge.block)
-}
-
 /// Reverse postorder, with a branch's first successor first.
 pub(crate) fn reverse_postorder(function: &Function) -> Vec<Block> {
     let mut order = Vec::with_capacity(function.blocks.len());
-    let mut seen = EntitySet::with_capacity(function.blocks.len());
-    let mut stack: SmallVec<[_; 16]> = smallvec::smallvec![(Function::ENTRY, false)];
+    let mut seen = vec![false; function.blocks.len()];
+    let mut stack = Vec::with_capacity(2 * function.blocks.len());
+    stack.push((Function::ENTRY, false));
     while let Some((block, finished)) = stack.pop() {
         if finished {
             order.push(block);
-        } else if seen.insert(block) {
+        } else if !std::mem::replace(&mut seen[block.index()], true) {
             stack.push((block, true));
-            forward_successors(function, block).for_each(|next| stack.push((next, false)));
+            let terminator = &function.blocks[block].terminator;
+            if !matches!(terminator, Terminator::Continue(_)) {
+                terminator.edges().for_each(|edge| stack.push((edge.block, false)));
+            }
         }
     }
     order.reverse();
@@ -189,16 +185,19 @@ impl Cfg {
     }
 
     /// The block's index in [`Self::order`].
+    #[inline]
     pub fn position(&self, block: Block) -> usize {
         self.facts[block].position as usize
     }
 
     /// Each block with an edge to this one, once, back edges included.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
         &self.facts[block].predecessors
     }
 
     /// The immediate dominator.
+    #[inline]
     pub fn dominator(&self, block: Block) -> Option<Block> {
         self.facts[block].dominator
     }
@@ -211,25 +210,30 @@ impl Cfg {
     /// The blocks in preorder of the dominator tree, each with its depth there. A block still
     /// comes after its predecessors, back edges aside.
     pub fn dominator_preorder(&self) -> Vec<(Block, usize)> {
-        let mut children: SecondaryMap<Block, Vec<Block>> = SecondaryMap::new();
-        for &block in &self.order[1..] {
-            children[self.up(block)].push(block);
+        let mut sizes = vec![1; self.order.len()];
+        for (position, &block) in self.order.iter().enumerate().skip(1).rev() {
+            sizes[self.position(self.up(block))] += sizes[position];
         }
-        let mut preorder = Vec::with_capacity(self.order.len());
-        let mut stack = vec![Function::ENTRY];
-        while let Some(block) = stack.pop() {
-            preorder.push((block, self.depth(block) as usize));
-            stack.extend(children[block].iter().rev());
+        // Each block's size gives way to the next free place under it.
+        let mut preorder = vec![(Function::ENTRY, 0); self.order.len()];
+        sizes[0] = 1;
+        for (position, &block) in self.order.iter().enumerate().skip(1) {
+            let parent = self.position(self.up(block));
+            let place = sizes[parent];
+            preorder[place] = (block, self.depth(block) as usize);
+            sizes[parent] += std::mem::replace(&mut sizes[position], place + 1);
         }
         preorder
     }
 
     /// The header of the innermost loop that holds the block: itself, for a header. A block that
     /// can only leave a loop is not in it.
+    #[inline]
     pub fn innermost_loop(&self, block: Block) -> Option<Block> {
         self.facts[block].innermost_loop
     }
 
+    #[inline]
     pub fn parent_loop(&self, header: Block) -> Option<Block> {
         self.facts[header].parent_loop
     }

@@ -1,8 +1,29 @@
 //! Removes instructions and block parameters whose values reach no effect.
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::EntityRef;
 
 use crate::{Function, Op, Terminator, Value};
+
+/// For each block parameter, the argument on each edge that binds it.
+pub struct Incoming {
+    /// By parameter: one more than the place of its last argument, or zero.
+    last: Vec<u32>,
+    /// Each with the link to the one before it.
+    arguments: Vec<(Value, u32)>,
+}
+
+impl Incoming {
+    /// In no particular order.
+    #[inline]
+    pub fn of(&self, parameter: Value) -> impl Iterator<Item = Value> {
+        let mut link = self.last[parameter.index()];
+        std::iter::from_fn(move || {
+            let argument;
+            (argument, link) = self.arguments[link.checked_sub(1)? as usize];
+            Some(argument)
+        })
+    }
+}
 
 impl Function {
     /// An instruction that can fault has an effect, so it stays.
@@ -21,46 +42,55 @@ impl Function {
 
     fn sweep(&mut self) {
         let live = self.live_values();
-        for block in self.blocks.keys() {
-            let mut terminator = std::mem::take(&mut self.blocks[block].terminator);
-            for edge in terminator.edges_mut() {
-                let mut parameters = self.bound_by(edge).iter();
-                edge.arguments.retain(|_| parameters.next().is_some_and(|&it| live.contains(it)));
+        let is_live = |value: &Value| live[value.index()];
+        if !self.blocks.values().all(|block| block.parameters.iter().all(is_live)) {
+            for block in self.blocks.keys() {
+                let mut terminator = std::mem::take(&mut self.blocks[block].terminator);
+                for edge in terminator.edges_mut() {
+                    let mut parameters = self.bound_by(edge).iter();
+                    edge.arguments.retain(|_| parameters.next().is_some_and(is_live));
+                }
+                self.blocks[block].terminator = terminator;
             }
-            self.blocks[block].terminator = terminator;
         }
         for block in self.blocks.values_mut() {
-            block.parameters.retain(|&value| live.contains(value));
-            block.body.retain(|&value| live.contains(value));
+            block.parameters.retain(is_live);
+            block.body.retain(is_live);
         }
     }
 
-    /// For each block parameter, the argument on each edge that binds it.
-    pub fn incoming_arguments(&self) -> SecondaryMap<Value, Vec<Value>> {
-        let mut incoming: SecondaryMap<Value, Vec<Value>> = SecondaryMap::new();
-        for edge in self.blocks.values().flat_map(|block| block.terminator.edges()) {
-            for (&parameter, &argument) in self.bound_by(edge).iter().zip(&edge.arguments) {
-                incoming[parameter].push(argument);
+    pub fn incoming_arguments(&self) -> Incoming {
+        let mut last = vec![0; self.values.len()];
+        let mut arguments = Vec::with_capacity(self.blocks.len());
+        for block in self.blocks.values() {
+            for edge in block.terminator.edges().filter(|edge| !edge.arguments.is_empty()) {
+                for (parameter, &argument) in self.bound_by(edge).iter().zip(&edge.arguments) {
+                    arguments.push((argument, last[parameter.index()]));
+                    last[parameter.index()] = arguments.len() as u32;
+                }
             }
         }
-        incoming
+        Incoming { last, arguments }
     }
 
-    fn live_values(&self) -> EntitySet<Value> {
+    fn live_values(&self) -> Vec<bool> {
         let incoming = self.incoming_arguments();
-        let mut work = self.parameters().to_vec();
-        work.extend(self.instructions().filter(|&value| self.op(value).has_effect()));
+        let mut work = Vec::with_capacity(self.values.len());
+        work.extend(self.parameters());
         for block in self.blocks.values() {
+            work.extend(block.body.iter().filter(|&&value| self.op(value).has_effect()));
             work.extend(block.terminator.own_operand());
             if matches!(block.terminator, Terminator::Loop { .. }) {
                 work.push(block.parameters[0]);
             }
         }
-        let mut live = EntitySet::with_capacity(self.values.len());
+        let mut live = vec![false; self.values.len()];
         while let Some(value) = work.pop() {
-            if live.insert(value) {
-                self.op(value).for_each_operand(|operand| work.push(operand));
-                work.extend_from_slice(&incoming[value]);
+            if !std::mem::replace(&mut live[Value::index(value)], true) {
+                match self.op(value) {
+                    Op::Parameter => work.extend(incoming.of(value)),
+                    op => op.for_each_operand(|operand| work.push(operand)),
+                }
             }
         }
         live

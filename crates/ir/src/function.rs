@@ -316,11 +316,13 @@ macro_rules! visit_operands {
 }
 
 impl Op {
+    #[inline]
     pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
         let mut visit = |operand: &Value| visit(*operand);
         visit_operands!(self, visit);
     }
 
+    #[inline]
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         let mut visit = |operand: &mut Value| *operand = map(*operand);
         visit_operands!(self, visit);
@@ -357,19 +359,36 @@ impl Op {
 /// Expands to an iterator over a terminator's edges, through a shared or a mutable reference.
 macro_rules! edges {
     ($terminator:expr, $iter:ident) => {{
+        let none = Default::default();
         let (cases, first, second) = match $terminator {
             Terminator::Jump(edge)
             | Terminator::Continue(edge)
-            | Terminator::Forever { body: edge } => (None, Some(edge), None),
+            | Terminator::Forever { body: edge } => (none, Some(edge), None),
             Terminator::Branch { then: first, otherwise: second, .. }
             | Terminator::Loop { body: first, exit: second, .. } => {
-                (None, Some(first), Some(second))
+                (none, Some(first), Some(second))
             }
-            Terminator::Switch { cases, default, .. } => (Some(cases.$iter()), Some(default), None),
-            Terminator::Return(_) | Terminator::Unreachable => (None, None, None),
+            Terminator::Switch { cases, default, .. } => (cases.$iter(), Some(default), None),
+            Terminator::Return(_) | Terminator::Unreachable => (none, None, None),
         };
-        cases.into_iter().flatten().map(|(_, edge)| edge).chain(first).chain(second)
+        Edges { cases: cases.map(|(_, edge)| edge), first, second }
     }};
+}
+
+/// Every pass walks every edge, and a chain of the library's iterators is several times as slow.
+struct Edges<I: Iterator> {
+    cases: I,
+    first: Option<I::Item>,
+    second: Option<I::Item>,
+}
+
+impl<I: Iterator> Iterator for Edges<I> {
+    type Item = I::Item;
+
+    #[inline]
+    fn next(&mut self) -> Option<I::Item> {
+        self.cases.next().or_else(|| self.first.take()).or_else(|| self.second.take())
+    }
 }
 
 /// Expands to the one operand that a terminator has beside its edges' arguments.
@@ -387,7 +406,7 @@ macro_rules! own_operand {
 
 impl Terminator {
     #[inline]
-    pub fn edges(&self) -> impl DoubleEndedIterator<Item = &Edge> {
+    pub fn edges(&self) -> impl Iterator<Item = &Edge> {
         edges!(self, iter)
     }
 
@@ -402,17 +421,19 @@ impl Terminator {
         own_operand!(self).copied()
     }
 
-    pub fn for_each_operand(&self, visit: impl FnMut(Value)) {
-        let arguments = self.edges().flat_map(|edge| edge.arguments.iter().copied());
-        self.own_operand().into_iter().chain(arguments).for_each(visit);
+    #[inline]
+    pub fn for_each_operand(&self, mut visit: impl FnMut(Value)) {
+        self.own_operand().into_iter().for_each(&mut visit);
+        self.edges().for_each(|edge| edge.arguments.iter().copied().for_each(&mut visit));
     }
 
+    #[inline]
     pub fn map_operands(&mut self, mut map: impl FnMut(Value) -> Value) {
         if let Some(operand) = own_operand!(self) {
             *operand = map(*operand);
         }
-        for argument in self.edges_mut().flat_map(|edge| &mut edge.arguments) {
-            *argument = map(*argument);
+        for edge in self.edges_mut() {
+            edge.arguments.iter_mut().for_each(|argument| *argument = map(*argument));
         }
     }
 
@@ -476,6 +497,15 @@ impl Function {
 
     pub fn allocates(&self) -> bool {
         self.instructions().any(|value| matches!(self.op(value), Op::Alloc { .. }))
+    }
+
+    pub fn assumes(&self) -> bool {
+        self.instructions().any(|value| matches!(self.op(value), Op::Assume { .. }))
+    }
+
+    /// Instructions and blocks together.
+    pub fn size(&self) -> usize {
+        self.blocks.values().map(|block| 1 + block.body.len()).sum()
     }
 
     /// The callee of each call, with repeats.

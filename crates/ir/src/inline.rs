@@ -6,13 +6,18 @@ use crate::origin::Transplant;
 use crate::{Block, Builder, Edge, FuncId, Function, Op, Terminator, Value};
 
 /// Inlines each call for which `body_of`, given the caller, the callee and the arguments, gives
-/// the callee's body. Calls inside the copies stay.
+/// the callee's body. Calls inside the copies stay. Says whether there was any.
 pub fn inline_calls<'a>(
     function: &mut Function,
     mut body_of: impl FnMut(&Function, FuncId, &[Value]) -> Option<&'a Function>,
-) {
-    if function.callees().next().is_none() {
-        return;
+) -> bool {
+    let chosen = function.instructions().filter_map(|value| match function.op(value) {
+        Op::Call { callee, arguments } => Some((value, body_of(function, *callee, arguments)?)),
+        _ => None,
+    });
+    let mut chosen = chosen.collect::<Vec<_>>().into_iter().peekable();
+    if chosen.peek().is_none() {
+        return false;
     }
     let blocks = function.blocks.keys();
     let mut builder = Builder::reopen(function);
@@ -20,10 +25,8 @@ pub fn inline_calls<'a>(
         let (body, terminator) = builder.rewrite(block);
         let ending = std::mem::take(&mut builder.function_mut().blocks[block].origin);
         for value in body {
-            match builder.function().op(value) {
-                Op::Call { callee, arguments }
-                    if let Some(callee) = body_of(builder.function(), *callee, arguments) =>
-                {
+            match (chosen.next_if(|it| it.0 == value), builder.function().op(value)) {
+                (Some((_, callee)), Op::Call { arguments, .. }) => {
                     let arguments = arguments.clone();
                     splice(&mut builder, callee, &arguments, value);
                 }
@@ -34,6 +37,7 @@ pub fn inline_calls<'a>(
         builder.terminate(terminator);
     }
     *function = builder.finish();
+    true
 }
 
 /// The call's value becomes the parameter of the block that the copy returns to.

@@ -109,7 +109,7 @@ pub fn place(mut module: Module) -> Result<Program, InstanceTooLarge> {
 
     let mut assuming = SecondaryMap::new();
     for (id, function) in &mut module.functions {
-        if function.instructions().any(|it| matches!(function.op(it), Op::Assume { .. })) {
+        if function.assumes() {
             assuming[id] = Some(function.clone());
             function.drop_assumptions();
         }

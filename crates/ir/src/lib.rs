@@ -28,6 +28,7 @@ mod verify;
 
 pub use builder::{Builder, CountedLoop};
 pub use cfg::Cfg;
+pub use dead_code::Incoming;
 pub use eval::Evaluator;
 pub use function::*;
 pub use inline::inline_calls;

@@ -16,7 +16,9 @@ pub(crate) fn simplify_branches(function: &mut Function) -> bool {
         function.compact();
     }
     let values = function.values.len();
-    unwrap_single_passes(function);
+    if crate::loops::has_loop(function) {
+        unwrap_single_passes(function);
+    }
     let has_straightened = merge_chains(function) || function.values.len() > values;
     if has_straightened {
         function.compact();
@@ -47,14 +49,14 @@ fn unwrap_single_passes(function: &mut Function) {
         }
     }
     for block in function.blocks.keys().filter(|&block| !continued[block]) {
-        if let Terminator::Loop { end, body, exit, .. } = function.blocks[block].terminator.clone()
+        if let Terminator::Loop { end, ref body, ref exit, .. } = function.blocks[block].terminator
         {
+            let (then, otherwise) = (body.clone(), exit.clone());
             let index = function.blocks[block].parameters[0];
             let condition = function
                 .add(Scalar::Bool, Op::Compare { comparison: Comparison::Lt, a: index, b: end });
             function.blocks[block].body.push(condition);
-            function.blocks[block].terminator =
-                Terminator::Branch { condition, then: body, otherwise: exit };
+            function.blocks[block].terminator = Terminator::Branch { condition, then, otherwise };
         }
     }
 }
@@ -63,8 +65,9 @@ fn unwrap_single_passes(function: &mut Function) {
 fn merge_chains(function: &mut Function) -> bool {
     let mut has_merged = false;
     let mut edges_in: SecondaryMap<Block, u32> = SecondaryMap::new();
-    for edge in function.blocks.values().flat_map(|data| data.terminator.edges()) {
-        edges_in[edge.block] += 1;
+    edges_in.resize(function.blocks.len());
+    for data in function.blocks.values() {
+        data.terminator.edges().for_each(|edge| edges_in[edge.block] += 1);
     }
     let mut replaced: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
     // Blocks are numbered so that an argument is settled before the parameter that it binds.
@@ -84,6 +87,8 @@ fn merge_chains(function: &mut Function) -> bool {
             function.blocks[block].origin = next.origin;
         }
     }
-    function.map_operands(|operand| replaced[operand].unwrap_or(operand));
+    if has_merged {
+        function.map_operands(|operand| replaced[operand].unwrap_or(operand));
+    }
     has_merged
 }

@@ -65,8 +65,8 @@ pub fn run_passes(
     after("lower_streams", module);
     if optimise {
         if had_stream {
-            inline_small_functions(module);
-            after("inline_small_functions", module);
+            inline::inline_into_steps(module);
+            after("inline_into_steps", module);
         }
         remarks.note_tests(optimise_loops(module));
         after("optimise_loops", module);
@@ -97,7 +97,7 @@ pub fn optimise_loops(module: &mut Module) -> Vec<(Location, SiteId)> {
                 }
             }
         }
-        let (_, loops) = loops::find(function);
+        let loops = if loops::has_loop(function) { loops::find(function).1 } else { Vec::new() };
         let guardable = loops
             .iter()
             .filter(|it| it.has_checks(function) || vectorise::gains_anyway(function, it))
@@ -111,17 +111,21 @@ pub fn optimise_loops(module: &mut Module) -> Vec<(Location, SiteId)> {
 /// Each can open work for the others: a folded index frees an array, a freed array shows
 /// constants, and a shared address shows a repeated load.
 fn tidy(function: &mut Function, constants: &simplify::Constants, sites: &Sites) {
+    let allocations = |function: &Function| {
+        function.instructions().filter(|&it| matches!(function.op(it), Op::Alloc { .. })).count()
+    };
     promote(function);
-    let has_changed_flow = simplify::simplify_once(function, constants, sites);
-    let loads = function.instructions().any(|it| matches!(function.op(it), Op::Load { .. }));
-    if !(has_changed_flow || loads || function.allocates()) {
-        return;
+    let mut has_changed = simplify::simplify_once(function, constants, sites);
+    if function.instructions().any(|it| matches!(function.op(it), Op::Load { .. })) {
+        has_changed |= reuse_loads(function);
     }
-    reuse_loads(function);
-    if function.allocates() {
+    let before = allocations(function);
+    if before > 0 {
         promote(function);
     }
-    simplify(function, constants, sites);
+    if has_changed || allocations(function) < before {
+        simplify(function, constants, sites);
+    }
 }
 
 /// Whether the safety of a load can rest on the check.
@@ -152,10 +156,15 @@ fn drop_assumptions_from_streams(module: &mut Module) {
 }
 
 fn keep_assumptions(function: &mut Function, keeps: impl Fn(plimsoll_ir::Block) -> bool) {
+    let mut has_dropped = false;
     for (_, data) in function.blocks.iter_mut().filter(|(block, _)| !keeps(*block)) {
+        let before = data.body.len();
         data.body.retain(|&value| !matches!(function.values[value].op, Op::Assume { .. }));
+        has_dropped |= data.body.len() < before;
     }
-    function.remove_dead_code();
+    if has_dropped || loops::has_loop(function) {
+        function.remove_dead_code();
+    }
 }
 
 /// Runs `work` with a builder on the function, and renumbers nothing.

@@ -14,7 +14,8 @@ const MOST_REMEMBERED: usize = 24;
 /// Addresses, each with the value that memory holds there.
 type Held = Vec<(Value, Value)>;
 
-pub fn reuse_loads(function: &mut Function) {
+/// Says whether any load was replaced.
+pub fn reuse_loads(function: &mut Function) -> bool {
     let cfg = Cfg::new(function);
     let mut at_end: SecondaryMap<Block, Held> = SecondaryMap::new();
     let mut replaced: SecondaryMap<Value, Option<Value>> = SecondaryMap::new();
@@ -26,7 +27,7 @@ pub fn reuse_loads(function: &mut Function) {
             held.clone_from(&at_end[*first]);
             held.retain(|entry| others.iter().all(|&other| at_end[other].contains(entry)));
         }
-        for value in function.blocks[block].body.clone() {
+        for &value in &function.blocks[block].body {
             function.values[value].op.map_operands(|it| replaced[it].unwrap_or(it));
             match alias::writes(function, value) {
                 Writes::Nothing => {}
@@ -55,6 +56,10 @@ pub fn reuse_loads(function: &mut Function) {
         }
         at_end[block] = held;
     }
-    function.map_operands(|it| replaced[it].unwrap_or(it));
-    function.remove_dead_code();
+    let has_replaced = !replaced.is_empty();
+    if has_replaced {
+        function.map_operands(|it| replaced[it].unwrap_or(it));
+        function.remove_dead_code();
+    }
+    has_replaced
 }

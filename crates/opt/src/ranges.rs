@@ -112,7 +112,7 @@ impl Ranges {
         for data in cfg.order.iter().map(|&block| &function.blocks[block]) {
             if let Terminator::Loop { end, max_passes, .. } = data.terminator {
                 let index = data.parameters[0];
-                let starts = incoming[index].iter().map(|&it| ranges.get(function, it));
+                let starts = incoming.of(index).map(|it| ranges.get(function, it));
                 ranges.0[index] = starts.reduce(Range::join).map(|start| {
                     let furthest = start.high + i128::from(max_passes.unwrap_or(u64::MAX));
                     let high = furthest.min(ranges.get(function, end).high).max(start.high);

@@ -6,9 +6,10 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use plimsoll_ir::{
-    Block, Cfg, ConstId, Constant, Function, Op, Overflow, Scalar, SiteId, Terminator, Value, fold,
+    Block, Builder, Cfg, ConstId, Constant, Function, Incoming, Op, Overflow, Scalar, SiteId,
+    Terminator, Value, fold,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::{Sites, rules, with_builder};
 
@@ -22,27 +23,30 @@ pub fn simplify(function: &mut Function, constants: &Constants, sites: &Sites) {
 pub(crate) fn simplify_once(function: &mut Function, constants: &Constants, sites: &Sites) -> bool {
     let cfg = Cfg::new(function);
     let incoming = function.incoming_arguments();
-    let mut pass = Simplifier {
-        function,
-        constants,
-        sites,
-        replaced: SecondaryMap::new(),
-        known: FxHashMap::default(),
-    };
-    for (block, _) in cfg.dominator_preorder() {
-        pass.forward_parameters(block, &incoming);
-        let mut body = Vec::new();
-        pass.take_instructions(block, &cfg, &mut body);
-        pass.function.blocks[block].body = body;
-    }
-    let replaced = pass.replaced;
+    let mut replaced = SecondaryMap::new();
+    replaced.resize(function.values.len());
+    let known = FxHashMap::with_capacity_and_hasher(function.values.len() / 4, FxBuildHasher);
+    let replaced = with_builder(function, |builder| {
+        let mut pass = Simplifier { builder, constants, sites, replaced, known };
+        for (block, _) in cfg.dominator_preorder() {
+            pass.forward_parameters(block, &incoming);
+            let count = pass.function().blocks[block].body.len();
+            if count > 0 {
+                let mut body = Vec::with_capacity(count);
+                pass.builder.switch_to(block);
+                pass.take_instructions(block, &cfg, &mut body);
+                pass.builder.function_mut().blocks[block].body = body;
+            }
+        }
+        pass.replaced
+    });
     function.map_operands(|operand| replaced[operand].unwrap_or(operand));
     function.remove_dead_code();
     crate::branches::simplify_branches(function)
 }
 
 struct Simplifier<'a> {
-    function: &'a mut Function,
+    builder: &'a mut Builder,
     constants: &'a Constants,
     sites: &'a Sites,
     replaced: SecondaryMap<Value, Option<Value>>,
@@ -52,19 +56,21 @@ struct Simplifier<'a> {
 }
 
 impl Simplifier<'_> {
+    fn function(&self) -> &Function {
+        self.builder.function()
+    }
+
     fn current(&self, value: Value) -> Value {
         self.replaced[value].unwrap_or(value)
     }
 
     /// Replaces each parameter that receives one value on every edge, itself aside.
-    fn forward_parameters(&mut self, block: Block, incoming: &SecondaryMap<Value, Vec<Value>>) {
-        let data = &self.function.blocks[block];
+    fn forward_parameters(&mut self, block: Block, incoming: &Incoming) {
+        let data = &self.builder.function().blocks[block];
         let counted = matches!(data.terminator, Terminator::Loop { .. });
         for &parameter in &data.parameters[usize::from(counted)..] {
-            let mut sources = incoming[parameter]
-                .iter()
-                .map(|&it| self.current(it))
-                .filter(|&it| it != parameter);
+            let mut sources =
+                incoming.of(parameter).map(|it| self.current(it)).filter(|&it| it != parameter);
             let only = sources.next().filter(|&first| sources.all(|other| other == first));
             self.replaced[parameter] = only;
         }
@@ -72,15 +78,11 @@ impl Simplifier<'_> {
 
     /// Empties the block, and adds what remains of its instructions to `kept`.
     fn take_instructions(&mut self, block: Block, cfg: &Cfg, kept: &mut Vec<Value>) {
-        for value in std::mem::take(&mut self.function.blocks[block].body) {
-            let replaced = &self.replaced;
-            self.function.values[value].op.map_operands(|it| replaced[it].unwrap_or(it));
-            let rewritten = with_builder(self.function, |builder| {
-                builder.switch_to(block);
-                builder.origin = builder.function().values[value].origin;
-                rules::rewrite(builder, value)
-            });
-            if let Some(replacement) = rewritten {
+        for value in std::mem::take(&mut self.builder.function_mut().blocks[block].body) {
+            let node = &mut self.builder.function_mut().values[value];
+            node.op.map_operands(|it| self.replaced[it].unwrap_or(it));
+            self.builder.origin = node.origin;
+            if let Some(replacement) = rules::rewrite(self.builder, value) {
                 self.take_instructions(block, cfg, kept);
                 self.replaced[value] = Some(self.current(replacement));
             } else if self.keeps(value, block, cfg) {
@@ -91,13 +93,14 @@ impl Simplifier<'_> {
 
     /// Simplifies an instruction, and says whether its block still lists it.
     fn keeps(&mut self, value: Value, block: Block, cfg: &Cfg) -> bool {
-        let op = std::mem::replace(&mut self.function.values[value].op, Op::Parameter);
-        let ty = self.function.values[value].ty;
-        let op = self.fold(ty, op);
-        self.function.values[value].op = op.clone();
+        let ty = self.function().values[value].ty;
+        if let Some(folded) = ty.and_then(|ty| self.fold(ty, self.function().op(value))) {
+            self.builder.function_mut().values[value].op = folded;
+        }
 
-        let constant = |value| self.function.as_constant(value);
-        let same = match op {
+        let function = self.builder.function();
+        let (op, constant) = (function.op(value), |value| function.as_constant(value));
+        let same = match *op {
             Op::Const(_) => return false,
             Op::Check { condition, .. } | Op::Assume { condition }
                 if constant(condition) == Some(1) =>
@@ -106,10 +109,12 @@ impl Simplifier<'_> {
             }
             Op::Check { condition, site }
                 if crate::is_bounds_check(&self.sites[site])
-                    && self.repeated(None, &op, block, cfg).is_some() =>
+                    && shareable_form(None, op)
+                        .and_then(|it| self.known.get(&(None, it)))
+                        .is_some_and(|it| cfg.dominates(it.1, block)) =>
             {
                 // A load may rest on it, and the earlier one may be an `assert`.
-                self.function.values[value].op = Op::Assume { condition };
+                self.builder.function_mut().values[value].op = Op::Assume { condition };
                 return self.keeps(value, block, cfg);
             }
             Op::Select { condition, then, otherwise } if let Some(chosen) = constant(condition) => {
@@ -121,26 +126,21 @@ impl Simplifier<'_> {
             }
             Op::Offset { base, bytes: 0 } => base,
             _ => {
-                let Some(earlier) = self.repeated(ty, &op, block, cfg) else {
-                    self.known
-                        .extend(shareable_form(ty, op).map(|form| ((ty, form), (value, block))));
+                let Some(form) = shareable_form(ty, op) else { return true };
+                let earlier = self.known.entry((ty, form)).or_insert((value, block));
+                if earlier.0 == value || !cfg.dominates(earlier.1, block) {
+                    *earlier = (value, block);
                     return true;
-                };
-                earlier
+                }
+                earlier.0
             }
         };
         self.replaced[value] = Some(same);
         false
     }
 
-    /// The instruction that has already done the same on every path to the block.
-    fn repeated(&self, ty: Option<Scalar>, op: &Op, block: Block, cfg: &Cfg) -> Option<Value> {
-        let &(earlier, home) = self.known.get(&(ty, shareable_form(ty, op.clone())?))?;
-        cfg.dominates(home, block).then_some(earlier)
-    }
-
-    fn fold(&self, ty: Option<Scalar>, op: Op) -> Op {
-        let function = &*self.function;
+    fn fold(&self, ty: Scalar, op: &Op) -> Option<Op> {
+        let function = self.function();
         let constant = |value| function.as_constant(value);
         let offset = |base: Value, bytes: u64| {
             let (base, earlier) = match *function.op(base) {
@@ -149,20 +149,19 @@ impl Simplifier<'_> {
             };
             Some(Op::Offset { base, bytes: u32::try_from(bytes).ok()?.checked_add(earlier)? })
         };
-        let folded = ty.and_then(|ty| match op {
+        match *op {
             Op::Offset { base, bytes } => offset(base, bytes.into()),
             Op::Index { base, index, stride } => {
                 offset(base, constant(index)?.checked_mul(stride.into())?)
             }
             Op::Load { address } => self.read_constant(ty, address).map(Op::Const),
-            _ => fold::compute(function, ty, &op, constant).map(Op::Const),
-        });
-        folded.unwrap_or(op)
+            _ => fold::compute(function, ty, op, constant).map(Op::Const),
+        }
     }
 
     fn read_constant(&self, ty: Scalar, address: Value) -> Option<u64> {
-        let (base, offset) = crate::alias::split_offset(self.function, address);
-        let Op::ConstAddress(constant) = *self.function.op(base) else { return None };
+        let (base, offset) = crate::alias::split_offset(self.function(), address);
+        let Op::ConstAddress(constant) = *self.function().op(base) else { return None };
         let bytes = self.constants[constant].bytes.get(offset as usize..)?;
         Some(ty.read(bytes.get(..ty.bytes() as usize)?))
     }
@@ -170,9 +169,9 @@ impl Simplifier<'_> {
 
 /// What two instructions must have in common for the later to repeat the earlier. Sites do not
 /// count: once a check has passed, the same check cannot fail.
-fn shareable_form(ty: Option<Scalar>, op: Op) -> Option<Op> {
+fn shareable_form(ty: Option<Scalar>, op: &Op) -> Option<Op> {
     use Op::*;
-    match op {
+    match *op {
         // A choice of pointers may not be live across a `Yield`.
         Select { .. } if ty == Some(Scalar::Ptr) => None,
         Binary { op, a, b, overflow } => {
@@ -187,9 +186,9 @@ fn shareable_form(ty: Option<Scalar>, op: Op) -> Option<Op> {
         | Compare { .. }
         | Cast { .. }
         | Bitcast { .. }
-        | Select { .. } => Some(op),
+        | Select { .. } => Some(op.clone()),
         // An address that is shared across a `Yield` is derived again when the stream is lowered.
-        Offset { .. } | Index { .. } => Some(op),
+        Offset { .. } | Index { .. } => Some(op.clone()),
         _ => None,
     }
 }

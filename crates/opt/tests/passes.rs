@@ -40,7 +40,7 @@ fn run_file(path: &Path) {
                 plimsoll_opt::simplify(it, &module.constants, &module.interface.sites)
             });
         }
-        "loads" => module.functions.values_mut().for_each(plimsoll_opt::reuse_loads),
+        "loads" => module.functions.values_mut().for_each(|it| _ = plimsoll_opt::reuse_loads(it)),
         "loops" => _ = plimsoll_opt::optimise_loops(&mut module),
         other => panic!("no pass is called {other}"),
     }

@@ -27,12 +27,13 @@ fn promote_once(function: &mut Function) -> bool {
         return false;
     }
     let merges = place_merges(function, &cfg, &cells);
+    let count = function.values.len();
     let mut renamer = Renamer {
         builder: Builder::reopen(function),
         cells: &cells,
         current: SecondaryMap::new(),
         undo: Vec::new(),
-        replaced: SecondaryMap::new(),
+        replaced: SecondaryMap::with_capacity(count),
     };
     let mut marks = Vec::new();
     for (block, depth) in cfg.dominator_preorder() {

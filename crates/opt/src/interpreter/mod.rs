@@ -8,6 +8,7 @@ mod selects;
 
 use cranelift_entity::SecondaryMap;
 use plimsoll_ir::{FuncId, Function, Module, Op, inline_calls};
+use rustc_hash::FxHashSet;
 
 use crate::loops::{self, Loop, hoist, unroll};
 use crate::{simplify, tidy};
@@ -23,24 +24,27 @@ const MOST_UNROLLED: usize = 256;
 pub fn prepare_for_interpreter(module: &mut Module, mut after: impl FnMut(&str, &Module)) {
     let mut calls = SecondaryMap::<FuncId, u32>::new();
     module.functions.values().flat_map(Function::callees).for_each(|callee| calls[callee] += 1);
-    module.interface.entries.values().for_each(|entry| calls[entry.function] += 1);
+    let entries: FxHashSet<_> = module.interface.entries.values().map(|it| it.function).collect();
+    entries.iter().for_each(|&entry| calls[entry] += 1);
     let mut sizes = SecondaryMap::new();
     for id in module.callees_first() {
         let mut function = module.functions[id].take();
-        let mut grown = size(&function);
-        inline_calls(&mut function, |_, callee, _| {
+        let mut grown = function.size();
+        let has_inlined = inline_calls(&mut function, |_, callee, _| {
             let suits =
                 (calls[callee] == 1 || sizes[callee] <= SMALL) && grown + sizes[callee] <= LARGE;
             grown += if suits { sizes[callee] } else { 0 };
             suits.then(|| &module.functions[callee])
         });
-        if grown <= LARGE {
+        // Only an entry reads the size of the instance, which is now a constant.
+        let has_work = has_inlined || entries.contains(&id) || loops::has_loop(&function);
+        if has_work && grown <= LARGE {
             tidy(&mut function, &module.constants, &module.interface.sites);
-            while unroll_short_loops(&mut function) {
+            while loops::has_loop(&function) && unroll_short_loops(&mut function) {
                 tidy(&mut function, &module.constants, &module.interface.sites);
             }
         }
-        sizes[id] = size(&function);
+        sizes[id] = function.size();
         module.functions[id] = function;
     }
     module.remove_unused_functions();
@@ -49,7 +53,7 @@ pub fn prepare_for_interpreter(module: &mut Module, mut after: impl FnMut(&str, 
         selects::replace_choices(function);
         if loops::has_loop(function) {
             hoist(function, &module.interface.fields);
-            if size(function) <= LARGE && groups::group_passes(function) {
+            if function.size() <= LARGE && groups::group_passes(function) {
                 simplify(function, &module.constants, &module.interface.sites);
             }
         }
@@ -62,15 +66,11 @@ pub fn hoist_addresses(module: &mut Module) {
     module.functions.values_mut().filter(|it| loops::has_loop(it)).for_each(addresses::hoist);
 }
 
-fn size(function: &Function) -> usize {
-    function.instructions().count() + function.blocks.len()
-}
-
 /// Unrolls the innermost loops that have few passes, if they are inside another or are tiny.
 /// Returns whether there were any.
 fn unroll_short_loops(function: &mut Function) -> bool {
     let (cfg, loops) = loops::find(function);
-    let mut room = LARGE.saturating_sub(size(function));
+    let mut room = LARGE.saturating_sub(function.size());
     let mut passes = |the_loop: &Loop| {
         let passes = the_loop.constant_passes(function)?;
         let unrolled = the_loop.size(function).checked_mul(passes.try_into().ok()?)?;

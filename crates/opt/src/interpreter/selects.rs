@@ -11,6 +11,9 @@ const MOST_ROUNDS: usize = 3;
 
 pub(super) fn replace_choices(function: &mut Function) {
     for _ in 0..MOST_ROUNDS {
+        if !function.blocks.values().any(|it| matches!(it.terminator, Terminator::Branch { .. })) {
+            break;
+        }
         let cfg = Cfg::new(function);
         let replaced =
             cfg.order.iter().rev().filter(|&&block| replace(function, &cfg, block).is_some());

@@ -82,7 +82,8 @@ impl System {
     /// The range of the objective, or `None` if there is no solution. Adds the rows that it
     /// derives to `work`.
     pub fn solve(mut self, work: &mut u64) -> Option<Range> {
-        let mut fresh = std::mem::take(&mut self.rows);
+        let room = Vec::with_capacity(self.rows.len());
+        let (mut fresh, mut using) = (std::mem::replace(&mut self.rows, room), Vec::new());
         loop {
             *work += fresh.len() as u64;
             for row in fresh.drain(..) {
@@ -92,15 +93,15 @@ impl System {
                 return Some(self.bounds[0]);
             };
             let pivot = equation.map(|at| self.rows.remove(at));
-            let mut using: Vec<Row> =
-                self.rows.extract_if(.., |row| row.coefficients[variable] != 0).collect();
+            using.clear();
+            using.extend(self.rows.extract_if(.., |row| row.coefficients[variable] != 0));
             let mut bound = Row::new(self.bounds[variable]);
             bound.set(variable, 1);
             using.push(bound);
-            using.reverse();
-            for (at, row) in using.iter().enumerate() {
-                let partners = if pivot.is_some() { pivot.as_slice() } else { &using[..at] };
-                fresh.extend(partners.iter().filter_map(|other| row.without(variable, other)));
+            for (at, row) in using.iter().enumerate().rev() {
+                let partners = if pivot.is_some() { pivot.as_slice() } else { &using[at + 1..] };
+                fresh
+                    .extend(partners.iter().rev().filter_map(|other| row.without(variable, other)));
             }
             fresh.truncate(2 * MOST_ROWS);
         }

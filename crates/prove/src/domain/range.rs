@@ -24,8 +24,13 @@ pub struct Range {
     ones: u64,
 }
 
+#[inline]
 fn gcd(a: u128, b: u128) -> u128 {
-    if a == 1 || b == 1 { 1 } else { a.gcd(&b) }
+    match (a, b) {
+        (1, _) | (_, 1) => 1,
+        (0, other) | (other, 0) => other,
+        _ => a.gcd(&b),
+    }
 }
 
 /// Division of 128 bits is slow, and most strides are powers of two.
@@ -49,23 +54,28 @@ fn times(a: i128, b: i128) -> i128 {
 impl Range {
     pub const ALL: Self = Self { lo: -INFINITE, hi: INFINITE, stride: 1, zeros: 0, ones: 0 };
 
+    #[inline]
     pub fn constant(number: i128) -> Self {
         Self::strided(number, number, 0)
     }
 
+    #[inline]
     pub fn new(lo: i128, hi: i128) -> Self {
         Self::strided(lo, hi, 1)
     }
 
+    #[inline]
     pub fn at_least(lo: i128) -> Self {
         Self::new(lo.min(INFINITE), INFINITE)
     }
 
+    #[inline]
     pub fn at_most(hi: i128) -> Self {
         Self::new(-INFINITE, hi.max(-INFINITE))
     }
 
     /// Every value of an integer type, or every rank of a float.
+    #[inline]
     pub fn of(ty: Scalar) -> Self {
         match ty.is_float() {
             true => Self::new(-floats::INFINITY, floats::NAN),
@@ -102,6 +112,7 @@ impl Range {
         self.stride
     }
 
+    #[inline]
     pub fn as_constant(self) -> Option<i128> {
         (self.lo == self.hi).then_some(self.lo)
     }
@@ -145,6 +156,7 @@ impl Range {
         all.lo <= self.lo && self.hi <= all.hi
     }
 
+    #[inline]
     pub fn is_within(self, other: Self) -> bool {
         let has_bits = || {
             let (zeros, ones) = self.bits();
@@ -171,7 +183,18 @@ impl Range {
     }
 
     /// Holds every number that both hold. Gives `None` only if there is none.
+    #[inline]
     pub fn meet(self, other: Self) -> Option<Self> {
+        if (self.stride | other.stride) >> 1 | self.zeros | self.ones | other.zeros | other.ones
+            != 0
+        {
+            return self.meet_sparse(other);
+        }
+        let (lo, hi) = (self.lo.max(other.lo), self.hi.min(other.hi));
+        (lo <= hi).then(|| Self::new(lo, hi))
+    }
+
+    fn meet_sparse(self, other: Self) -> Option<Self> {
         let (mut lo, hi) = (self.lo.max(other.lo), self.hi.min(other.hi));
         let (sparse, dense) =
             if self.stride >= other.stride { (self, other) } else { (other, self) };
@@ -225,12 +248,14 @@ impl Range {
         match factor {
             1 => self,
             -1 => Self { lo: -self.hi, hi: -self.lo, stride: self.stride, zeros: 0, ones: 0 },
-            _ => {
-                let (a, b) = (times(self.lo, factor), times(self.hi, factor));
-                let stride = factor.unsigned_abs().checked_mul(self.stride.into());
-                Self::strided(a.min(b), a.max(b), stride.unwrap_or(1))
-            }
+            _ => self.multiplied(factor),
         }
+    }
+
+    fn multiplied(self, factor: i128) -> Self {
+        let (a, b) = (times(self.lo, factor), times(self.hi, factor));
+        let stride = factor.unsigned_abs().checked_mul(self.stride.into());
+        Self::strided(a.min(b), a.max(b), stride.unwrap_or(1))
     }
 
     pub fn times(self, other: Self) -> Self {
@@ -254,11 +279,17 @@ impl Range {
     }
 
     /// The integers whose product with `factor`, which is not 0, may be a member.
+    #[inline]
     pub fn unscaled(self, factor: i128) -> Option<Self> {
-        let (range, factor) = (self.scaled(factor.signum()), factor.abs());
-        if factor == 1 {
-            return Some(range);
+        match factor {
+            1 => Some(self),
+            -1 => Some(self.scaled(-1)),
+            _ => self.divided(factor),
         }
+    }
+
+    fn divided(self, factor: i128) -> Option<Self> {
+        let (range, factor) = (self.scaled(factor.signum()), factor.abs());
         let lo =
             if range.lo == -INFINITE { range.lo } else { Integer::div_ceil(&range.lo, &factor) };
         let hi = if range.hi == INFINITE { range.hi } else { range.hi.div_euclid(factor) };

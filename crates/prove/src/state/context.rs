@@ -136,6 +136,9 @@ impl State<'_> {
     }
 
     pub fn go_to(&mut self, target: Context) {
+        if self.current == target {
+            return;
+        }
         let base = self.common_ancestor(self.current, target);
         while self.current != base {
             self.steps += 1;

@@ -151,8 +151,9 @@ impl State<'_> {
 
     /// Gathers facts outwards from the seeds. It adds to the context what it finds to follow.
     fn slice(&mut self, seeds: &[Symbol]) -> Live<Slice> {
-        let symbols = seeds.iter().copied().take(WIDTH - 1).collect();
-        let mut slice = Slice { symbols, forms: Vec::new(), system: System::new(), split: None };
+        let (mut symbols, forms) = (Vec::with_capacity(WIDTH), Vec::with_capacity(WIDTH));
+        symbols.extend(seeds.iter().take(WIDTH - 1));
+        let mut slice = Slice { symbols, forms, system: System::new(), split: None };
         let mut next = 0;
         while let Some(&symbol) = slice.symbols.get(next) {
             self.rows += 1;
@@ -167,6 +168,8 @@ impl State<'_> {
             }
             next += 1;
         }
+        slice.system.rows.reserve(slice.forms.len() + 1);
+        slice.system.bounds.reserve(slice.symbols.len());
         for at in 0..slice.forms.len() {
             let form = slice.forms[at];
             let row = self.row(&mut slice, form.into(), self.form_range(form));

@@ -111,7 +111,10 @@ impl State<'_> {
             [] => (Form::Zero, 0),
             [(symbol, coefficient)] => (Form::Symbol(symbol), coefficient as i64),
             [(_, first), ..] => {
-                let factor = parts.iter().fold(0, |factor, part| (part.1 as i64).gcd(&factor));
+                let common = |factor, part: &(_, i128)| {
+                    if factor == 1 { 1 } else { (part.1 as i64).gcd(&factor) }
+                };
+                let factor = parts.iter().fold(0, common);
                 let scale = factor * first.signum() as i64;
                 let parts: SmallVec<[_; MOST_PARTS]> =
                     parts.iter().map(|part| (part.0, part.1 as i64 / scale)).collect();
@@ -133,13 +136,24 @@ impl State<'_> {
 
     /// `a + factor * b`, unless it is too large.
     pub fn try_combine(&mut self, a: Term, factor: i128, b: Term) -> Option<Term> {
-        let offset = b.offset.checked_mul(factor)?.checked_add(a.offset)?;
+        let offset = if b.offset == 0 {
+            a.offset
+        } else {
+            b.offset.checked_mul(factor)?.checked_add(a.offset)?
+        };
         if b.form == Form::Zero || factor == 0 {
             return (offset.unsigned_abs() <= LARGEST_OFFSET as u128)
                 .then_some(Term { offset, ..a });
         }
         if factor.abs() > LARGEST_COEFFICIENT {
             return None;
+        }
+        if a.form == Form::Zero && factor.abs() == 1 {
+            return (offset.unsigned_abs() <= LARGEST_OFFSET as u128).then_some(Term {
+                form: b.form,
+                scale: b.scale * factor as i64,
+                offset,
+            });
         }
         let mut parts = self.parts(a);
         for (symbol, coefficient) in self.parts(b) {
@@ -228,18 +242,25 @@ impl State<'_> {
         }
     }
 
+    #[inline]
+    fn symbol_range(&self, symbol: Symbol) -> Range {
+        let data = self.data(symbol);
+        data.refinement.map_or(data.range, |fact| self.refined_range(fact))
+    }
+
+    fn sum_range(&self, sum: &Sum) -> Range {
+        let part =
+            |&(symbol, factor): &(Symbol, i64)| self.symbol_range(symbol).scaled(factor.into());
+        let summed = sum.parts[1..].iter().fold(part(&sum.parts[0]), |all, it| all.plus(part(it)));
+        sum.refinement.map_or(summed, |fact| summed.narrowed(self.refined_range(fact)))
+    }
+
+    #[inline]
     pub(super) fn form_range(&self, form: Form) -> Range {
-        let refined = self.refinement(form).map(|fact| self.refined_range(fact));
         match form {
             Form::Zero => Range::constant(0),
-            Form::Symbol(symbol) => refined.unwrap_or(self.data(symbol).range),
-            Form::Sum(sum) => {
-                let parts = self.sums[sum as usize].parts.iter();
-                let ranges =
-                    parts.map(|it| self.form_range(Form::Symbol(it.0)).scaled(it.1.into()));
-                let summed = ranges.reduce(Range::plus).unwrap_or(Range::ALL);
-                refined.map_or(summed, |refined| summed.narrowed(refined))
-            }
+            Form::Symbol(symbol) => self.symbol_range(symbol),
+            Form::Sum(sum) => self.sum_range(&self.sums[sum as usize]),
         }
     }
 
