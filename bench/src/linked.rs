@@ -3,6 +3,7 @@
 
 #![allow(unsafe_code)]
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,17 +29,15 @@ pub fn clang(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<()>
 }
 
 /// Contraction is off, so that C rounds as Plimsoll does and the results can be compared.
-pub fn compile_c(source: &Path, target: Target, defines: &[&str], object: &Path) -> Result<()> {
+pub fn c_arguments(source: &Path, target: Target, object: &Path) -> Vec<OsString> {
     let flags =
         "-std=c99 -Wall -Wextra -Werror -pedantic -O3 -ffp-contract=off -fno-math-errno -fPIC -c";
-    clang(|it| {
-        it.args(flags.split(' '))
-            .args(defines)
-            .arg(format!("-march={target}"))
-            .arg(source)
-            .arg("-o")
-            .arg(object)
-    })
+    let rest = [format!("-march={target}").into(), source.into(), "-o".into(), object.into()];
+    flags.split(' ').map(OsString::from).chain(rest).collect()
+}
+
+pub fn compile_c(source: &Path, target: Target, defines: &[&str], object: &Path) -> Result<()> {
+    clang(|it| it.args(defines).args(c_arguments(source, target, object)))
 }
 
 /// Makes a shared library beside the object.

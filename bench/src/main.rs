@@ -41,7 +41,7 @@ struct Arguments {
     #[arg(long, requires = "checks")]
     bounding: bool,
     /// Time the compiler instead, whose command is at this path. The names are then `scripts`,
-    /// `proofs`, `commands` or one of the commands' inputs.
+    /// `clang`, `proofs`, `commands` or one of the commands' inputs.
     #[arg(long)]
     compiler: Option<PathBuf>,
     /// Time the kernels that nothing was tuned on instead.

@@ -12,6 +12,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use plimsoll::Target;
 
+pub use self::field::source;
 use self::field::{CONTESTANTS, Field};
 use self::suite::{KERNELS, Kernel};
 use crate::geometric_mean;

@@ -23,7 +23,7 @@ const ENOUGH_SECONDS: f64 = 0.5;
 const MOST_RUNS: usize = 5;
 
 /// The least seconds, and the megabytes.
-fn measure(command: &mut Command) -> Result<(f64, u64)> {
+pub(super) fn measure(command: &mut Command) -> Result<(f64, u64)> {
     let (mut times, mut bytes) = (Vec::new(), 0);
     while times.len() < MOST_RUNS && times.iter().sum::<f64>() < ENOUGH_SECONDS {
         let ending = command.stdout(Stdio::null()).spawn()?.wait4()?;

@@ -14,6 +14,7 @@ pub const INPUTS: &[Input] = &[
     Input { name: "statements", unit: "statements", usual: 2_000, text: statements },
     Input { name: "branches", unit: "`else if`", usual: 500, text: branches },
     Input { name: "calls", unit: "calls deep", usual: 200, text: calls },
+    Input { name: "methods", unit: "types with a trait", usual: 500, text: methods },
     Input { name: "table", unit: "entries", usual: 65_536, text: table },
     Input { name: "data", unit: "KiB", usual: 1_024, text: data },
 ];
@@ -68,6 +69,34 @@ fn calls(count: usize) -> String {
     });
     format!(
         "fn stage0(x: i32) -> i32 {{\n    x\n}}\n\n{callers}fn main(x: i32) -> i32 {{\n    stage{count}(x)\n}}\n"
+    )
+}
+
+fn methods(count: usize) -> String {
+    let types = each(count, |n| {
+        format!(
+            "struct Sensor{n} {{ raw: i16 }}
+
+impl Reading for Sensor{n} {{
+    fn value(self) -> i32 {{
+        self.raw as i32 + {n}
+    }}
+}}
+
+"
+        )
+    });
+    let calls = each(count, |n| format!("    sum = sum bxor read(Sensor{n} {{ raw: x }});\n"));
+    format!(
+        "trait Reading {{
+    fn value(self) -> i32;
+}}
+
+fn read<T: Reading>(sensor: T) -> i32 {{
+    sensor.value()
+}}
+
+{types}fn main(x: i16) -> i32 {{\n    let mut sum: i32 = 0;\n{calls}    sum\n}}\n"
     )
 }
 

@@ -1,5 +1,6 @@
 //! Times the compiler itself, and what its prover is worth.
 
+mod clang;
 mod commands;
 mod inputs;
 mod proofs;
@@ -21,6 +22,9 @@ pub fn report(
     // First, as a child's peak memory starts from this process's own.
     let inputs = inputs::INPUTS.iter().filter(|input| is_named(input.name) || is_named("commands"));
     commands::print(inputs.collect(), binary, folder)?;
+    if is_named("clang") {
+        clang::print(binary, target, folder)?;
+    }
     if is_named("scripts") {
         plimsoll::with_large_stack(|| scripts::print(rounds))?;
     }
