@@ -1,4 +1,4 @@
-//! Runs one target of `crates/fuzz/guided` under libFuzzer and AddressSanitizer.
+//! Runs one target of `crates/fuzz/guided` under libFuzzer.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use crate::packages;
 use crate::shell::{Error, cargo, command, output, root, run};
 
-/// The flags that `cargo fuzz` would give. `RUSTC_BOOTSTRAP` lets a stable compiler take them.
-const FLAGS: &str = "-Zsanitizer=address -Cpasses=sancov-module \
+/// The flags that `cargo fuzz` would give.
+const COVERAGE: &str = "-Cpasses=sancov-module \
     -Cllvm-args=-sanitizer-coverage-level=4 -Cllvm-args=-sanitizer-coverage-inline-8bit-counters \
     -Cllvm-args=-sanitizer-coverage-pc-table -Cllvm-args=-sanitizer-coverage-trace-compares";
 
@@ -44,11 +44,15 @@ impl Campaign {
         let corpus = folder.join("corpus");
         fs::create_dir_all(&corpus).map_err(Error::writing(&corpus))?;
         write_seeds(&self.target, &corpus)?;
-        let features = if self.target == "bytecode" { "" } else { "compiler" };
+        // Only the VM has unsafe code. `RUSTC_BOOTSTRAP` lets a stable compiler take the sanitizer.
+        let (features, flags) = match self.target.as_str() {
+            "bytecode" => ("", format!("-Zsanitizer=address {COVERAGE}")),
+            _ => ("compiler", COVERAGE.to_owned()),
+        };
         // With a target named, build scripts and macros are not instrumented.
         let host = output(command("rustc").args(["--print", "host-tuple"]))?;
         run(cargo()
-            .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTFLAGS", FLAGS)])
+            .envs([("RUSTC_BOOTSTRAP", "1"), ("RUSTFLAGS", &flags)])
             .args(["build", "--release", "--manifest-path", "crates/fuzz/guided/Cargo.toml"])
             .args(["--features", features])
             .args(["--bin", &self.target, "--target", host.trim(), "--target-dir"])

@@ -41,7 +41,7 @@ enum Task {
     BenchCompiler(Forwarded),
     /// Compare the engines on generated programs; arguments go to the generator
     Fuzz(Forwarded),
-    /// Fuzz the loader and the VM, or another target, with coverage and AddressSanitizer
+    /// Fuzz the loader and the VM under AddressSanitizer, or a parser, guided by coverage
     FuzzGuided(guided::Campaign),
 }
 
