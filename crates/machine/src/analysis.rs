@@ -25,9 +25,14 @@ struct Root {
     role: Role,
 }
 
-pub fn report(image: &Image, request: &Request, model: Option<Model>) -> Result<Report, Error> {
+pub fn report(
+    image: &Image,
+    request: &Request,
+    model: Option<Model>,
+    lifter: Box<dyn lift::Lifter>,
+) -> Result<Report, Error> {
     let stated = Stated::new(image, &request.facts)?;
-    let mut program = Program::new(image, lift::lifter(image.architecture, model)?);
+    let mut program = Program::new(image, lifter);
     program.is_hasty = request.hasty;
     program.loads_wait = model.is_some_and(|model| model.wait_states > 0);
     program.assumptions.extend(model.iter().flat_map(Model::assumptions));
@@ -252,9 +257,9 @@ impl Analysis<'_> {
             firmware.starts().map(|(start, _)| (start.node, self.stack_figure(start.node, None)));
         let figures: BTreeMap<Index, Figure> = starts.collect();
         let on_main = self.stack_figure(firmware.reset.node, Some(on_main));
-        let obstacles = self.obstacles(
-            firmware.failures.iter().map(|&it| (it, firmware.handler_addresses())).collect(),
-        );
+        let unnamed_tasks = firmware.unnamed_tasks.map(|it| (it, BTreeSet::new()));
+        let obstacles = [firmware.failures.clone(), unnamed_tasks.into_iter().collect()]
+            .map(|it| self.obstacles(it));
         firmware.stacks((self.program.image, &self.request.facts), on_main, obstacles, |node| {
             figures[&node].clone()
         })
@@ -280,7 +285,7 @@ impl Analysis<'_> {
         let stack = self.stacks.of(start.node).clone();
         entry.deepest_path = self.stacks.deepest_path(start.node);
         let Ok(callee) = &self.graph.nodes[start.node].body else { return entry };
-        let first = Location::Register(self.program.machine.first_argument);
+        let first = Location::Register(self.program.machine.arguments[0]);
         let instance = self.request.instances.get(symbol).map(|&bytes| (first, bytes));
         let timing = match stack.recursion {
             Some(address) => Timing::failing(Reason::RecursiveTime, address),

@@ -102,10 +102,13 @@ pub enum Op {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[cfg_attr(not(feature = "sleigh"), expect(dead_code, reason = "no x86-64 instruction has one"))]
 pub enum SystemEffect {
-    /// A system call, or a breakpoint that a debugger may serve.
+    /// A system call if the value is not zero, and else a breakpoint that a debugger may serve.
     Call,
     SetsTrapVector,
     SetsTrapReturn,
+    ReturnsFromTrap,
+    /// Goes where the code has said that a trap returns to, with no trap under way.
+    JumpsFromTrap,
     /// Unless the value is zero.
     EnablesInterrupts,
     ReadsProcessStack,
@@ -235,7 +238,8 @@ pub struct Machine {
     pub stack_pointer: Reg,
     /// Holds the return address on entry. Without one, a call pushes the return address.
     pub link: Option<Reg>,
-    pub first_argument: Reg,
+    /// The registers that arguments are passed in, in order.
+    pub arguments: &'static [Reg],
     /// What a callee restores, but for the stack pointer.
     pub preserved: &'static [Reg],
     /// Of the stack pointer just before a call, as a power of two.

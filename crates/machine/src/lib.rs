@@ -30,8 +30,11 @@ mod timing;
 mod value;
 mod walk;
 
-use self::image::Image;
+use std::thread;
+
+use self::image::{Architecture, Image};
 pub use self::image::{SourceFrame, demangle};
+use self::lift::Lifter;
 pub use self::profile::{Activation, Callsite, Listed, Profile, ProfiledLoop, Step, Unit};
 pub use self::report::{
     Assumption, Entry, Error, Figure, Frame, LoopBound, Obstacle, OutsideCall, Place, Reason,
@@ -45,20 +48,68 @@ const THREAD_STACK_BYTES: usize = 1 << 30;
 
 /// Bounds the requested entries of a relocatable object or a linked ELF file.
 pub fn analyse(elf: &[u8], request: &Request) -> Result<Report, Error> {
-    let mut image = Image::load(elf)?;
-    let model = |core| {
-        Model::new(core, image.architecture, request.wait_states).ok_or(Error::WrongCore(core))
+    with_room(|| analyse_with(None, elf, request))?
+}
+
+/// The same for a file for `target` that is yet to be made. An instruction set's description takes
+/// about as long to load as a small file takes to compile, so the two are done side by side.
+pub fn make_and_analyse<T: Send, E: Send + From<Error>>(
+    target: &str,
+    make: impl FnOnce() -> Result<T, E> + Send,
+    elf_of: fn(&T) -> &[u8],
+    request: &Request,
+) -> Result<(T, Report), E> {
+    let expected = match Core::of_target(target) {
+        Some(Core::CortexM0Plus | Core::CortexM4) => Architecture::Thumb,
+        Some(Core::PicoRv32 | Core::Ibex | Core::Hazard3) => Architecture::Riscv32,
+        None if target == "aarch64" => Architecture::Aarch64,
+        None => Architecture::X86_64,
     };
-    let model = request.core.map(model).transpose()?;
-    std::thread::scope(|scope| {
-        let thread = std::thread::Builder::new().stack_size(THREAD_STACK_BYTES);
-        let running = thread.spawn_scoped(scope, || {
-            stated::apply_costs(&mut image, request)?;
-            analysis::report(&image, request, model)
-        });
-        let running = running.map_err(|error| Error::NoThread(error.to_string()))?;
-        running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-    })
+    with_room(|| {
+        let (made, lifter) = thread::scope(|scope| {
+            let making = thread::Builder::new().spawn_scoped(scope, make).map_err(no_thread)?;
+            let lifter = model(expected, request).and_then(|model| lift::lifter(expected, model));
+            Ok::<_, Error>((joined(making), lifter))
+        })?;
+        let made = made?;
+        let report = analyse_with(lifter.ok().map(|it| (expected, it)), elf_of(&made), request)?;
+        Ok((made, report))
+    })?
+}
+
+/// Uses the lifter that is `ready` if it is for the file's instruction set.
+fn analyse_with(
+    ready: Option<(Architecture, Box<dyn Lifter>)>,
+    elf: &[u8],
+    request: &Request,
+) -> Result<Report, Error> {
+    let mut image = Image::load(elf)?;
+    let model = model(image.architecture, request)?;
+    stated::apply_costs(&mut image, request)?;
+    let lifter = match ready {
+        Some((architecture, lifter)) if architecture == image.architecture => lifter,
+        _ => lift::lifter(image.architecture, model)?,
+    };
+    analysis::report(&image, request, model, lifter)
+}
+
+fn model(architecture: Architecture, request: &Request) -> Result<Option<Model>, Error> {
+    let model =
+        |core| Model::new(core, architecture, request.wait_states).ok_or(Error::WrongCore(core));
+    request.core.map(model).transpose()
+}
+
+fn with_room<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+    let thread = thread::Builder::new().stack_size(THREAD_STACK_BYTES);
+    thread::scope(|scope| thread.spawn_scoped(scope, work).map(joined).map_err(no_thread))
+}
+
+fn joined<T>(running: thread::ScopedJoinHandle<'_, T>) -> T {
+    running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+fn no_thread(error: std::io::Error) -> Error {
+    Error::NoThread(error.to_string())
 }
 
 /// What a file's build attributes say that it is for: the name of a target, or of an instruction set.

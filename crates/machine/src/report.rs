@@ -52,7 +52,7 @@ pub enum Role {
 /// One stack of a firmware, with all that can be on it at once.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SystemStack {
-    /// `main`, `process`, or a task's function.
+    /// `main`, `process`, a task's function, or `tasks` for those that are not known.
     pub name: String,
     pub bytes: Figure,
     pub room: Option<Room>,
@@ -261,6 +261,8 @@ pub enum Reason {
     UnknownHandlers,
     #[error("a trap handler that lets itself be interrupted")]
     Reentrant,
+    #[error("a switch between tasks that the facts do not name")]
+    UnnamedTasks,
     #[error("a recursion, whose depth does not limit its time")]
     RecursiveTime,
     /// The place is the loop's first instruction.
@@ -293,6 +295,8 @@ pub enum Assumption {
         "`{0}` never returns, and once it has stopped the firmware no other interrupt that it handles comes"
     )]
     Halts(String),
+    #[error("the vector table, which is in writable memory, does not change")]
+    FixedVectors,
     #[error("callers and outside functions keep to the platform's calling convention")]
     CallingConvention,
     #[error("the core is {0}")]
@@ -334,7 +338,7 @@ pub enum Error {
     Malformed(String),
     #[error("the file is for {0}, which the analyser cannot read")]
     UnsupportedProcessor(String),
-    #[error("the file's code does not run on {0:?}")]
+    #[error("the file's code does not run on `{}`", .0.target())]
     WrongCore(crate::Core),
     #[error("the file defines no function `{0}`")]
     NoSuchEntry(String),

@@ -108,16 +108,24 @@ pub enum Core {
 }
 
 impl Core {
-    /// The core of a target, by the name that the command line gives it.
+    const ALL: [Core; 5] =
+        [Core::PicoRv32, Core::Ibex, Core::Hazard3, Core::CortexM0Plus, Core::CortexM4];
+
+    /// The name that the command line gives it.
+    pub fn target(self) -> &'static str {
+        match self {
+            Core::PicoRv32 => "picorv32",
+            Core::Ibex => "ibex",
+            Core::Hazard3 => "hazard3",
+            Core::CortexM0Plus => "cortex-m0plus",
+            Core::CortexM4 => "cortex-m4",
+        }
+    }
+
+    /// The core of a target, by that name.
     pub fn of_target(name: &str) -> Option<Core> {
-        Some(match name {
-            "picorv32" => Core::PicoRv32,
-            "ibex" => Core::Ibex,
-            "hazard3" => Core::Hazard3,
-            "cortex-m0plus" => Core::CortexM0Plus,
-            "cortex-m4" | "cortex-m4f" => Core::CortexM4,
-            _ => return None,
-        })
+        let name = if name == "cortex-m4f" { Core::CortexM4.target() } else { name };
+        Core::ALL.into_iter().find(|core| core.target() == name)
     }
 }
 

@@ -48,6 +48,10 @@ pub enum AuditError {
     Certificate(#[from] CertificateError),
     #[error("the facts name `{0}`, which no audited entry calls")]
     UnusedFact(String),
+    #[error(
+        "the file has no global function and no start-up code; name an entry with `--entry`, or use `--all`"
+    )]
+    NoEntries,
 }
 
 pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
@@ -84,6 +88,9 @@ pub fn audit(elf: &[u8], options: &AuditOptions) -> Result<Audit, AuditError> {
         ..Request::default()
     };
     let analysed = plimsoll_machine::analyse(elf, &request)?;
+    if analysed.entries.is_empty() && certificates.is_empty() {
+        return Err(AuditError::NoEntries);
+    }
     let is_called =
         |&name: &&String| analysed.assumptions.contains(&Assumption::OutsideCost(name.clone()));
     if let Some(unused) = request.outside.keys().find(|name| !is_called(name)) {

@@ -4,7 +4,7 @@ mod room;
 mod totals;
 mod vectors;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use self::vectors::VectorTable;
 use crate::graph::{Builder, Index};
@@ -38,6 +38,8 @@ struct Handler {
     fixed_vectors: u64,
     /// Whether it never returns.
     halts: bool,
+    /// Whether a RISC-V's system calls come to it.
+    takes_calls: bool,
     facts: Interrupt,
 }
 
@@ -57,8 +59,12 @@ pub struct Firmware {
     uses_process_stack: bool,
     /// The most that any handler is seen to save on a task's stack.
     context_bytes: u64,
-    /// Why the handlers, or how they nest, are not known.
-    pub failures: Vec<Failure>,
+    /// Whether an exception may push floating-point registers.
+    uses_floating_point: bool,
+    /// Why the handlers, or how they nest, are not known, each with the handler at fault.
+    pub failures: BTreeMap<Failure, BTreeSet<u64>>,
+    /// Where a handler switches between tasks that the facts do not name.
+    pub unnamed_tasks: Option<Failure>,
 }
 
 fn events(builder: &Builder<'_, '_>, roots: &[Index]) -> BTreeSet<SystemEvent> {
@@ -95,7 +101,9 @@ impl Firmware {
             stack_top: table.as_ref().map(|table| table.stack_top),
             uses_process_stack: false,
             context_bytes: 0,
-            failures: Vec::new(),
+            uses_floating_point: image.attributes.may_use_floating_point(),
+            failures: BTreeMap::new(),
+            unnamed_tasks: None,
         };
         for (name, &task) in &facts.tasks {
             let starts = stated::functions(image, name)?.into_iter();
@@ -105,6 +113,9 @@ impl Firmware {
         let is_complete =
             firmware.follow_vectors(builder, table.as_ref().map(|table| table.address));
         firmware.read_start_up(builder);
+        if table.as_ref().is_some_and(|table| image.constant(table.address, 4).is_none()) {
+            builder.program.assume(Assumption::FixedVectors);
+        }
         let is_bare =
             table.is_some() || !firmware.handlers.is_empty() || !firmware.failures.is_empty();
         if !is_bare
@@ -115,6 +126,8 @@ impl Firmware {
             return Ok(None);
         }
         firmware.apply_facts(builder, facts, is_complete)?;
+        firmware.read_handlers(builder);
+        firmware.check_stacks(builder, facts)?;
         Ok(Some(firmware))
     }
 
@@ -140,6 +153,7 @@ impl Firmware {
                 vectors: 0,
                 fixed_vectors: 0,
                 halts,
+                takes_calls: false,
                 facts: Interrupt::default(),
             });
             self.handlers.len() - 1
@@ -175,13 +189,16 @@ impl Firmware {
                     table.map(|table| self.add_table(builder, &table))
                 }
                 Some(value) => vectors::trap_handlers(builder.program, value).map(|all| {
-                    all.into_iter().for_each(|address| self.handler(builder, address).vectors += 1)
+                    for (number, address) in all.into_iter().enumerate() {
+                        let handler = self.handler(builder, address);
+                        handler.vectors += 1;
+                        handler.takes_calls |= number == 0;
+                    }
                 }),
                 None => None,
             };
             if is_known.is_none() {
-                self.failures
-                    .push(Failure { reason: Reason::UnknownHandlers, address: event.address });
+                self.lose_handlers(event.address);
             }
         }
         if image.architecture == Architecture::Riscv32 {
@@ -190,21 +207,28 @@ impl Firmware {
         !installed.is_empty() && self.failures.is_empty()
     }
 
+    fn lose_handlers(&mut self, address: u64) {
+        self.failures.entry(Failure { reason: Reason::UnknownHandlers, address }).or_default();
+    }
+
     /// Some cores fix where traps go, so a function that returns from one counts even if nothing installs it.
     fn add_uninstalled(&mut self, builder: &mut Builder<'_, '_>) {
-        let nodes = builder
-            .graph
-            .reached(&self.roots(), |_| true)
-            .into_iter()
-            .map(|it| &builder.graph.nodes[it]);
-        let ends = nodes.flat_map(|node| {
-            let blocks = node.function().into_iter().flat_map(|function| &function.blocks);
-            blocks.map(|block| block.end.address).chain([node.address])
-        });
-        let reached: BTreeSet<u64> = ends.collect();
-        for (function, at) in vectors::trap_returns(builder.program.image) {
-            if !reached.contains(&at) && !reached.contains(&function) {
-                self.handler(builder, function).vectors = 1;
+        let (image, graph) = (builder.program.image, &builder.graph);
+        let nodes: Vec<_> =
+            graph.reached(&self.roots(), |_| true).into_iter().map(|it| &graph.nodes[it]).collect();
+        let blocks = nodes.iter().filter_map(|node| node.function()).flat_map(|it| &it.blocks);
+        let ends: BTreeSet<u64> = blocks.map(|block| block.end.address).collect();
+        let is_followed: BTreeMap<u64, bool> =
+            nodes.iter().map(|node| (node.address, node.function().is_some())).collect();
+        for at in vectors::trap_returns(image).filter(|at| !ends.contains(at)) {
+            let start = at - image.place_without_source(at).offset;
+            match is_followed.get(&start) {
+                Some(&is_followed) if !is_followed || image.function_around(at).is_some() => {}
+                None if start != at || image.starts_function(at) => {
+                    let handler = self.handler(builder, start);
+                    (handler.vectors, handler.takes_calls) = (1, true);
+                }
+                _ => self.lose_handlers(at),
             }
         }
     }
@@ -216,10 +240,43 @@ impl Firmware {
             with(SystemEffect::StartsStack).find_map(|event| event.value).or(self.stack_top);
         self.uses_process_stack = with(SystemEffect::SetsProcessStack).next().is_some()
             && with(SystemEffect::SelectsStack).any(|event| event.value != Some(0));
-        let saves = events(builder, &self.roots())
+    }
+
+    /// Reads what the handlers do to the stacks, once all of them are known.
+    fn read_handlers(&mut self, builder: &Builder<'_, '_>) {
+        let (image, roots) = (builder.program.image, self.roots());
+        let saves = events(builder, &roots)
             .into_iter()
             .filter(|it| it.effect == SystemEffect::SavesContext);
         self.context_bytes = saves.filter_map(|event| event.value).max().unwrap_or(0);
+        // LLD keeps the attributes of its first input only, which may be start-up code with no use for the unit.
+        if image.architecture == Architecture::Thumb && !self.uses_floating_point {
+            let nodes = builder.graph.reached(&roots, |_| true).into_iter();
+            let functions = nodes.filter_map(|it| builder.graph.nodes[it].function());
+            let mut code = functions.flat_map(|it| &it.blocks).flat_map(|it| &it.instructions);
+            self.uses_floating_point =
+                code.any(|it| vectors::is_floating_point(image, it.at.address));
+        }
+        for handler in &self.handlers {
+            let events = events(builder, &[handler.start.node]);
+            let failure = |reason, event: &SystemEvent| Failure { reason, address: event.address };
+            let switch = events.iter().find(|it| it.effect == SystemEffect::SetsProcessStack);
+            if let Some(event) = switch.filter(|_| self.tasks.is_empty()) {
+                self.unnamed_tasks.get_or_insert(failure(Reason::UnnamedTasks, event));
+            }
+            // No priority keeps a RISC-V handler from being entered again.
+            let reenters = |event: &&SystemEvent| {
+                event.value.is_some_and(|it| it != 0)
+                    && match event.effect {
+                        SystemEffect::Call => handler.takes_calls && !handler.halts,
+                        effect => effect == SystemEffect::EnablesInterrupts,
+                    }
+            };
+            if let (Some(event), None) = (events.iter().find(reenters), handler.facts.most_active) {
+                let blamed = self.failures.entry(failure(Reason::Reentrant, event)).or_default();
+                blamed.insert(handler.start.address);
+            }
+        }
     }
 
     fn apply_facts(
@@ -255,8 +312,9 @@ impl Firmware {
                         "its priority is fixed above all others".into(),
                     ));
                 }
-                adds_handlers |=
-                    handler.vectors == 0 || image.architecture == Architecture::Riscv32;
+                adds_handlers |= handler.vectors == 0
+                    || interrupt == Interrupt::default()
+                    || image.architecture == Architecture::Riscv32;
                 (handler.vectors, handler.facts) = (handler.vectors.max(1), interrupt);
                 let Interrupt { priority, most_active } = interrupt;
                 let statements = [
@@ -280,26 +338,17 @@ impl Firmware {
                 .assume(Assumption::Halts(crate::demangle(&image.name(handler.start.address))));
         }
         if adds_handlers {
-            for failure in std::mem::take(&mut self.failures) {
+            for failure in std::mem::take(&mut self.failures).into_keys() {
                 let place = image.place(failure.address);
                 builder.program.assume(Assumption::Stated(format!(
                     "the facts name every handler that {place} installs"
                 )));
             }
         }
-        // With one way in for all traps, a handler that allows interrupts again can interrupt itself.
-        if let [Handler { start, vectors: 1, facts: Interrupt { most_active: None, .. }, .. }] =
-            self.handlers[..]
-        {
-            let enables = |event: &SystemEvent| {
-                event.effect == SystemEffect::EnablesInterrupts
-                    && event.value.is_some_and(|it| it != 0)
-            };
-            let enabling = events(builder, &[start.node]).into_iter().find(enables);
-            self.failures.extend(
-                enabling.map(|event| Failure { reason: Reason::Reentrant, address: event.address }),
-            );
-        }
+        Ok(())
+    }
+
+    fn check_stacks(&self, builder: &mut Builder<'_, '_>, facts: &Facts) -> Result<(), Error> {
         if facts.stacks.process_bytes.is_some() && !self.uses_process_stack {
             return Err(contradiction(
                 "process_bytes",
@@ -327,10 +376,5 @@ impl Firmware {
             builder.program.assume(Assumption::Stated(statement));
         }
         Ok(())
-    }
-
-    /// The functions that a fact about the handlers may name.
-    pub fn handler_addresses(&self) -> BTreeSet<u64> {
-        self.handlers.iter().map(|handler| handler.start.address).collect()
     }
 }

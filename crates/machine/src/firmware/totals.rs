@@ -53,11 +53,11 @@ impl Firmware {
         &self,
         (image, facts): (&Image, &Facts),
         on_main: Figure,
-        obstacles: Vec<Obstacle>,
+        [obstacles, unnamed_tasks]: [Vec<Obstacle>; 2],
         figure: impl Fn(Index) -> Figure,
     ) -> Vec<SystemStack> {
         let is_thumb = image.architecture == Architecture::Thumb;
-        let (frame, context) = match (is_thumb, image.attributes.may_use_floating_point()) {
+        let (frame, context) = match (is_thumb, self.uses_floating_point) {
             (false, _) => (0, 0),
             (true, false) => (EXCEPTION_FRAME, CONTEXT),
             (true, true) => (FLOATING_POINT_EXCEPTION_FRAME, FLOATING_POINT_CONTEXT),
@@ -75,6 +75,9 @@ impl Firmware {
         if self.uses_process_stack {
             let shares = vec![share(&reset, figure(self.reset.node), 0, 1), exception()];
             stacks.push(stack("process", shares, stated(facts.stacks.process_bytes), Vec::new()));
+        }
+        if !unnamed_tasks.is_empty() {
+            stacks.push(stack("tasks", Vec::new(), None, unnamed_tasks));
         }
         // Handlers run on a task's stack unless a Cortex-M gives the task its process stack.
         let is_apart = is_thumb && !self.tasks.is_empty() && vectors::sets_process_stack(image);

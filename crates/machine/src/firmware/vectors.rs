@@ -2,14 +2,19 @@
 
 use crate::image::Image;
 use crate::ir::Control;
+use crate::lift::RISCV_TRAP_RETURNS;
 use crate::program::Program;
 
 const MOST_VECTORS: u64 = 16 + 496;
 /// The vectors of the core itself. Vendors keep checksums in the reserved ones.
 const CORE_VECTORS: u64 = 16;
 const RESERVED_VECTORS: [u64; 4] = [8, 9, 10, 13];
-const MRET: u64 = 0x3020_0073;
-const RISCV_FILLERS: [u64; 4] = [0, 0x13, 0x0001_0001, MRET];
+/// No code runs from here on, so vendors put marks there, and erased flash reads as one.
+const SYSTEM_REGION: u64 = 0xe000_0000;
+/// What stands in a vectored table for a trap that has no handler: zeros, `nop` in both lengths,
+/// `unimp`, `ebreak`, `wfi` and `mret`.
+const RISCV_FILLERS: [u64; 7] =
+    [0, 0x13, 0x0001_0001, 0xc000_1073, 0x0010_0073, 0x1050_0073, RISCV_TRAP_RETURNS[0]];
 
 pub struct VectorTable {
     pub address: u64,
@@ -46,6 +51,11 @@ impl VectorTable {
         let stack_top = word(0).filter(|top| address.is_multiple_of(4) && is_stack(top))?;
         let reset = image.code_pointed_to(word(1)?)?;
         let object = image.object_around(address).map_or(address, |object| object.end);
+        // Assembly often gives a table no size, but a section of its own.
+        let is_own_section = image.contents().any(|(extent, _, is_code)| {
+            extent.start == address && extent.end - address <= 4 * MOST_VECTORS && !is_code
+        });
+        let section = image.contents().map(|it| it.0).find(|it| it.contains(&address))?;
         let mut handlers = Vec::new();
         for number in 2..MOST_VECTORS {
             let at = address + 4 * number;
@@ -63,7 +73,13 @@ impl VectorTable {
                 {
                     handlers.push((number, handler))
                 }
-                _ if value == 0 || (number > 3 && (at < object || number == 7)) => {}
+                _ if value == 0
+                    || (number > 3 && (number == 7 || value == u64::from(u32::MAX))) => {}
+                // A handler that the file does not hold, as in a chip's ROM.
+                None if number > 3 && at < object && value % 2 == 1 && value < SYSTEM_REGION => {
+                    handlers.push((number, value - 1))
+                }
+                _ if number > 3 && (at < object || (is_own_section && at < section.end)) => {}
                 _ if number <= 3 && at < object => return None,
                 _ => break,
             }
@@ -96,13 +112,18 @@ pub fn trap_handlers(program: &mut Program<'_>, value: u64) -> Option<Vec<u64>> 
     Some(handlers)
 }
 
-/// Each function that holds an `mret`, with the address of that.
-pub fn trap_returns(image: &Image) -> impl Iterator<Item = (u64, u64)> {
-    image.function_ranges().filter_map(|function| {
-        let code = image.code(function.start)?.len() as u64;
-        let mut places = (function.start..function.end.min(function.start + code)).step_by(2);
-        Some((function.start, places.find(|&at| image.read(at, 4) == Some(MRET))?))
+/// The address of each `mret` and `sret`.
+pub fn trap_returns(image: &Image) -> impl Iterator<Item = u64> {
+    image.contents().filter(|section| section.2).flat_map(|(extent, code, _)| {
+        let words = code.array_windows().map(|&bytes| u32::from_le_bytes(bytes));
+        let places = extent.zip(words).filter(|it| RISCV_TRAP_RETURNS.contains(&it.1.into()));
+        places.map(|it| it.0).filter(|at| at.is_multiple_of(2))
     })
+}
+
+/// Whether the Thumb instruction at an address is one of the floating-point or vector unit's.
+pub fn is_floating_point(image: &Image, address: u64) -> bool {
+    image.read(address, 2).is_some_and(|first| first & 0xec00 == 0xec00)
 }
 
 /// Whether any bytes of a Cortex-M's code read as `msr psp`.

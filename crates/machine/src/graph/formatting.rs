@@ -6,9 +6,21 @@
 
 use super::memory::{Access, Memory};
 use super::value::{Alternative, Local, Value};
-use crate::image::{Architecture, Image, demangle};
-use crate::ir::{Machine, Reg};
+use crate::image::{Image, demangle};
+use crate::ir::Machine;
 use crate::walk::Function;
+
+/// The most arguments that it passes: a writer, and the start and length of some text.
+pub const MOST_PASSED: usize = 3;
+
+pub fn is_named(symbol: &str) -> bool {
+    symbol.contains("3fmt5write") && demangle(symbol).split('.').next() == Some("core::fmt::write")
+}
+
+/// Whether a file may have the function.
+pub fn may_format(image: &Image) -> bool {
+    !image.has_symbols() || image.named_functions(false).any(|it| is_named(it.0))
+}
 
 /// Known by its symbol. In a stripped file, by a second argument that is a table of the three
 /// methods of `fmt::Write`, and by a loop with an open call.
@@ -23,8 +35,7 @@ pub fn is_formatter(
         return false;
     }
     if image.has_symbols() {
-        let name = demangle(&image.name(address));
-        return name.split('.').next() == Some("core::fmt::write");
+        return is_named(&image.name(address));
     }
     let bytes = machine.pointer_bytes();
     let is_writer = |table| {
@@ -36,12 +47,16 @@ pub fn is_formatter(
             .is_some_and(|(size, align)| align.is_power_of_two() && size.is_multiple_of(align));
         (word(0) == Some(0) || is_method(0)) && is_layout && (3..6).all(is_method)
     };
-    let second = Reg(if image.architecture == Architecture::X86_64 {
-        6
-    } else {
-        machine.first_argument.0 + 1
-    });
-    entry.get(second).iter().all(is_writer)
+    entry.get(machine.arguments[1]).iter().all(is_writer)
+}
+
+/// Sets up the call of a function that formats. It takes two arguments, and what is left in other
+/// registers would only make its calls look different.
+pub fn pass(reference: Value, memory: &mut Memory, machine: &Machine) {
+    let mut kept = machine.preserved.to_vec();
+    kept.push(machine.arguments[1]);
+    memory.replace_registers(&kept, machine, |_| Value::unknown());
+    memory.set(machine.arguments[0], reference);
 }
 
 /// What a load gives if it reads the array of arguments.
@@ -67,6 +82,10 @@ pub fn arguments(
     image: &Image,
 ) -> Vec<(u64, Value)> {
     let (words, bytes) = (&memory.frames[column.frame].words, i64::from(machine.pointer_bytes()));
+    // Where the first is not known, those further on may be left from other arrays.
+    if !words.get(&column.offset).is_some_and(Value::is_lead) {
+        return Vec::new();
+    }
     let in_step =
         words.range(column.offset..).filter(|word| (word.0 - column.offset) % (2 * bytes) == 0);
     let pairs = in_step.flat_map(|(offset, functions)| {

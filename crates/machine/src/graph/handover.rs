@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use super::memory::Memory;
-use super::value::{Alternative, Local, Value};
+use super::value::{Local, Value};
 use crate::flow::{Registers, bit};
 use crate::image::Image;
 use crate::ir::{Machine, Reg};
@@ -114,6 +114,15 @@ impl Arguments {
     }
 }
 
+/// Where a callee that is handed no function is still shown small numbers. One tells
+/// `core::fmt::write` that a message has no arguments, and a panic passes that on in a frame.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Numbers {
+    Hidden,
+    InArguments,
+    Everywhere,
+}
+
 pub struct Handover {
     pub inner: Memory,
     /// For each of the callee's frames but its own.
@@ -121,11 +130,19 @@ pub struct Handover {
 }
 
 impl Handover {
-    pub fn new(outer: &mut Memory, arguments: &Arguments, machine: &Machine) -> Handover {
+    pub fn new(
+        outer: &mut Memory,
+        arguments: &Arguments,
+        numbers: Numbers,
+        machine: &Machine,
+    ) -> Handover {
         let reached = || arguments.values().flat_map(Value::locals).collect();
         let mut handed = parts(outer, reached());
+        let is_lead = |value: &Value| {
+            value.is_lead() || (numbers == Numbers::Everywhere && value.may_be_number())
+        };
         let has_leads = |part: &Part| {
-            outer.frames[part.frame].words.range(part.floor..).any(|word| word.1.is_lead())
+            outer.frames[part.frame].words.range(part.floor..).any(|word| is_lead(word.1))
         };
         let is_plain = !arguments.values().any(Value::is_lead) && !handed.iter().any(has_leads);
         if is_plain {
@@ -143,7 +160,7 @@ impl Handover {
             Some(Local { frame: index + 1, offset: local.offset - handed[index].base(), ..local })
         };
         let translated =
-            |value: &Value| match is_plain && value.iter().any(|it| it == Alternative::Number) {
+            |value: &Value| match is_plain && numbers == Numbers::Hidden && value.may_be_number() {
                 true => value.translated(inward).blurred(),
                 false => value.translated(inward),
             };

@@ -135,7 +135,7 @@ impl Frame {
         translate: impl Fn(Local) -> Option<Local> + Copy,
     ) -> Frame {
         let part = self.part(floor, by, translate);
-        let leaked = part.leaked.map(|it| it.max(floor + by));
+        let leaked = part.leaked.filter(|_| !self.formats).map(|it| it.max(floor + by));
         Frame {
             floor: Some(floor + by),
             leaked,
@@ -373,6 +373,13 @@ impl Memory {
                 frame.leaked = Some(from);
                 unvisited.extend(frame.words.range(from..until).flat_map(|word| word.1.locals()));
             }
+        }
+    }
+
+    /// After a call that may return again, when the code that follows it has changed any word.
+    pub fn doubt_frames(&mut self) {
+        for number in 0..self.frames.len() {
+            self.leak(&Alternative::local(number, i64::MIN).into());
         }
     }
 

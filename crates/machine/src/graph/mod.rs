@@ -17,7 +17,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use self::handover::{Arguments, Handover};
+use self::handover::{Arguments, Handover, Numbers};
 use self::inputs::Inputs;
 use self::memory::Memory;
 use self::run::Run;
@@ -35,6 +35,10 @@ const BASE_STEPS: u64 = 4_000_000;
 const STEPS_PER_BYTE: u64 = 4;
 /// A callee that could reach more frames than this is handed none.
 const MOST_FRAMES: usize = 32;
+/// A panic's message, its place and its arguments lie in no more frames than this.
+const FRAMES_OF_A_PANIC: usize = 4;
+/// How often a panic may lead to another before the frames are given up.
+const MOST_ROUNDS: usize = 16;
 /// A function with no more blocks than this is run for the pointer that it may return.
 const SMALL_FUNCTION: usize = 12;
 
@@ -134,8 +138,9 @@ pub struct Builder<'a, 'image> {
     /// The nodes that do not depend on their caller.
     plain: FxHashMap<Signature, Index>,
     runs: FxHashMap<(Signature, Memory), (Index, Outcome)>,
-    /// The functions that are being run, outermost first.
-    running: Vec<u64>,
+    /// The functions that are being run, outermost first, and how many frames each can reach.
+    running: Vec<(u64, usize)>,
+    may_format: bool,
     entries: FxHashMap<u64, Index>,
     inputs: Inputs,
     /// How many nodes of its flow all the runs of each function have had.
@@ -149,6 +154,7 @@ impl<'a, 'image> Builder<'a, 'image> {
     pub fn new(program: &'a mut Program<'image>, stated: &'a Stated) -> Self {
         let steps_left = BASE_STEPS + STEPS_PER_BYTE * program.image.code_bytes;
         Builder {
+            may_format: formatting::may_format(program.image),
             program,
             graph: Graph::default(),
             stated,
@@ -228,7 +234,7 @@ impl<'a, 'image> Builder<'a, 'image> {
             formatting::is_formatter(signature.address, function, &entry, machine, image);
         entry.note_formatting(is_formatter);
         *self.nodes_run.entry(signature.address).or_default() += function.nest.nodes.len();
-        self.running.push(signature.address);
+        self.running.push((signature.address, entry.frames.len()));
         let (sites, exit) = Run { builder: self, function, is_formatter }.finish(entry);
         self.running.pop();
         if function.is_open {
@@ -264,7 +270,7 @@ impl<'a, 'image> Builder<'a, 'image> {
         if basis != Basis::Walk && !keeps_convention {
             site.failures.push(Failure { reason: Reason::BreaksConvention, address: site.address });
         }
-        let callee = (&**function, self.inputs.of(signature, function, machine));
+        let callee = (&**function, self.inputs.of(signature, function, self.program));
         let mut arguments = Arguments::new(memory, Some(callee), machine, image);
         let is_small = function.blocks.len() <= SMALL_FUNCTION && !function.has_loops;
         let nodes = function.nest.nodes.len();
@@ -280,18 +286,29 @@ impl<'a, 'image> Builder<'a, 'image> {
             self.call_unfollowed(Some(callee), memory);
             return (self.plain(signature, body.clone()), effects.returns);
         }
-        let mut handover = Handover::new(memory, &arguments, machine);
+        let numbers = match (self.may_format && function.is_open, effects.returns) {
+            (false, _) => Numbers::Hidden,
+            (true, true) => Numbers::InArguments,
+            (true, false) => Numbers::Everywhere,
+        };
+        let mut handover = Handover::new(memory, &arguments, numbers, machine);
         self.spend(4 + handover.inner.frames.iter().map(|frame| frame.words.len()).sum::<usize>());
-        // Each round of a recursion would hand on one more frame.
+        // Each round of a recursion may hand on one more frame. A panic starts afresh instead.
+        let mut rounds = self.running.iter().rev().filter(|it| it.0 == address).skip(1);
+        let is_fresh = |earlier: &(u64, usize)| {
+            !effects.returns && handover.inner.frames.len() <= earlier.1.max(FRAMES_OF_A_PANIC)
+        };
         let is_recursive = basis == Basis::Late
-            && self.running.iter().rev().filter(|&&it| it == address).nth(1).is_some();
+            && rounds
+                .next()
+                .is_some_and(|earlier| !is_fresh(earlier) || rounds.count() >= MOST_ROUNDS);
         if is_recursive
             || (is_costly && nodes > LARGE_FUNCTION)
             || handover.inner.frames.len() > MOST_FRAMES
             || self.steps_left == 0
         {
             arguments.withhold_frames(memory);
-            handover = Handover::new(memory, &arguments, machine);
+            handover = Handover::new(memory, &arguments, numbers, machine);
         }
         if self.steps_left == 0 {
             handover.inner = Memory::unknown(machine);

@@ -8,6 +8,7 @@ use super::value::{Alternative, Value};
 use super::{Basis, Builder, Edge, Site, formatting};
 use crate::Reason;
 use crate::flow::{Block, Exit, Item, Nest, NodeId};
+use crate::image::Architecture;
 use crate::ir::{Instruction, Machine, Op, Operand, Position, Reg, mask};
 use crate::program::Failure;
 use crate::walk::{Call, Function};
@@ -81,17 +82,21 @@ impl Run<'_, '_, '_> {
 
     /// Gives the target of the block's jump or call, if that is computed.
     fn block(&mut self, block: &Block, memory: &mut Memory) -> Option<Value> {
-        let machine = self.builder.program.machine;
+        let (image, machine) = (self.builder.program.image, self.builder.program.machine);
         self.builder.spend(block.instructions.len() + 4);
         let mut halves = Halves::default();
         for instruction in &block.instructions {
+            let stack = memory.get(machine.stack_pointer).exact_local();
             for op in &instruction.ops {
                 halves.complete(op, instruction.at, memory, machine);
                 self.step(op, instruction.at, memory);
             }
             halves.retain_after(instruction);
             if memory.get(machine.stack_pointer).locals().next().is_none() {
-                memory.set(machine.stack_pointer, Alternative::local(0, 0).into());
+                // Offsets must agree with those of the function's walk.
+                let kept = stack.filter(|_| image.architecture == Architecture::Thumb);
+                let offset = kept.map_or(0, |it| it.offset);
+                memory.set(machine.stack_pointer, Alternative::local(0, offset).into());
                 memory.frames[0] = Rc::default();
             }
         }
@@ -178,10 +183,15 @@ impl Run<'_, '_, '_> {
             self.resolve(&target, memory, &mut site, &mut targets);
         }
         let mut afters = Vec::new();
-        for (address, basis, first_argument) in targets {
+        for (address, basis, reference) in targets {
             let mut memory = memory.clone();
-            first_argument.into_iter().for_each(|(reg, value)| memory.set(reg, value));
+            if let Some(reference) = reference {
+                formatting::pass(reference, &mut memory, self.builder.program.machine);
+            }
             let (to, returns) = self.builder.call(&mut site, call, address, basis, &mut memory);
+            if self.builder.graph.nodes[to].function().is_some_and(|it| it.effects.resumes) {
+                memory.doubt_frames();
+            }
             site.edges.push(Edge { to, basis });
             afters.extend(returns.then_some(memory));
         }
@@ -214,12 +224,8 @@ impl Run<'_, '_, '_> {
                 Alternative::Argument(column) => {
                     let pairs = formatting::arguments(column, memory, machine, image);
                     is_complete &= !pairs.is_empty();
-                    let first = machine.first_argument;
-                    targets.extend(
-                        pairs.into_iter().map(|(address, value)| {
-                            (address, Basis::Formatter, Some((first, value)))
-                        }),
-                    );
+                    targets
+                        .extend(pairs.into_iter().map(|it| (it.0, Basis::Formatter, Some(it.1))));
                 }
                 Alternative::Initially(value) => {
                     is_complete = false;
@@ -228,6 +234,10 @@ impl Run<'_, '_, '_> {
                 _ => is_complete = false,
             }
         }
+        // The first pass over the arguments reads one of the same functions, at a known place.
+        let formatters: BTreeSet<u64> =
+            targets.iter().filter(|it| it.1 == Basis::Formatter).map(|it| it.0).collect();
+        targets.retain(|it| it.1 != Basis::Pointer || !formatters.contains(&it.0));
         if is_complete {
             return;
         }
@@ -280,8 +290,8 @@ impl Halves {
     }
 }
 
-/// A function, why it is called, and a register that has a value of its own for that call.
-type Target = (u64, Basis, Option<(Reg, Value)>);
+/// A function, why it is called, and for one that formats, the reference that it is given.
+type Target = (u64, Basis, Option<Value>);
 
 fn operand(operand: Operand, memory: &Memory) -> Value {
     match operand {

@@ -16,6 +16,8 @@ const MOST_IN_LOOPS: usize = 64;
 const MOST_IN_ONE_OBJECT: usize = 4;
 /// A smaller number is not taken for the address of data.
 const LOWEST_DATA: u64 = 256;
+/// From here on, an odd number may be a Thumb function that is not in the file.
+const LOWEST_ROM: u64 = 1 << 16;
 /// No frame is larger, and no step through an array.
 const LARGEST_OFFSET: i64 = 1 << 30;
 
@@ -71,6 +73,10 @@ pub enum Alternative {
 
 use Alternative::{Fixed, Initially, Multiple, Number, Table, Unknown};
 
+fn is_number(value: u64) -> bool {
+    value < LOWEST_DATA || (value % 2 == 1 && value < LOWEST_ROM)
+}
+
 impl Alternative {
     pub fn constant(value: u64) -> Self {
         Fixed { value, origin: value }
@@ -89,7 +95,7 @@ impl Alternative {
         let is_address = |value| image.may_lead_to_function(value);
         match self {
             Fixed { value, .. } if value == 0 || is_address(value) => Alternative::constant(value),
-            Fixed { value, .. } if value < LOWEST_DATA || !value.is_multiple_of(2) => Number,
+            Fixed { value, .. } if is_number(value) => Number,
             Initially(value) if is_address(value) => self,
             Fixed { .. } | Initially(_) | Multiple(_) | Alternative::Argument(_) => Unknown,
             _ => self,
@@ -110,7 +116,7 @@ impl Alternative {
                 }
                 _ => self.indexed(1, true, None),
             },
-            Number => Number,
+            Number if by.unsigned_abs() < LOWEST_DATA => Number,
             _ => Unknown,
         }
     }
@@ -141,7 +147,7 @@ impl Alternative {
                     .find(starts_table)
                 {
                     Some(object) => Table { object, first: value, stride: step },
-                    None if step.is_multiple_of(2) && !value.is_multiple_of(2) => Number,
+                    None if step.is_multiple_of(2) && value % 2 == 1 && is_number(value) => Number,
                     None => Multiple(gcd(step, value)),
                 }
             }
@@ -308,6 +314,10 @@ impl Value {
     /// Whether it may be a function's address, or that of a constant which leads to one.
     pub fn is_lead(&self) -> bool {
         self.iter().any(|it| matches!(it, Fixed { value: 1.., .. } | Table { .. }))
+    }
+
+    pub fn may_be_number(&self) -> bool {
+        self.all().contains(&Number)
     }
 
     /// Takes in another value, and gives whether that changed this one. Where a loop `repeats`,

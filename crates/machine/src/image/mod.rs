@@ -158,7 +158,19 @@ impl Image {
 
     /// The extent of each data symbol.
     pub fn object_ranges(&self) -> impl Iterator<Item = Range<u64>> {
-        self.objects.iter().map(|(&start, &size)| start..start.saturating_add(size))
+        self.objects_within(0..u64::MAX)
+    }
+
+    /// The same for those that start within some addresses.
+    pub fn objects_within(&self, starts: Range<u64>) -> impl Iterator<Item = Range<u64>> {
+        self.objects.range(starts).map(|(&start, &size)| start..start.saturating_add(size))
+    }
+
+    /// Whether an address is that of anything that the file defines or names.
+    pub fn holds(&self, address: u64) -> bool {
+        self.section(address).is_some()
+            || self.code_pointed_to(address).is_some()
+            || self.variables.iter().any(|it| it.1.contains(&address))
     }
 
     pub fn target(&self) -> &str {

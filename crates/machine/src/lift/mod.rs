@@ -9,6 +9,9 @@ use crate::ir::{Instruction, Machine, Position};
 use crate::timing::Model;
 use crate::{Error, Reason};
 
+/// `mret` and `sret`.
+pub const RISCV_TRAP_RETURNS: [u64; 2] = [0x3020_0073, 0x1020_0073];
+
 pub trait Lifter {
     fn machine(&self) -> &'static Machine;
 

@@ -199,6 +199,10 @@ impl<'a> Timer<'a> {
         let mut ways = pricing.longest(&function.nest.top, None, RUNS_PER_NEST);
         let Pricing { limits, reaches, mut timing, .. } = pricing;
         timing.cost = ways.remove(&None).flatten();
+        // Most functions are costed once, and the solver has added to their terms.
+        if limits.is_empty() {
+            function.terms.borrow_mut().shrink();
+        }
         if self.is_exhausted() {
             timing.failures =
                 [Failure { reason: Reason::TooComplex, address: signature.address }].into();

@@ -100,6 +100,11 @@ impl Facts {
         path.take_while(move |&known| known != ancestor).map_while(|known| self.node(known).fact)
     }
 
+    /// The atom of every fact, wherever it is known.
+    pub fn atoms(&self) -> impl Iterator<Item = Atom> {
+        self.nodes.iter().filter_map(|node| Some(node.fact?.atom))
+    }
+
     /// The newest facts that mention a leaf.
     pub fn about(&self, known: Known, leaf: Atom) -> impl Iterator<Item = Fact> {
         SORTS.into_iter().flat_map(move |(sort, most)| {

@@ -4,6 +4,7 @@
 //! inside a loop stands for its value in the pass at hand, or after the loop in the last pass.
 
 use indexmap::IndexMap;
+use indexmap::map::Entry;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use smallvec::{SmallVec, smallvec};
@@ -15,6 +16,8 @@ use crate::ir::Binary;
 const MOST_LEAVES: usize = 6;
 /// How far through atoms' operands a range is worked out afresh.
 const EVALUATION_DEPTH: u8 = 5;
+/// The place of an atom or a value that is no longer stored.
+const DROPPED: u32 = u32::MAX;
 
 /// An interned [`Linear`]: equal expressions have equal ids.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -83,6 +86,11 @@ struct AtomData {
 #[derive(Default)]
 pub struct Terms {
     atoms: Vec<AtomData>,
+    /// Where each atom and each value is stored. Ids outlast [`Terms::retain`], and places do not.
+    atom_places: Vec<u32>,
+    value_places: Vec<u32>,
+    /// The value at each place.
+    ids: Vec<Val>,
     derived: FxHashMap<Kind, Atom>,
     values: IndexMap<Linear, Traits, FxBuildHasher>,
     pub joins: Vec<Join>,
@@ -95,31 +103,45 @@ impl std::ops::Index<Val> for Terms {
     type Output = Linear;
 
     fn index(&self, val: Val) -> &Linear {
-        self.values.get_index(val.0 as usize).expect("a value stays with the store that made it").0
+        self.values.get_index(self.place(val)).expect("a value stays with the store that made it").0
     }
 }
 
 impl Terms {
     pub fn intern(&mut self, linear: impl Into<Linear>) -> Val {
-        let linear = linear.into();
-        if let Some(index) = self.values.get_index_of(&linear) {
-            return Val(index as u32);
-        }
-        let traits = || linear.atoms().map(|atom| self.atom(atom).traits);
-        let traits = Traits {
-            range: self.range_of(&linear),
-            newest: traits().map(|traits| traits.newest).max().unwrap_or(Atom(0)),
-            framed: traits().any(|traits| traits.framed),
+        let place = match self.values.entry(linear.into()) {
+            Entry::Occupied(known) => return self.ids[known.index()],
+            Entry::Vacant(place) => place,
         };
-        Val(self.values.insert_full(linear, traits).0 as u32)
+        let of = |atom: Atom| &self.atoms[self.atom_places[atom.0 as usize] as usize].traits;
+        let linear = place.key();
+        let traits = Traits {
+            range: linear.range(|atom| of(atom).range),
+            newest: linear.atoms().map(|atom| of(atom).newest).max().unwrap_or(Atom(0)),
+            framed: linear.atoms().any(|atom| of(atom).framed),
+        };
+        let val = Val(self.value_places.len() as u32);
+        self.value_places.push(place.index() as u32);
+        self.ids.push(val);
+        place.insert(traits);
+        val
+    }
+
+    fn place(&self, val: Val) -> usize {
+        self.value_places[val.0 as usize] as usize
     }
 
     fn atom(&self, atom: Atom) -> &AtomData {
-        &self.atoms[atom.0 as usize]
+        &self.atoms[self.atom_places[atom.0 as usize] as usize]
     }
 
-    fn traits(&self, val: Val) -> Traits {
-        self.values[val.0 as usize]
+    fn add_atom(&mut self, data: AtomData) {
+        self.atom_places.push(self.atoms.len() as u32);
+        self.atoms.push(data);
+    }
+
+    fn traits(&self, val: Val) -> &Traits {
+        &self.values[self.place(val)]
     }
 
     pub fn kind(&self, atom: Atom) -> Kind {
@@ -169,15 +191,15 @@ impl Terms {
     }
 
     /// The values that an atom is a function of.
-    pub fn operands(&self, kind: Kind) -> Vec<Val> {
+    pub fn operands(&self, kind: Kind) -> SmallVec<[Val; 4]> {
         match kind {
-            Kind::Unknown | Kind::Loaded { .. } => Vec::new(),
-            Kind::Choice { join, column } => self.joins[join].columns[column].1.clone(),
-            Kind::Select(condition, then, otherwise) => vec![condition, then, otherwise],
-            Kind::Low(a, _) | Kind::High(a, _) => vec![a],
+            Kind::Unknown | Kind::Loaded { .. } => SmallVec::new(),
+            Kind::Choice { join, column } => self.joins[join].columns[column].1[..].into(),
+            Kind::Select(condition, then, otherwise) => smallvec![condition, then, otherwise],
+            Kind::Low(a, _) | Kind::High(a, _) => smallvec![a],
             Kind::Apply(_, a, b)
             | Kind::Test(Test::Equal(a, b, _) | Test::Less(a, b) | Test::SubOverflows(a, b, _)) => {
-                vec![a, b]
+                smallvec![a, b]
             }
         }
     }
@@ -198,22 +220,54 @@ impl Terms {
         found
     }
 
+    /// Drops all but some values and atoms, and what they are made of. Most of what a walk makes,
+    /// such as addresses in the frame and flags, bears on no loop's count.
+    pub fn retain(&mut self, values: &[Val], atoms: impl Iterator<Item = Atom>) {
+        let roots = values.iter().flat_map(|&val| self[val].atoms()).chain(atoms);
+        let live = self.support(roots, Atom(0));
+        let mut is_live = vec![false; self.value_places.len()];
+        let operands = live.iter().flat_map(|&atom| self.operands(self.kind(atom)));
+        operands.chain(values.iter().copied()).for_each(|val| is_live[val.0 as usize] = true);
+
+        let old = std::mem::replace(&mut self.atoms, Vec::with_capacity(live.len()));
+        let mut old = old.into_iter();
+        for (id, place) in (0..).zip(&mut self.atom_places).filter(|it| *it.1 != DROPPED) {
+            let data = old.next().filter(|_| live.contains(&Atom(id)));
+            *place = if data.is_some() { self.atoms.len() as u32 } else { DROPPED };
+            self.atoms.extend(data);
+        }
+        let old = std::mem::take(&mut self.values).into_iter().zip(std::mem::take(&mut self.ids));
+        self.values.reserve_exact(is_live.iter().filter(|it| **it).count());
+        self.value_places.fill(DROPPED);
+        for ((linear, traits), val) in old.filter(|(_, val)| is_live[val.0 as usize]) {
+            self.value_places[val.0 as usize] = self.values.insert_full(linear, traits).0 as u32;
+            self.ids.push(val);
+        }
+        self.derived.retain(|_, atom| live.contains(atom));
+        self.pass_limits.retain(|count, _| live.contains(count));
+        let columns = self.joins.iter_mut().flat_map(|join| &mut join.columns);
+        columns.filter(|it| !live.contains(&it.0)).for_each(|column| column.1 = Vec::new());
+        self.shrink();
+    }
+
     /// Gives back the room that was kept for more.
     pub fn shrink(&mut self) {
         self.atoms.shrink_to_fit();
         self.values.shrink_to_fit();
         self.derived.shrink_to_fit();
+        self.atom_places.shrink_to_fit();
+        self.value_places.shrink_to_fit();
     }
 
     /// The id that the next atom will get.
     pub fn next_atom(&self) -> Atom {
-        Atom(self.atoms.len() as u32)
+        Atom(self.atom_places.len() as u32)
     }
 
     /// An atom that differs from all others.
     pub fn fresh(&mut self, kind: Kind, range: Range, framed: bool) -> Atom {
         let atom = self.next_atom();
-        self.atoms.push(AtomData {
+        self.add_atom(AtomData {
             kind,
             traits: Traits { range, newest: atom, framed },
             leaves: smallvec![atom],
@@ -276,7 +330,7 @@ impl Terms {
         });
         let leaves = leaves.filter(|leaves| (1..=MOST_LEAVES).contains(&leaves.len()));
         let leaves = leaves.map_or(smallvec![atom], |leaves| leaves[..].into());
-        self.atoms.push(AtomData { kind, traits: Traits { range, newest, framed }, leaves });
+        self.add_atom(AtomData { kind, traits: Traits { range, newest, framed }, leaves });
         self.derived.insert(kind, atom);
         atom.into()
     }

@@ -6,12 +6,20 @@
 use super::state::State;
 use super::{Call, Effects, Location, Visit, Walker};
 use crate::Reason;
-use crate::ir::{Operand, Reg};
+use crate::ir::{Operand, Reg, SystemEffect};
 use crate::program::{Callee, Failure, Signature};
 use crate::value::{Range, Val};
 
+impl Call {
+    fn has_effect(&self, has: fn(&Effects) -> bool) -> bool {
+        self.callees
+            .iter()
+            .any(|it| matches!(it, Callee::Inside(_, callee) if has(&callee.effects)))
+    }
+}
+
 impl Walker<'_, '_> {
-    fn stack(&self, state: &State) -> Val {
+    pub(super) fn stack(&self, state: &State) -> Val {
         state.registers[usize::from(self.machine.stack_pointer.0)]
     }
 
@@ -80,6 +88,9 @@ impl Walker<'_, '_> {
         let stack = self.stack(state);
         self.notes[self.node].call_stack = Some(stack);
         let (call, returns) = self.enter(&targets, stack, state);
+        if call.has_effect(|it| it.leaves_trap) {
+            self.note_event(SystemEffect::JumpsFromTrap, None);
+        }
         (Some(call), returns)
     }
 
@@ -104,6 +115,8 @@ impl Walker<'_, '_> {
     fn hand_over(&mut self, targets: &[u64], state: &mut State, visit: &mut Visit) {
         let stack = self.terms.low(self.frame.base(), self.machine.pointer_bits);
         let (call, returns) = self.enter(targets, stack, state);
+        self.effects.resumes |= call.has_effect(|it| it.resumes);
+        self.effects.leaves_trap |= call.has_effect(|it| it.leaves_trap);
         if returns {
             self.leave(state);
         }
@@ -155,12 +168,7 @@ impl Walker<'_, '_> {
     }
 
     fn conventional_effects(&self) -> Effects {
-        Effects {
-            returns: true,
-            preserved: self.machine.preserved.to_vec(),
-            overwrites: 0,
-            reads_preserved: false,
-        }
+        Effects { returns: true, preserved: self.machine.preserved.to_vec(), ..Effects::default() }
     }
 
     fn come_back(&mut self, all_effects: &[Effects], stack: Val, state: &mut State) {
@@ -176,7 +184,9 @@ impl Walker<'_, '_> {
         let mut passed = passed
             .map(|reg| state.registers[usize::from(reg.0)])
             .chain(state.slots.iter().map(|entry| entry.1));
-        if passed.any(|val| self.terms.is_framed(val)) {
+        // By the time that `setjmp` returns again, any slot may have changed.
+        let resumes = all_effects.iter().any(|effects| effects.resumes);
+        if resumes || passed.any(|val| self.terms.is_framed(val)) {
             self.escape(state);
         }
         if state.escaped {

@@ -6,6 +6,7 @@
 //! every guess. Only that last walk counts, and it is sound by induction over the run.
 
 mod calls;
+mod extents;
 mod frame;
 mod limits;
 mod loops;
@@ -32,7 +33,7 @@ use crate::value::{Atom, Facts, Known, Range, Terms, Val};
 const MOST_ARMS: usize = 8;
 
 /// What a function does to its caller.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Effects {
     pub returns: bool,
     /// Registers that come back as they were, but for the stack pointer.
@@ -41,6 +42,10 @@ pub struct Effects {
     pub overwrites: i128,
     /// Whether it takes arguments in registers that the calling convention does not use for them.
     pub reads_preserved: bool,
+    /// Whether it keeps its caller's registers somewhere, as `setjmp` does, and so may return again.
+    pub resumes: bool,
+    /// Whether it may return as from a trap, and so not to a caller.
+    pub leaves_trap: bool,
 }
 
 #[derive(Default)]
@@ -84,7 +89,7 @@ pub struct Visit {
     pub call: Option<Call>,
     /// Whether the function returns here.
     pub returns: bool,
-    /// Each load from memory that is not known to be the stack: its instruction, and its words.
+    /// Each load from memory that is not known to be the stack, if loads can wait.
     pub distant_loads: Vec<Load>,
 }
 
@@ -209,10 +214,14 @@ struct Walker<'a, 'image> {
     /// The process stack pointer, once it has been read, and whether it has been set.
     process_stack: Option<Val>,
     switches_tasks: bool,
+    /// Where the address that a trap returns to is given a value from an argument or a variable.
+    redirects_trap: Option<u64>,
     /// The instruction that gave the stack pointer the upper half of an address.
     half_set_stack: Option<Position>,
     /// The end of the indirect jump whose targets are being sought.
     after_jump: u64,
+    /// Whether that jump is made with the frame up, and so is no call.
+    stays_within: bool,
     node: NodeId,
     at: Position,
 }
@@ -250,7 +259,7 @@ fn walk_until_confirmed(
         if !walker.revised {
             let (inputs, has_loops) = walker.inputs_to_time();
             let pointers = walker.inputs_to_loads();
-            walker.terms.shrink();
+            walker.drop_spent_terms();
             let Walker { terms, facts, visits, passes, effects, argument_bytes, reaches, .. } =
                 walker;
             let is_open =
@@ -317,7 +326,7 @@ impl<'a, 'image> Walker<'a, 'image> {
             visits: each(nest.nodes.len()),
             notes: each(nest.nodes.len()),
             passes: each(nest.loops.len()),
-            effects: Effects { returns: false, preserved, overwrites: 0, reads_preserved: false },
+            effects: Effects { preserved, ..Effects::default() },
             escaped: false,
             argument_bytes: 0,
             smeared: BTreeSet::new(),
@@ -325,8 +334,10 @@ impl<'a, 'image> Walker<'a, 'image> {
             reaches: BTreeMap::new(),
             process_stack: None,
             switches_tasks: false,
+            redirects_trap: None,
             half_set_stack: None,
             after_jump: 0,
+            stays_within: false,
             node: nest.start,
             at: signature.address.into(),
         };
@@ -380,8 +391,9 @@ impl<'a, 'image> Walker<'a, 'image> {
             self.program.spend(block.instructions.len() + 1, block.start.address)?;
             for (instruction, next) in block.instructions.iter().zip(1..) {
                 self.at = instruction.at;
+                let stack = self.stack(&state);
                 instruction.ops.iter().for_each(|op| self.step(op, &mut state));
-                self.follow_stack_switch(block.instructions.get(next), &mut state)?;
+                self.follow_stack_switch(stack, block.instructions.get(next), &mut state)?;
             }
             match block.exit {
                 Exit::Plain => {}
@@ -434,8 +446,27 @@ impl<'a, 'image> Walker<'a, 'image> {
         }
     }
 
+    /// Keeps only the terms that costing the function's time can ask about.
+    fn drop_spent_terms(&mut self) {
+        let mut values = Vec::new();
+        for visit in self.visits.iter().flatten() {
+            let calls = visit.call.iter();
+            let passed = calls.flat_map(|call| call.arguments.iter().chain(&call.pointers));
+            values.extend(passed.flatten().map(|it| it.1).chain(visit.condition));
+            values.extend(visit.distant_loads.iter().map(|load| load.from));
+            #[cfg(test)]
+            values.extend(&visit.start.0);
+        }
+        let mut atoms: Vec<Atom> = self.facts.atoms().collect();
+        for passes in self.passes.iter().flatten() {
+            values.extend(passes.varying.iter().flat_map(|it| [it.first, it.next]));
+            atoms.extend(passes.varying.iter().map(|it| it.atom).chain([passes.count]));
+        }
+        self.terms.retain(&values, atoms.into_iter());
+    }
+
     fn inputs_to_loads(&self) -> Vec<(Location, Atom)> {
-        let visits = || self.visits.iter().flatten().filter(|_| self.program.loads_wait);
+        let visits = || self.visits.iter().flatten();
         let loads = visits().flat_map(|visit| &visit.distant_loads).map(|load| load.from);
         let calls = visits().filter_map(|visit| visit.call.as_ref());
         let passed = calls.flat_map(|call| call.pointers.iter().flatten().map(|it| it.1));

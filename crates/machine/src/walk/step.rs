@@ -94,8 +94,9 @@ impl Walker<'_, '_> {
             Op::Binary { bits, op, a, b, .. } => {
                 let (a, b) = (self.number(a, state), self.number(b, state));
                 let result = self.terms.binary(op, bits, a, b);
-                if op == Binary::Add {
-                    self.note_origin(result, [a, b]);
+                if op == Binary::Add || (op == Binary::Sub && self.terms[b].as_constant().is_some())
+                {
+                    self.note_origin(result, [a, if op == Binary::Add { b } else { a }]);
                 }
                 result
             }
@@ -131,14 +132,14 @@ impl Walker<'_, '_> {
 
     /// Remembers the table that a sum points into, which its normal form may hide.
     fn note_origin(&mut self, sum: Val, parts: [Val; 2]) {
-        for part in parts {
-            let is_data =
-                |this: &Self, address: &u64| this.program.image.constant(*address, 1).is_some();
-            let origin = self.as_address(part).filter(|address| is_data(self, address));
-            if let Some(origin) = origin.or_else(|| self.origins.get(&part).copied()) {
-                self.origins.insert(sum, origin);
-            }
-        }
+        let image = self.program.image;
+        let origin = |part| {
+            let named = self.as_address(part).filter(|&it| image.constant(it, 1).is_some());
+            named.or_else(|| self.origins.get(&part).copied())
+        };
+        // Where the image starts at zero, an offset looks like an address too, but is smaller.
+        let origin = parts.map(origin).into_iter().flatten().max();
+        self.origins.extend(origin.map(|origin| (sum, origin)));
     }
 
     fn load(&mut self, address: Val, bytes: u16, state: &mut State) -> Val {
@@ -148,7 +149,7 @@ impl Walker<'_, '_> {
             return self.read_slot(slot, state);
         }
         let load = Load { at: self.at.address, from: address, bytes, known: state.known };
-        self.notes[self.node].distant_loads.push(load);
+        self.notes[self.node].distant_loads.extend(self.program.loads_wait.then_some(load));
         if in_frame {
             let is_own_address = |entry: &(_, Val)| self.terms.is_framed(entry.1);
             let framed = state.slots.iter().any(is_own_address);
@@ -182,6 +183,7 @@ impl Walker<'_, '_> {
             return self.write_slot(slot, value, state);
         }
         self.system_store(address, value);
+        self.effects.resumes |= value.is_some_and(|val| self.frame.is_saved(val));
         if value.is_some_and(|val| self.terms.is_framed(val)) {
             self.escape(state);
         }

@@ -7,7 +7,7 @@ use super::{Location, Walker};
 use crate::image::Architecture;
 use crate::ir::{Instruction, Op, SystemEffect};
 use crate::program::Failure;
-use crate::value::{Range, Val};
+use crate::value::{Atom, Kind, Range, Val};
 use crate::{Assumption, Reason};
 
 /// Where a Cortex-M keeps the address of its vector table.
@@ -26,7 +26,7 @@ pub struct SystemEvent {
 }
 
 impl Walker<'_, '_> {
-    fn note_event(&mut self, effect: SystemEffect, value: Option<u64>) {
+    pub(super) fn note_event(&mut self, effect: SystemEffect, value: Option<u64>) {
         self.notes[self.node].events.push(SystemEvent { effect, address: self.at.address, value });
     }
 
@@ -35,10 +35,23 @@ impl Walker<'_, '_> {
         match effect {
             SystemEffect::ReadsProcessStack => self.process_stack = Some(val),
             SystemEffect::SetsProcessStack => self.switches_tasks = true,
+            SystemEffect::ReturnsFromTrap => self.effects.leaves_trap = true,
+            SystemEffect::SetsTrapReturn if self.is_given(val) => {
+                self.redirects_trap = Some(self.at.address)
+            }
             SystemEffect::SelectsStack => state.on_process_stack = value.is_some_and(|it| it != 0),
             _ => {}
         }
         self.note_event(effect, value);
+    }
+
+    /// Whether a value is made from an argument or from a variable.
+    fn is_given(&self, val: Val) -> bool {
+        let is_given = |&atom: &Atom| {
+            matches!(self.terms.kind(atom), Kind::Loaded { .. })
+                || self.frame.inputs().any(|input| input.1 == atom)
+        };
+        self.terms.support(self.terms[val].atoms(), Atom(0)).iter().any(is_given)
     }
 
     /// Looks at a store outside the frame.
@@ -46,9 +59,15 @@ impl Walker<'_, '_> {
         if self.program.image.architecture != Architecture::Thumb {
             return;
         }
-        if self.terms[address].as_constant() == Some(VECTOR_TABLE_OFFSET.into()) {
+        let terms = &self.terms;
+        let is_offset = |it: Val| terms[it].as_constant() == Some(VECTOR_TABLE_OFFSET.into());
+        let is_table = |&leaf: &Atom| matches!(terms.kind(leaf), Kind::Loaded { address, .. } if is_offset(address));
+        if is_offset(address) {
             let table = value.and_then(|val| self.as_address(val));
             self.note_event(SystemEffect::SetsTrapVector, table);
+        } else if terms[address].atoms().flat_map(|atom| terms.leaves(atom)).any(is_table) {
+            // As CMSIS installs a handler, in whatever table is in use.
+            self.note_event(SystemEffect::SetsTrapVector, None);
         }
         if let Some(top) = self.process_stack {
             let below = self.terms.range_of(&self.terms.difference(top, address, 32));
@@ -69,9 +88,11 @@ impl Walker<'_, '_> {
     /// Follows an instruction that may have given the stack pointer a value from outside the frame.
     ///
     /// The count then starts again, which is right only if the old frame is never gone back to. So
-    /// every address in it is dropped.
+    /// every address in it is dropped. A Cortex-M may have set the stack pointer that is not in use,
+    /// so there the count goes on from `before`.
     pub(super) fn follow_stack_switch(
         &mut self,
+        before: Val,
         next: Option<&Instruction>,
         state: &mut State,
     ) -> Result<(), Failure> {
@@ -98,7 +119,10 @@ impl Walker<'_, '_> {
         }
         self.note_event(SystemEffect::StartsStack, top);
         state.slots = Rc::default();
-        let fresh = self.terms.low(self.frame.base(), self.machine.pointer_bits);
+        let fresh = match self.program.image.architecture {
+            Architecture::Thumb => before,
+            _ => self.terms.low(self.frame.base(), self.machine.pointer_bits),
+        };
         state.rewrite(|location, val| match location {
             Location::Register(reg) if reg == pointer => Some(fresh),
             _ => self
@@ -133,6 +157,10 @@ impl Walker<'_, '_> {
                 }
                 SystemEffect::SetsTrapReturn if value.is_some() => {
                     return failure(Reason::UnresolvedJump);
+                }
+                SystemEffect::JumpsFromTrap => return failure(Reason::UnresolvedJump),
+                SystemEffect::ReturnsFromTrap if let Some(address) = self.redirects_trap => {
+                    return Err(Failure { reason: Reason::UnresolvedJump, address });
                 }
                 SystemEffect::Call => self.program.assume(Assumption::SystemCalls),
                 _ => {}

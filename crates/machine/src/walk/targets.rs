@@ -2,14 +2,15 @@
 //!
 //! A target is a constant, a choice among targets, or a function of one entry of a constant table.
 //! The entries are those that the index can select. Where the code does not limit the index, they
-//! are all of the table's, since memory-safe code stays inside it.
+//! are all of the table's, since memory-safe code stays inside it, and `extents` finds its ends.
 
 use std::collections::BTreeSet;
 use std::ops::Range as Span;
 
 use super::Walker;
+use super::extents::Extent;
 use crate::flow::Exit;
-use crate::image::Architecture;
+use crate::ir::mask;
 use crate::program::Failure;
 use crate::value::{Atom, Kind, Known, Limits, Range, Val};
 use crate::{Assumption, Reason};
@@ -33,18 +34,24 @@ struct Way {
 /// Values for some atoms, and what is known when they have them.
 type Alternative = (Vec<(Atom, Val)>, Option<Known>);
 
-struct Table {
+pub(super) struct Table {
     target: Val,
     entry: Atom,
-    bytes: u16,
-    steps: Steps,
+    pub bytes: u16,
+    /// Whether its entries are distances, and not addresses.
+    pub is_offset: bool,
+    pub steps: Steps,
 }
 
 /// Evenly spaced addresses.
-struct Steps {
-    stride: u64,
+pub(super) struct Steps {
+    pub stride: u64,
     /// One of them.
     through: i128,
+    /// The one that an index of zero selects.
+    pub at_zero: i128,
+    /// Whether a larger index may select a lower one.
+    pub descends: bool,
 }
 
 fn span(range: Range) -> Span<u64> {
@@ -62,6 +69,7 @@ impl Walker<'_, '_> {
             let block = &self.blocks[block];
             self.at = block.end;
             self.after_jump = block.instructions.last().map_or(0, |jump| jump.next.address);
+            self.stays_within = !self.notes[node].may_be_open;
             let mut found = BTreeSet::new();
             let way = Way { target, known: vec![known], chosen: Vec::new(), depth: 0 };
             if self.collect_targets(&way, &mut found).is_none() {
@@ -133,13 +141,29 @@ impl Walker<'_, '_> {
             return None;
         }
         let address = address.without(self.slide);
+        // A signed index is kept raised by half its range.
+        let zero = |atom| match self.terms.kind(atom) {
+            Kind::Low(index, bits @ 8..) if self.terms[index].constant.abs() > 1 << (bits - 2) => {
+                Some(1 << (bits - 1))
+            }
+            _ => Some(0),
+        };
         let steps = Steps {
+            at_zero: address.evaluate(zero)? & i128::from(mask(bits)),
+            descends: address.terms.iter().any(|term| term.1 < 0),
             stride: u64::try_from(address.common_divisor()).ok()?.max(1),
             through: address.constant,
         };
         let address = self.terms.low(&address, bits);
         let address = self.terms[address].clone();
         Some((steps, self.patient_solver().range(&address, &way.known, &Limits::new())))
+    }
+
+    /// The least that an address in the image can be on a way, if its sum does not wrap.
+    fn least_address(&mut self, val: Val, way: &Way) -> i128 {
+        let address = self.terms.unwrapped(&self.terms[val], self.machine.pointer_bits);
+        let negated = address.without(self.slide).times(-1);
+        self.patient_solver().maximum(&negated, &way.known, &Limits::new()).map_or(0, |it| -it)
     }
 
     /// A jump into a row of instructions, each of which jumps on.
@@ -190,15 +214,15 @@ impl Walker<'_, '_> {
             .iter()
             .fold(address, |address, &choice| self.terms.substitute(address, &[choice]));
         let (steps, Some(selected)) = self.addresses(address, way)? else { return Some(()) };
-        let table = Table { target: way.target, entry, bytes, steps };
         // In a table of offsets from itself, an entry of zero gives its address.
         let zero = self.terms.intern(0);
         let base = self.terms.substitute(way.target, &[(entry, zero)]);
-        let base = self
-            .as_address(base)
-            .filter(|&base| base != 0 && image.function_around(base).is_none());
+        // Thumb code may set the lowest bit of an address.
+        let base =
+            self.as_address(base).filter(|&base| base > 1 && image.function_around(base).is_none());
         let origin = base.or(noted_origin);
         let is_offset = base.is_some() || bytes < self.machine.pointer_bytes();
+        let table = Table { target: way.target, entry, bytes, is_offset, steps };
         let in_code = origin.is_some_and(|origin| image.function_around(origin).is_some());
         let inline =
             origin.filter(|_| in_code).and_then(|origin| self.inline_table(&table, origin));
@@ -218,14 +242,28 @@ impl Walker<'_, '_> {
             // An offset from a pointer looks like an index from a table at a low address, but is not scaled.
             None if table.steps.stride < bytes.into() => return None,
             None => {
-                let whole =
-                    if in_code { inline } else { self.whole_table(&table, origin?, own_end) };
+                let extent = match in_code {
+                    true => Extent::Table(inline?),
+                    false => {
+                        let (origin, least) = (origin?, self.least_address(address, way));
+                        self.extent_of(&table, origin, own_end, least)?
+                    }
+                };
+                let (Extent::Table(whole) | Extent::Neighbourhood(whole)) = &extent;
                 let chosen = table
                     .steps
-                    .within(whole?)
+                    .within(whole.clone())
                     .filter(|&at| Range::exactly(at.into()).within(selected));
-                let targets: Vec<u64> =
+                let mut targets: Vec<u64> =
                     chosen.filter_map(|at| self.entry_target(&table, at)).collect();
+                if let Extent::Neighbourhood(_) = extent {
+                    targets.retain(|&it| self.is_plausible(it));
+                }
+                // A jump table ends where a table of functions begins.
+                let is_local = |&target: &u64| !self.starts_another(target);
+                if self.stays_within && targets.iter().any(is_local) {
+                    targets.retain(is_local);
+                }
                 targets.first()?;
                 self.program.assume(Assumption::WithinTable(image.place(self.at.address)));
                 targets
@@ -264,7 +302,7 @@ impl Walker<'_, '_> {
     }
 
     /// Where an entry leads, if it is constant and leads to code.
-    fn entry_target(&mut self, table: &Table, at: u64) -> Option<u64> {
+    pub(super) fn entry_target(&mut self, table: &Table, at: u64) -> Option<u64> {
         let value = self.constant_at(at, table.bytes)?;
         let target = self.terms.substitute(table.target, &[(table.entry, value)]);
         let (target, image) = (self.as_target(target)?, self.program.image);
@@ -280,61 +318,10 @@ impl Walker<'_, '_> {
         image.function_around(self.at.address).is_some_and(|function| function.end == target)
             && (is_offset || !image.starts_function(target))
     }
-
-    /// The extent of a table that the code does not index within known limits.
-    fn whole_table(
-        &mut self,
-        table: &Table,
-        origin: u64,
-        own_end: Option<u64>,
-    ) -> Option<Span<u64>> {
-        let image = self.program.image;
-        if let Some(object) = image.object_around(origin) {
-            let is_readable = |at| image.constant(at, table.bytes).is_some();
-            return table.steps.within(object.clone()).all(is_readable).then_some(object);
-        }
-        // Without a symbol it is a compiler's own table, which begins with a place in this function.
-        let function = image.function_around(self.at.address)?;
-        let is_local = |this: &mut Self, at| {
-            this.entry_target(table, at)
-                .is_some_and(|target| function.start < target && target <= function.end)
-        };
-        let first = table.steps.within(origin..u64::MAX).next()?;
-        if let Some(end) = own_end {
-            let past =
-                table.steps.within(first..end).find(|&at| self.entry_target(table, at).is_none());
-            return Some(first..past.unwrap_or(end));
-        }
-        // On x86-64 an absolute table may be named by an address that a constant in the index has moved.
-        let may_be_moved = image.architecture == Architecture::X86_64;
-        let next_table = self.program.next_reference(first);
-        // No jump enters the middle of another function, unless that is this one's cold part.
-        let is_anothers = |target: u64| {
-            let other = image
-                .function_around(target)
-                .filter(|other| *other != function && other.start != target);
-            other.is_some_and(|other| !image.name(other.start).contains(".cold"))
-        };
-        let is_past = |this: &mut Self, at| {
-            if at < next_table {
-                this.entry_target(table, at).is_none_or(is_anothers)
-            } else {
-                !may_be_moved || !is_local(this, at)
-            }
-        };
-        let past = table.steps.within(first..u64::MAX).find(|&at| is_past(self, at))?;
-        let mut earlier =
-            std::iter::successors(Some(first), |at| at.checked_sub(table.steps.stride));
-        let lowest = earlier
-            .by_ref()
-            .take_while(|&at| (may_be_moved || at == first) && is_local(self, at))
-            .last()?;
-        Some(lowest..past)
-    }
 }
 
 impl Steps {
-    fn within(&self, span: Span<u64>) -> impl Iterator<Item = u64> + use<> {
+    pub fn within(&self, span: Span<u64>) -> impl Iterator<Item = u64> + use<> {
         let skipped = (self.through - i128::from(span.start)).rem_euclid(self.stride.into());
         (span.start.saturating_add(skipped as u64)..span.end).step_by(self.stride as usize)
     }

@@ -64,6 +64,9 @@ pub fn remedy(obstacle: &Obstacle) -> Option<String> {
         Reason::UnknownHandlers => {
             "name each handler in a facts file:\n[interrupts.HANDLER]".into()
         }
+        Reason::UnnamedTasks => {
+            "name each task's function in a facts file, with the size of its stack:\n[tasks.TASK]\nstack_bytes = N".into()
+        }
         Reason::Reentrant => format!(
             "state in a facts file how deep it can nest:\n[interrupts.{first}]\nmost_active = N"
         ),

@@ -14,7 +14,7 @@ pub fn oven(flags: &str) -> Built {
     M4_PICOLIBC.build(&flags, &[&source("code/board.c")])
 }
 
-fn address(elf: &Path, symbol: &str) -> u64 {
+pub fn address(elf: &Path, symbol: &str) -> u64 {
     object::File::parse(&*std::fs::read(elf).unwrap())
         .unwrap()
         .symbol_by_name(symbol)
@@ -23,7 +23,7 @@ fn address(elf: &Path, symbol: &str) -> u64 {
 }
 
 /// How far the stack pointer went down from each of some tops, within `size` of it.
-fn depths<const COUNT: usize>(elf: &Path, tops: [u64; COUNT], size: u64) -> [u64; COUNT] {
+pub fn depths<const COUNT: usize>(elf: &Path, tops: [u64; COUNT], size: u64) -> [u64; COUNT] {
     let mut depths = [0; COUNT];
     firmware::trace(elf, |snapshot| {
         for (deepest, top) in depths.iter_mut().zip(tops) {

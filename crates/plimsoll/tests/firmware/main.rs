@@ -5,6 +5,7 @@
 mod board;
 mod facts;
 mod libraries;
+mod pitfalls;
 mod programs;
 mod speed;
 mod toolchain;

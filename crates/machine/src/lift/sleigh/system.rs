@@ -3,6 +3,7 @@
 
 use crate::image::Architecture;
 use crate::ir::{Binary, Builder, Control, Machine, Op, Operand, Reg, SystemEffect};
+use crate::lift::RISCV_TRAP_RETURNS;
 
 /// An instruction's operations, where it goes, and its size.
 pub type Lifted = (Vec<Op>, Control, u64);
@@ -21,7 +22,7 @@ pub fn lift(
             (Control::Next, thumb(&mut code, machine, half(0)?, half(1), is_conditional)?)
         }
         Architecture::Riscv32 if half(0)? == 0x9002 => {
-            system_call(&mut code, 9..11);
+            system_call(&mut code, 9..11, true);
             (Control::Next, 2)
         }
         Architecture::Riscv32 => {
@@ -33,8 +34,8 @@ pub fn lift(
 }
 
 /// A kernel or a debugger reads some registers, may write through them, and answers in them.
-fn system_call(code: &mut Builder, registers: std::ops::Range<u16>) {
-    code.ops.push(Op::System(SystemEffect::Call, 0.into()));
+fn system_call(code: &mut Builder, registers: std::ops::Range<u16>, is_breakpoint: bool) {
+    code.ops.push(Op::System(SystemEffect::Call, u64::from(!is_breakpoint).into()));
     code.ops.extend(registers.clone().map(|number| Op::Leak(Reg(number).into())));
     let anywhere = code.unknown(32);
     code.store(anywhere, 4, None);
@@ -53,7 +54,7 @@ fn thumb(
     const STACK_LIMITS: std::ops::RangeInclusive<u16> = 10..=11;
     const CONTROL: u16 = 20;
     if matches!(first >> 8, 0xdf | 0xbe) {
-        system_call(code, 0..4);
+        system_call(code, 0..4, first >> 8 == 0xbe);
         return Some(2);
     }
     let second = second.filter(|_| !is_conditional)?;
@@ -94,22 +95,27 @@ fn thumb(
 }
 
 fn riscv(code: &mut Builder, machine: &Machine, word: u32) -> Option<Control> {
+    // Supervisor mode has the same registers, with this bit clear in their numbers.
+    const MACHINE_MODE: u32 = 0x200;
     const STATUS: u32 = 0x300;
     const TRAP_VECTOR: u32 = 0x305;
     const TRAP_RETURN: u32 = 0x341;
-    const INTERRUPTS_ON: u64 = 8;
     let register = |field: u32| (field & 31).checked_sub(1).map(|number| Reg(number as u16));
     match word {
-        0x0000_0073 | 0x0010_0073 => system_call(code, 9..11),
+        0x0000_0073 | 0x0010_0073 => system_call(code, 9..11, word >> 20 == 1),
         // A handler gives back every register, the link register among them, so this is a return.
-        0x3020_0073 => return machine.link.map(|link| Control::JumpIndirect(link.into())),
+        _ if RISCV_TRAP_RETURNS.contains(&word.into()) => {
+            code.ops.push(Op::System(SystemEffect::ReturnsFromTrap, 0.into()));
+            return machine.link.map(|link| Control::JumpIndirect(link.into()));
+        }
         _ if word & 0x7f == 0x73 && word >> 12 & 3 != 0 => {
             let value = match word >> 14 & 1 {
                 1 => Operand::Const((word >> 15 & 31).into()),
                 _ => register(word >> 15).map_or(0.into(), Operand::Reg),
             };
             let (replaces, clears) = (word >> 12 & 3 == 1, word >> 12 & 3 == 3);
-            match word >> 20 {
+            let interrupts_on: u64 = if word >> 20 & MACHINE_MODE == 0 { 2 } else { 8 };
+            match word >> 20 | MACHINE_MODE {
                 TRAP_VECTOR if replaces => {
                     code.ops.push(Op::System(SystemEffect::SetsTrapVector, value))
                 }
@@ -121,7 +127,7 @@ fn riscv(code: &mut Builder, machine: &Machine, word: u32) -> Option<Control> {
                     code.ops.push(Op::System(SystemEffect::SetsTrapReturn, value))
                 }
                 STATUS if !clears => {
-                    let enables = code.binary(Binary::And, 32, value, INTERRUPTS_ON);
+                    let enables = code.binary(Binary::And, 32, value, interrupts_on);
                     code.ops.push(Op::System(SystemEffect::EnablesInterrupts, enables));
                 }
                 _ => {}

@@ -43,7 +43,7 @@ static MACHINE: Machine = Machine {
     first_flag: 16,
     stack_pointer: RSP,
     link: None,
-    first_argument: Reg(7),
+    arguments: &[Reg(7), Reg(6), Reg(2), Reg(1), Reg(8), Reg(9)],
     preserved: &[Reg(3), RBP, Reg(12), Reg(13), Reg(14), Reg(15)],
     stack_alignment_log: 4,
     red_zone: 128,

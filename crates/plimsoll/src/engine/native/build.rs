@@ -42,10 +42,9 @@ pub fn build(
     options: &ObjectOptions,
     request: &Request,
 ) -> Result<(Object, Report), BuildError> {
-    let attempt = |options: &ObjectOptions| -> Result<_, BuildError> {
-        let object = compile(program, symbols, options)?;
-        let report = with_large_stack(|| plimsoll_machine::analyse(&object.elf, request))?;
-        Ok((object, report))
+    let attempt = |options: &ObjectOptions| -> Result<(Object, Report), BuildError> {
+        let make = || Ok(compile(program, symbols, options)?);
+        plimsoll_machine::make_and_analyse(options.target.name(), make, |it| &it.elf, request)
     };
     let believable = 2 * longest_loop(program).min(u64::MAX / 2);
     let mut options = options.clone();

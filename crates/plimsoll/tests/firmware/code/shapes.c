@@ -44,9 +44,48 @@ APART int exact_switch(int x) {
     }
 }
 
+// With no default, nothing limits the index, and a table of functions may follow the table of cases.
+APART int symbolic_unchecked_switch(int x) {
+    switch (x) {
+    case 10: return shallow(x) + 1;
+    case 11: return middle(x + 5) * 3;
+    case 12: return deep(x) ^ 9;
+    case 13: return shallow(x * 7) - 4;
+    case 14: return middle(x) << 2;
+    case 15: return shallow(1) | 64;
+    default: __builtin_unreachable();
+    }
+}
+
+APART int symbolic_computed_goto(int x) {
+    static const void *const labels[] = {&&first, &&second, &&third};
+    goto *labels[x];
+first:
+    return shallow(x) + 1;
+second:
+    return middle(x) * 3;
+third:
+    return deep(x) ^ 9;
+}
+
 static const Callback table[] = {shallow, middle, deep};
 
 APART int exact_table(int x) { return table[x](x) + 1; }
+
+// GCC reaches all of these from the address of the first, and may fold `x - 1` into the offset.
+static const Callback second_table[] = {shallow, middle, deepest};
+static const Callback third_table[] = {shallow, shallow, middle, shallow};
+static const Callback fourth_table[] = {shallow, deepest, shallow};
+
+APART int symbolic_second_table(int x) { return second_table[x](x) + 1; }
+
+APART int symbolic_third_table(int x) { return third_table[x](x) + 1; }
+
+APART int symbolic_folded_index(int x) { return fourth_table[x - 1](x) + 1; }
+
+APART int symbolic_split_table(int x) { return (x < 4 ? 0 : fourth_table[x - 4](x)) + 1; }
+
+APART int symbolic_falling_index(int x) { return fourth_table[3 - x](x) + 1; }
 
 APART int apply(Callback callback, int x) { return callback(x) + 1; }
 
@@ -193,7 +232,10 @@ APART int main(void) {
                 exact_large_callback(x) + exact_stack_argument(x) + exact_constant_object(x) +
                 symbolic_passed_table(x) + exact_filled_object(x) + exact_returned_pointer(x) + exact_variadic(x) +
                 exact_before_halt(x);
+    int tables = symbolic_second_table(x) + symbolic_third_table(x) + symbolic_folded_index(x) +
+                 symbolic_split_table(x + 3) + symbolic_falling_index(x) + symbolic_unchecked_switch(x + 10) +
+                 symbolic_computed_goto(x);
     int sly = sly_alias(x) + sly_copy(x) + sly_copy_downwards(x) + sly_index(x) + sly_container(x) +
               sly_variadic(x) + sly_variable(x);
-    return !exact || !sly;
+    return !exact || !tables || !sly;
 }
