@@ -3,6 +3,7 @@
 mod checks;
 mod compiler;
 mod contest;
+mod embedding;
 mod kernels;
 mod linked;
 mod packed;
@@ -44,14 +45,26 @@ struct Arguments {
     /// `clang`, `proofs`, `commands` or one of the commands' inputs.
     #[arg(long)]
     compiler: Option<PathBuf>,
+    /// Time the Rust API and the C interface instead. The VM's static library is at this path.
+    #[arg(long)]
+    embedding: Option<PathBuf>,
     /// Time the kernels that nothing was tuned on instead.
     #[arg(long, conflicts_with = "checks")]
     unseen: bool,
 }
 
 fn main() -> Result<()> {
-    let Arguments { kernels: wanted, target, rounds, keep, checks, bounding, compiler, unseen } =
-        Arguments::parse();
+    let Arguments {
+        kernels: wanted,
+        target,
+        rounds,
+        keep,
+        checks,
+        bounding,
+        compiler,
+        embedding,
+        unseen,
+    } = Arguments::parse();
     ensure!(
         plimsoll::engine::native::runs_here(target) || (checks && target == Target::PICORV32),
         "this processor cannot run code for `{target}`"
@@ -65,6 +78,9 @@ fn main() -> Result<()> {
     }
     if let Some(binary) = compiler {
         return compiler::report(is_named, &binary, target, rounds, folder);
+    }
+    if let Some(library) = embedding {
+        return embedding::report(&library, folder);
     }
     let suite = if unseen { UNSEEN } else { KERNELS };
     let is_wanted = |kernel: &&Kernel| is_named(kernel.name);

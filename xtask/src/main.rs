@@ -39,6 +39,8 @@ enum Task {
     BenchChecks(Forwarded),
     /// Time the compiler's commands and what its prover is worth; arguments go to the benchmark
     BenchCompiler(Forwarded),
+    /// Time a host's jobs through the Rust API and the C interface
+    BenchEmbedding,
     /// Compare the engines on generated programs; arguments go to the generator
     Fuzz(Forwarded),
     /// Fuzz the loader and the VM under AddressSanitizer, or a parser, guided by coverage
@@ -116,6 +118,12 @@ impl Task {
                 run(cargo().args(["build", "--release"]))?;
                 let compiler = vec!["--compiler".into(), "target/release/plimsoll".into()];
                 run_optimised("plimsoll-bench", &[compiler, args].concat())
+            }
+            Task::BenchEmbedding => {
+                packages::install(&[packages::TO_BUILD, &["clang-22"]].concat())?;
+                run(cargo().args(["build", "--release", "--package", "plimsoll-capi"]))?;
+                let library = ["--embedding", "target/release/libplimsoll_vm.a"];
+                run_optimised("plimsoll-bench", &library.map(Into::into))
             }
             Task::Fuzz(Forwarded { args }) => {
                 packages::install(packages::TO_BUILD)?;

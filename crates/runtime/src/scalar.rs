@@ -130,6 +130,17 @@ impl Scalar {
         self.wrap(u64::from_le_bytes(word))
     }
 
+    /// As [`Self::read`], if `memory` holds the value. It is quicker where the type is no constant.
+    #[inline]
+    pub fn try_read(self, memory: &[u8]) -> Option<u64> {
+        Some(self.wrap(match self.bytes() {
+            1 => u8::from_le_bytes(*memory.first_chunk()?).into(),
+            2 => u16::from_le_bytes(*memory.first_chunk()?).into(),
+            4 => u32::from_le_bytes(*memory.first_chunk()?).into(),
+            _ => u64::from_le_bytes(*memory.first_chunk()?),
+        }))
+    }
+
     /// Writes a little-endian value to the start of `memory`, which must have room for it.
     #[inline(always)]
     pub fn write(self, bits: u64, memory: &mut [u8]) {

@@ -16,8 +16,8 @@ const KEYWORDS: &str = "Self _ abstract as async await become box break const co
     unsized use virtual where while yield";
 
 /// Names that the bindings use for themselves, which no type or variable may hide.
-const TAKEN: &str = "Err Fault Host Natives None Ok Option Padding Result SITES Some State Step bool \
-    core f32 f64 fault ffi i16 i32 i64 i8 str u16 u32 u64 u8 usize";
+const TAKEN: &str = "Default Err Fault Host Natives None Ok Option Padding PartialEq Result SITES \
+    Some State Step bool core f32 f64 fault ffi i16 i32 i64 i8 str u16 u32 u64 u8 usize";
 
 /// The name itself where Rust allows it, and otherwise one with `_` added.
 pub(super) fn rust_identifier(name: &str) -> String {

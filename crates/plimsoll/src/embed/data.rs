@@ -138,7 +138,7 @@ impl<'a> Described<'a> {
     #[inline]
     pub fn read_variant(self, bytes: &[u8]) -> Option<usize> {
         let TypeKind::Enum { tag, variants, .. } = self.kind() else { return Some(0) };
-        let discriminant = tag.read(bytes) as i64;
+        let discriminant = tag.try_read(bytes)? as i64;
         // Most enums count from zero.
         let is_it = |variant: &Variant| variant.discriminant == discriminant;
         let counted = Some(discriminant as usize).filter(|&it| variants.get(it).is_some_and(is_it));

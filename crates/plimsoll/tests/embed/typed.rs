@@ -327,3 +327,22 @@ fn multiwords_go_in_and_out_as_limbs() {
         assert!(module.entry::<(Multiword<2, 8>, &Multiword<2>), Multiword<2>>("main").is_err());
     }
 }
+
+#[test]
+fn a_native_gets_its_arguments_in_registers_or_beyond_them() {
+    let text = "use host::five(i8, f32, u16, f64, i32, bool) -> i64
+        use host::six(i8, f32, u16, f64, i32, bool, i16) -> i64
+        fn main(x: i32) -> (i64, i64) {
+            let (a, c) = (x as wrapping i8, x as wrapping u16);
+            (host::five(a, 0.5, c, 0.25, x, true), host::six(a, 0.5, c, 0.25, x, true, -7)) }";
+    let five = |a: i8, b: f32, c: u16, d: f64, e: i32, f: bool| {
+        assert_eq!((a, b, c, d, e, f), (-2, 0.5, 0xFFFE, 0.25, -2, true));
+        5i64
+    };
+    let six = move |a, b, c, d, e, f, g: i16| five(a, b, c, d, e, f) + i64::from(g);
+    for module in on_both_engines(text) {
+        let natives = Natives::new().with("host::five", 0, five).with("host::six", 0, six);
+        let main = module.entry::<(i32,), (i64, i64)>("main").unwrap();
+        assert_eq!(main.call(&mut module.instantiate(natives).unwrap(), (-2,)), Ok((5, -2)));
+    }
+}

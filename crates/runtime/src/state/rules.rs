@@ -3,6 +3,8 @@
 //! A rule is its kind, the offset of the part that it is about, and a run of bytes with the rest.
 //! A rule that cannot be read is not met.
 
+use core::num::{NonZero, NonZeroU64, NonZeroUsize};
+
 use super::Reader;
 use crate::Scalar;
 
@@ -40,49 +42,52 @@ impl Part<'_> {
     }
 
     pub(super) fn meets(self, rules: Reader, depth: u32) -> bool {
+        self.each_meets((1, self.value.len()), rules, depth)
+    }
+
+    /// For so many elements of so many bytes, which the part holds. Each rule is read once for all.
+    fn each_meets(self, (length, stride): (usize, usize), rules: Reader, depth: u32) -> bool {
         depth < DEEPEST_RULE
             && rules.all(|rules| {
                 use RuleKind::*;
                 let (kind, offset) = (*[Number, Array, Enum].get(rules.size()?)?, rules.size()?);
-                let part = self.part(offset, self.value.len().checked_sub(offset)?)?;
-                match (kind, rules.run()?) {
-                    (Number, rule) => part.is_allowed(rule),
-                    (Array, rule) => part.has_elements(rule, depth),
-                    (Enum, rule) => part.is_variant(rule, depth),
+                let (bytes, mut rule) = (stride.checked_sub(offset)?, rules.run()?);
+                let mut parts = (0..length).map(|index| self.part(index * stride + offset, bytes));
+                match kind {
+                    Number => {
+                        let ty = scalar(&mut rule)?;
+                        let first = Allowed::read(&mut rule);
+                        parts.try_for_each(|part| part?.is_allowed(ty, first.as_ref(), rule))
+                    }
+                    Array => parts.try_for_each(|part| part?.has_elements(rule, depth)),
+                    Enum => parts.try_for_each(|part| part?.is_variant(rule, depth)),
                 }
+                .map(|()| true)
             })
     }
 
-    fn is_allowed(self, mut rule: Reader) -> Option<bool> {
-        let ty = scalar(&mut rule)?;
+    #[inline]
+    fn is_allowed(self, ty: Scalar, first: Option<&Allowed>, mut others: Reader) -> Option<()> {
         let bits = read(ty, self.value)?;
-        if bits == read(ty, self.first)? {
-            return Some(true);
+        let allows = |it: &Allowed| it.has_number(bits) && it.has_place(self.place);
+        if first.is_some_and(allows) || bits == read(ty, self.first)? {
+            return Some(());
         }
-        loop {
-            let is_here = is_among_places(self.place, &mut rule)?;
-            if is_among_numbers(bits, &mut rule)? && is_here {
-                return Some(true);
-            }
-        }
+        core::iter::from_fn(|| Allowed::read(&mut others)).find(allows).map(drop)
     }
 
-    fn has_elements(self, mut rule: Reader, depth: u32) -> Option<bool> {
+    fn has_elements(self, mut rule: Reader, depth: u32) -> Option<()> {
         let (length, stride) = (rule.size()?, rule.size()?);
-        let meets = |index: usize| {
-            self.part(index * stride, stride).is_some_and(|element| element.meets(rule, depth + 1))
-        };
-        Some(
-            stride > 0 && length.checked_mul(stride)? <= self.value.len() && (0..length).all(meets),
-        )
+        let fits = stride > 0 && length.checked_mul(stride)? <= self.value.len();
+        (fits && self.each_meets((length, stride), rule, depth + 1)).then_some(())
     }
 
-    fn is_variant(self, mut rule: Reader, depth: u32) -> Option<bool> {
+    fn is_variant(self, mut rule: Reader, depth: u32) -> Option<()> {
         let tag = read(scalar(&mut rule)?, self.value)?;
         loop {
             let (discriminant, members) = (rule.bits()?, rule.run()?);
             if discriminant == tag {
-                return Some(self.meets(members, depth + 1));
+                return self.meets(members, depth + 1).then_some(());
             }
         }
     }
@@ -93,26 +98,54 @@ fn scalar(rule: &mut Reader) -> Option<Scalar> {
 }
 
 /// A `bool` is read as its whole byte.
+#[inline]
 fn read(ty: Scalar, bytes: &[u8]) -> Option<u64> {
-    let ty = Scalar::integer(ty.bytes(), ty.is_signed());
-    bytes.get(..ty.bytes() as usize).map(|bytes| ty.read(bytes))
+    Scalar::integer(ty.bytes(), ty.is_signed()).try_read(bytes)
 }
 
-fn is_among_places(place: usize, rule: &mut Reader) -> Option<bool> {
-    let (first, last, stride, bytes) = (rule.size()?, rule.size()?, rule.size()?, rule.size()?);
-    let Some(distance) = place.min(last).checked_sub(first) else { return Some(false) };
-    let start = first + distance - distance.checked_rem(stride)?;
-    Some(place - start < bytes)
+/// A set of places, and the set of numbers that they may hold.
+struct Allowed {
+    first: usize,
+    last: usize,
+    place_stride: NonZeroUsize,
+    bytes: usize,
+    least: u64,
+    greatest: u64,
+    stride: NonZeroU64,
+    zeros: u64,
+    ones: u64,
 }
 
-fn is_among_numbers(bits: u64, rule: &mut Reader) -> Option<bool> {
-    let (least, greatest, stride) = (rule.bits()?, rule.bits()?, rule.bits()?);
-    let (zeros, ones, distance) = (rule.bits()?, rule.bits()?, bits.wrapping_sub(least));
-    Some(
-        distance <= greatest.wrapping_sub(least)
-            && distance.checked_rem(stride)? == 0
-            && (bits & zeros) | (!bits & ones) == 0,
-    )
+impl Allowed {
+    fn read(rule: &mut Reader) -> Option<Self> {
+        Some(Self {
+            first: rule.size()?,
+            last: rule.size()?,
+            place_stride: NonZero::new(rule.size()?)?,
+            bytes: rule.size()?,
+            least: rule.bits()?,
+            greatest: rule.bits()?,
+            stride: NonZero::new(rule.bits()?)?,
+            zeros: rule.bits()?,
+            ones: rule.bits()?,
+        })
+    }
+
+    #[inline]
+    fn has_place(&self, place: usize) -> bool {
+        let Some(distance) = place.min(self.last).checked_sub(self.first) else { return false };
+        // Where the places leave no gaps, no division is needed.
+        (place <= self.last && self.place_stride.get() <= self.bytes)
+            || place - (self.first + distance - distance % self.place_stride) < self.bytes
+    }
+
+    #[inline]
+    fn has_number(&self, bits: u64) -> bool {
+        let distance = bits.wrapping_sub(self.least);
+        distance <= self.greatest.wrapping_sub(self.least)
+            && (self.stride.get() == 1 || distance % self.stride == 0)
+            && (bits & self.zeros) | (!bits & self.ones) == 0
+    }
 }
 
 /// Each relation is a run of cases, of which one must come to at least 0. A case is a constant and

@@ -1,20 +1,15 @@
-//! Calls across the C ABI, in both directions, for signatures that are known only at run time.
+//! Calls into generated code, for signatures that are known only at run time.
 //!
 //! Canonical bits hold each scalar in their low bytes, so on a little-endian host a `u64` can
 //! stand wherever `libffi` wants a narrower value.
 
-use std::any::Any;
-use std::cell::Cell;
-use std::ffi::c_void;
 use std::ops::Range;
-use std::panic::{self, AssertUnwindSafe};
-use std::sync::Arc;
 use std::{ptr, slice};
 
-use libffi::low::ffi_cif;
-use libffi::middle::{Arg, Cif, Closure, CodePtr, Type};
+use libffi::middle::{Arg, Cif, CodePtr, Type};
 use plimsoll_ir::{Memory, Natives, Scalar};
-use smallvec::SmallVec;
+
+use super::trampoline::with_natives;
 
 /// The addresses that a call may use. Any other is refused.
 pub(super) struct Addresses {
@@ -57,7 +52,7 @@ impl Memory for Addresses {
     }
 }
 
-fn interface(parameters: &[Scalar], result: Type) -> Cif {
+pub(super) fn interface(parameters: &[Scalar], result: Type) -> Cif {
     let parameter = |scalar: &Scalar| match scalar {
         Scalar::Bool | Scalar::U8 => Type::u8(),
         Scalar::I8 => Type::i8(),
@@ -72,19 +67,6 @@ fn interface(parameters: &[Scalar], result: Type) -> Cif {
         Scalar::Ptr => Type::pointer(),
     };
     Cif::new(parameters.iter().map(parameter), result)
-}
-
-/// One call from the host, as the natives that it reaches see it.
-struct Call<'a> {
-    natives: &'a mut dyn Natives,
-    memory: &'a mut dyn Memory,
-    /// A panic may not unwind through generated code, so it waits here until the entry returns.
-    panic: Option<Box<dyn Any + Send>>,
-}
-
-thread_local! {
-    /// The innermost [`Call`] of this thread.
-    static CURRENT: Cell<*mut c_void> = const { Cell::new(ptr::null_mut()) };
 }
 
 /// All six registers for integers. A function ignores those that it has no parameter for.
@@ -154,75 +136,4 @@ impl Function {
         });
         returned as u32
     }
-}
-
-/// Runs `enter`, a call into generated code, with these as the natives that it reaches.
-#[inline(always)]
-pub(super) fn with_natives<T>(
-    natives: &mut dyn Natives,
-    memory: &mut dyn Memory,
-    enter: impl FnOnce() -> T,
-) -> T {
-    let mut call = Call { natives, memory, panic: None };
-    let outer = CURRENT.replace((&raw mut call).cast());
-    let returned = enter();
-    CURRENT.set(outer);
-    if let Some(panic) = call.panic {
-        panic::resume_unwind(panic);
-    }
-    returned
-}
-
-struct Signature {
-    native: u32,
-    parameters: Vec<Scalar>,
-}
-
-/// A C function that passes its arguments to the natives of the current call.
-pub(super) struct Trampoline {
-    /// Borrows `_signature`, so it comes first and is dropped first.
-    closure: Closure<'static>,
-    _signature: Arc<Signature>,
-}
-
-impl Trampoline {
-    pub(super) fn new(native: u32, parameters: Vec<Scalar>) -> Self {
-        let interface = interface(&parameters, Type::i32());
-        let signature = Arc::new(Signature { native, parameters });
-        // SAFETY: the allocation neither moves nor changes, and outlives the closure.
-        let borrowed = unsafe { &*Arc::as_ptr(&signature) };
-        Self { closure: Closure::new(interface, enter_native, borrowed), _signature: signature }
-    }
-
-    pub(super) fn address(&self) -> usize {
-        *self.closure.code_ptr() as usize
-    }
-}
-
-/// # Safety
-/// Runs inside [`with_natives`], with one argument for each of the signature's parameters.
-unsafe extern "C" fn enter_native(
-    _: &ffi_cif,
-    status: &mut i64,
-    arguments: *const *const c_void,
-    signature: &Signature,
-) {
-    let argument = |(index, ty): (usize, &Scalar)| {
-        // SAFETY: `libffi` gives a pointer to a value of each parameter's type.
-        ty.read(unsafe {
-            slice::from_raw_parts((*arguments.add(index)).cast(), ty.bytes() as usize)
-        })
-    };
-    let arguments: SmallVec<[u64; 20]> =
-        signature.parameters.iter().enumerate().map(argument).collect();
-    // SAFETY: the call that reached this native set the pointer, and waits for it to return.
-    let call = unsafe { &mut *CURRENT.get().cast::<Call<'_>>() };
-    let run = || call.natives.call(signature.native, &arguments, call.memory);
-    *status = match panic::catch_unwind(AssertUnwindSafe(run)) {
-        Ok(status) => status.into(),
-        Err(panic) => {
-            call.panic.get_or_insert(panic);
-            -1
-        }
-    };
 }

@@ -11,17 +11,18 @@ use plimsoll_codegen::{ObjectOptions, Symbols, Target};
 use plimsoll_ir::{EntryId, Memory, NativeId, Natives, Scalar, Status};
 use plimsoll_machine::Report;
 
-use super::calls::{Trampoline, with_natives};
 use super::image::Image;
+use super::trampoline::{Trampoline, with_natives};
 use super::{LoadError, build, link};
 use crate::Compiled;
 
-const INTEGER_REGISTERS: usize = 6;
+pub(super) const INTEGER_REGISTERS: usize = 6;
+pub(super) const FLOAT_REGISTERS: usize = 8;
 /// Enough for the instance, eight slices and a result.
 const STACK_WORDS: usize = 12;
 
-type Word = MaybeUninit<u64>;
-type Float = MaybeUninit<f64>;
+pub(super) type Word = MaybeUninit<u64>;
+pub(super) type Float = MaybeUninit<f64>;
 
 /// Passed by value, it lands on the stack just as the same number of further arguments would.
 #[repr(C)]
@@ -31,7 +32,7 @@ struct Stack([Word; STACK_WORDS]);
 pub(crate) struct Registers {
     integers: [Word; INTEGER_REGISTERS + STACK_WORDS],
     integer_count: usize,
-    floats: [Float; 8],
+    floats: [Float; FLOAT_REGISTERS],
     float_count: usize,
 }
 

@@ -14,9 +14,25 @@ use object::{
 
 use super::LoadError;
 
+/// `mov r9`, the sixth integer argument, which eight bytes follow.
+const SET_LAST_ARGUMENT: [u8; 2] = [0x49, 0xB9];
 /// `jmp [rip]`, which the eight bytes of its target follow. A native may be too far for a call.
 const JUMP: [u8; 6] = [0xFF, 0x25, 0, 0, 0, 0];
-const JUMP_BYTES: usize = 16;
+const JUMP_BYTES: usize = 32;
+
+/// Where an undefined symbol leads.
+pub(super) struct Jump {
+    pub target: usize,
+    /// Is added to the arguments, in the last register for integers.
+    pub last_argument: Option<usize>,
+}
+
+impl Jump {
+    fn code(&self) -> Vec<u8> {
+        let set = self.last_argument.map(|it| [&SET_LAST_ARGUMENT[..], &it.to_le_bytes()].concat());
+        [&set.unwrap_or_default()[..], &JUMP, &self.target.to_le_bytes()].concat()
+    }
+}
 
 pub(super) struct Image {
     memory: Mmap,
@@ -31,8 +47,7 @@ impl From<object::Error> for LoadError {
 }
 
 impl Image {
-    /// `natives` gives the address of each undefined symbol.
-    pub(super) fn link(elf: &[u8], natives: &BTreeMap<&str, usize>) -> Result<Self, LoadError> {
+    pub(super) fn link(elf: &[u8], natives: &BTreeMap<&str, Jump>) -> Result<Self, LoadError> {
         let file = object::File::parse(elf)?;
         let mut end = natives.len() * JUMP_BYTES;
         let mut starts = BTreeMap::new();
@@ -46,8 +61,8 @@ impl Image {
         }
         let mut memory = MmapMut::map_anon(end)?;
         let mut jumps = BTreeMap::new();
-        for (index, (name, address)) in natives.iter().enumerate() {
-            let code = [&JUMP[..], &address.to_le_bytes()].concat();
+        for (index, (name, jump)) in natives.iter().enumerate() {
+            let code = jump.code();
             memory[index * JUMP_BYTES..][..code.len()].copy_from_slice(&code);
             jumps.insert(*name, index * JUMP_BYTES);
         }

@@ -11,6 +11,7 @@ mod calls;
 mod direct;
 mod image;
 mod prelude;
+mod trampoline;
 
 use std::collections::BTreeMap;
 
@@ -21,9 +22,10 @@ use plimsoll_ir::{EntryId, FieldId, Natives, Program, Scalar, Status};
 
 use self::arguments::Expected;
 pub use self::build::{BuildError, build, compile};
-use self::calls::{Addresses, Function, Trampoline, expose};
+use self::calls::{Addresses, Function, expose};
 pub(crate) use self::direct::{Loaded, Registers};
 use self::image::Image;
+use self::trampoline::Trampoline;
 use super::{Engine, EngineError, each_call};
 use crate::Compiled;
 
@@ -71,13 +73,13 @@ fn link(
         return Err(LoadError::WrongProcessor(object.target));
     }
     let interface = &program.module.interface;
-    let (mut natives, mut addresses) = (Vec::new(), BTreeMap::new());
+    let (mut natives, mut jumps) = (Vec::new(), BTreeMap::new());
     for (id, native) in &interface.natives {
         let trampoline = Trampoline::new(id.as_u32(), interface.arguments(&native.signature));
-        addresses.insert(symbols.native(id), trampoline.address());
+        jumps.insert(symbols.native(id), trampoline.jump());
         natives.push(trampoline);
     }
-    Ok((Image::link(&object.elf, &addresses)?, natives))
+    Ok((Image::link(&object.elf, &jumps)?, natives))
 }
 
 /// One instance of a program, and its object loaded.
