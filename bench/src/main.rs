@@ -42,7 +42,7 @@ struct Arguments {
     #[arg(long, requires = "checks")]
     bounding: bool,
     /// Time the compiler instead, whose command is at this path. The names are then `scripts`,
-    /// `clang`, `proofs`, `commands` or one of the commands' inputs.
+    /// `clang`, `proofs`, `streams`, `commands` or one of the commands' inputs.
     #[arg(long)]
     compiler: Option<PathBuf>,
     /// Time the Rust API and the C interface instead. The VM's static library is at this path.

@@ -9,14 +9,17 @@ use wait4::Wait4;
 
 use super::inputs::Input;
 
-/// Each with the arguments that follow the file.
-const COMMANDS: [(&str, &str); 6] = [
-    ("check", ""),
-    ("fmt", ""),
-    ("run", "1 --engine vm"),
-    ("build", "--emit bytecode"),
-    ("run", "1"),
-    ("build", ""),
+/// Each with its arguments. `audit` reads the object that the one before it writes.
+const COMMANDS: [&str; 9] = [
+    "check input.plim",
+    "fmt input.plim",
+    "run input.plim 1 --engine vm",
+    "build input.plim --emit bytecode",
+    "run input.plim 1",
+    "build input.plim",
+    "audit input.o",
+    "explain input.plim",
+    "measure input.plim",
 ];
 /// A command is run again while it has taken less than this in all.
 const ENOUGH_SECONDS: f64 = 0.5;
@@ -38,7 +41,7 @@ pub fn print(inputs: Vec<&Input>, binary: &Path, folder: &Path) -> Result<()> {
     if inputs.is_empty() {
         return Ok(());
     }
-    let titles = COMMANDS.map(|(name, rest)| format!("`{}`", [name, rest].join(" ").trim_end()));
+    let titles = COMMANDS.map(|line| format!("`{}`", line.replace(" input.plim", "")));
     println!("\nMilliseconds of processor time, and peak megabytes:\n");
     println!("| Input | Lines | {} | Lines a second in `check` |", titles.join(" | "));
     println!("|---|{}", "---:|".repeat(COMMANDS.len() + 2));
@@ -47,14 +50,11 @@ pub fn print(inputs: Vec<&Input>, binary: &Path, folder: &Path) -> Result<()> {
         for size in [input.usual / 100, input.usual, input.usual * 10] {
             let text = (input.text)(size);
             let mut figures = Vec::new();
-            for (name, rest) in COMMANDS {
+            for line in COMMANDS {
                 fs::write(folder.join("input.plim"), &text)?;
-                let mut command = Command::new(&binary);
-                command
-                    .current_dir(folder)
-                    .args([name, "input.plim"])
-                    .args(rest.split_whitespace());
-                figures.push(measure(&mut command)?);
+                figures.push(measure(
+                    Command::new(&binary).current_dir(folder).args(line.split(' ')),
+                )?);
             }
             let cells = figures.iter().map(|(time, memory)| format!("{:.0}, {memory}", time * 1e3));
             let (lines, cells) = (text.lines().count(), cells.collect::<Vec<_>>().join(" | "));

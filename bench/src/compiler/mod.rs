@@ -5,6 +5,7 @@ mod commands;
 mod inputs;
 mod proofs;
 mod scripts;
+mod streams;
 
 use std::path::Path;
 
@@ -22,6 +23,9 @@ pub fn report(
     // First, as a child's peak memory starts from this process's own.
     let inputs = inputs::INPUTS.iter().filter(|input| is_named(input.name) || is_named("commands"));
     commands::print(inputs.collect(), binary, folder)?;
+    if is_named("streams") {
+        streams::print(binary, folder)?;
+    }
     if is_named("clang") {
         clang::print(binary, target, folder)?;
     }
