@@ -82,10 +82,13 @@ fn write_seeds(target: &str, corpus: &Path) -> Result<(), Error> {
             let written = seeds.try_for_each(|(at, it)| fs::write(corpus.join(at.to_string()), it));
             return written.map_err(Error::writing(corpus));
         }
-        "elf" => "obj",
+        "elf" | "certificate" => "obj",
         other => other,
     };
     run(cargo().args(["build", "--workspace", "--bin", "plimsoll"]))?;
+    if target == "certificate" {
+        return write_certificate(corpus);
+    }
     for (source, processor) in sources.zip(PROCESSORS.iter().cycle()) {
         // A module that only others import has no entry, and is refused.
         let mut build = command(root().join("target/debug/plimsoll"));
@@ -93,6 +96,15 @@ fn write_seeds(target: &str, corpus: &Path) -> Result<(), Error> {
         output(build.arg("-o").arg(corpus))?;
     }
     Ok(())
+}
+
+/// The object goes beside the corpus.
+fn write_certificate(corpus: &Path) -> Result<(), Error> {
+    let mut build = command(root().join("target/debug/plimsoll"));
+    build.current_dir(corpus).arg("build").arg(root().join("examples/pid/pid.plim"));
+    run(build.args(["--target", "x86-64", "-o", ".."]))?;
+    let dump = ["--dump-section", ".plimsoll.certificate=pid.json", "../pid.o"];
+    run(command("objcopy").current_dir(corpus).args(dump))
 }
 
 fn programs(path: &Path) -> Vec<PathBuf> {
