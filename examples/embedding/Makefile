@@ -9,7 +9,7 @@ CFLAGS += -std=c99 -Wall -Wextra -Werror -pedantic
 native: native.c meter.h meter.o
 	$(CC) $(CFLAGS) native.c meter.o -o $@
 
-bytecode: bytecode.c meter.pbc
+bytecode: bytecode.c meter.h meter.pbc
 	$(CC) $(CFLAGS) -I$(VM_INCLUDE) bytecode.c $(VM_LIBRARY) -lm -o $@
 
 swap: swap.c

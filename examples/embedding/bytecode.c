@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "meter.h"
 #include "plimsoll_vm.h"
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
@@ -35,12 +36,16 @@ int main(int argc, char **argv) {
         fprintf(stderr, "refused: %s\n", plimsoll_message(error));
         return 1;
     }
-    uint32_t adc_read = plimsoll_native(&module, "adc::read");
+    uint32_t adc_read = plimsoll_native(&module, METER_ADC_READ_TYPED_NAME);
     if (plimsoll_native_count(&module) != (adc_read == PLIMSOLL_NONE ? 0 : 1)) {
         fputs("refused: it needs a native that this host lacks\n", stderr);
         return 1;
     }
-    uint32_t step = plimsoll_entry(&module, "main");
+    uint32_t step = plimsoll_entry(&module, METER_STEP_TYPED_NAME);
+    if (step == PLIMSOLL_NONE) {
+        fputs("refused: its `main` is not the meter's\n", stderr);
+        return 1;
+    }
     plimsoll_vm vm = {&module, instance, sizeof instance, slots, COUNT(slots), natives, &adc_read};
 
     uint32_t status;

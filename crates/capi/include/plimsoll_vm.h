@@ -135,10 +135,11 @@ const char *plimsoll_message(int code);
 int plimsoll_load(plimsoll_module *module, const void *file, size_t file_bytes, const uint8_t *keys,
                   size_t key_count, const plimsoll_limits *limits, uint64_t *work, size_t work_words);
 
-/* The number of "init", "main" or an exported function, or PLIMSOLL_NONE. */
+/* The number of "init", "main" or an exported function, or PLIMSOLL_NONE. A name from a program's own
+ * header, such as PID_STEP_TYPED_NAME, finds it only if its types are as they were there. */
 uint32_t plimsoll_entry(const plimsoll_module *module, const char *name);
 
-/* The number of a native such as "host::play", or PLIMSOLL_NONE. */
+/* The number of a native such as "host::play", or PLIMSOLL_NONE. It takes a typed name too. */
 uint32_t plimsoll_native(const plimsoll_module *module, const char *name);
 
 /* Natives are numbered from 0, afresh in each module. With these a host can refuse a module that

@@ -160,7 +160,7 @@ extern "C" fn plimsoll_native_name(module: &CModule, native: u32) -> *const u8 {
     let sections = module.verified.sections();
     // A name that is last in its section may lack the zero byte.
     let is_ended = |name: &&[u8]| name.as_ptr_range().end < sections.names.as_ptr_range().end;
-    let name = sections.native_names().nth(native as usize).filter(is_ended);
+    let name = sections.native_names(false).nth(native as usize).filter(is_ended);
     name.map_or(core::ptr::null(), <[u8]>::as_ptr)
 }
 

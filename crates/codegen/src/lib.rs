@@ -3,6 +3,7 @@
 mod bindings;
 mod bound_symbols;
 pub mod bytecode;
+mod checksums;
 #[cfg(feature = "llvm")]
 mod llvm;
 mod symbols;

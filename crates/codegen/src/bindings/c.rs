@@ -6,6 +6,7 @@ use plimsoll_ir::{
 
 use super::c_types::CTypes;
 use super::{fault_sites, shared_members};
+use crate::checksums::typed_names;
 use crate::symbols::Scope;
 use crate::text::{commas, put};
 use crate::{Symbols, Target};
@@ -23,6 +24,10 @@ pub fn c_header(
     let mut claim_macro = |name: &str| globals.claim(&name.to_uppercase());
     let bounds: Vec<_> = bounds.iter().map(|(name, value)| (claim_macro(name), value)).collect();
     let [guard, done] = ["PLIMSOLL_H", "DONE"].map(|name| claim_macro(&format!("{prefix}_{name}")));
+    let of_entries = interface.entries.keys().map(|it| symbols.entry(it).to_owned());
+    let of_natives = interface.natives.keys().map(|it| format!("{prefix}_{}", symbols.native(it)));
+    let names: Vec<_> =
+        of_entries.chain(of_natives).map(|it| claim_macro(&format!("{it}_TYPED_NAME"))).collect();
     let [state, fault, fault_at] =
         ["state", "fault", "fault_at"].map(|name| globals.claim(&format!("{prefix}_{name}")));
     let mut types = CTypes::new(interface, symbols, globals);
@@ -54,6 +59,13 @@ pub fn c_header(
     for (id, native) in &interface.natives {
         let parameters = parameters(interface, &types, None, &native.signature);
         put!(text, "int32_t {}({parameters});", symbols.native(id));
+    }
+    put!(
+        text,
+        "\n/* For a host of bytecode: each finds its function only if it has the types above. */"
+    );
+    for (name, typed) in names.iter().zip(typed_names(interface)) {
+        put!(text, "#define {name} {}", string_literal(&typed));
     }
     write_faults(program, &fault, &fault_at, &mut text);
     put!(text, "#ifdef __cplusplus\n}}\n#endif\n\n#endif");

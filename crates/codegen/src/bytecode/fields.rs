@@ -2,13 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use cranelift_entity::SecondaryMap;
-use crc::{CRC_64_XZ, Crc};
-use plimsoll_ir::{
-    Addend, Interface, Member, Numbers, Places, Program, Relation, Rule, TypeId, TypeKind,
-    Visibility,
-};
+use plimsoll_ir::{Addend, Numbers, Places, Program, Relation, Rule, Visibility};
 use plimsoll_runtime::state::{Role, RuleKind};
+
+use crate::checksums::{checksum, type_checksums};
 
 /// The table holds for native code too, as both back ends have one layout.
 pub fn field_table(program: &Program) -> Vec<u8> {
@@ -34,44 +31,6 @@ pub fn field_table(program: &Program) -> Vec<u8> {
         table.run(|table| relations.for_each(|it| table.relation(program, it)));
     }
     table.0
-}
-
-/// Never 0, which stands for none.
-fn checksum(text: &str) -> u64 {
-    static CRC: Crc<u64> = Crc::<u64>::new(&CRC_64_XZ);
-    CRC.checksum(text.as_bytes()).max(1)
-}
-
-/// Types have the same checksum if they have the same names, parts and bytes.
-fn type_checksums(interface: &Interface) -> SecondaryMap<TypeId, u64> {
-    let mut sums = SecondaryMap::new();
-    for (id, ty) in &interface.types {
-        let list = |members: &[Member]| -> String {
-            members.iter().map(|it| format!("{}@{}:{},", it.name, it.offset, sums[it.ty])).collect()
-        };
-        let text = match &ty.kind {
-            TypeKind::Unit => "()".into(),
-            TypeKind::Text => "text".into(),
-            TypeKind::Scalar(scalar) => scalar.to_string(),
-            TypeKind::Fixed { scalar, fraction_bits } => format!("fixed {scalar} {fraction_bits}"),
-            TypeKind::Multiword { limb, fraction_bits, .. } => {
-                format!("multiword {limb} {fraction_bits}")
-            }
-            TypeKind::Opaque { name } => format!("opaque {name}"),
-            TypeKind::Newtype { name, inner } => format!("newtype {name} {}", sums[*inner]),
-            TypeKind::Array { element, length } => format!("[{};{length}]", sums[*element]),
-            TypeKind::Tuple { members } => format!("({})", list(members)),
-            TypeKind::Struct { name, members } => format!("struct {name} {}", list(members)),
-            TypeKind::Enum { name, tag, variants } => {
-                let variants = variants.iter();
-                let variants = variants
-                    .map(|it| format!("{}={}({})", it.name, it.discriminant, list(&it.members)));
-                format!("enum {name} {tag} {}", variants.collect::<String>())
-            }
-        };
-        sums[id] = checksum(&format!("{} {text}", ty.bytes));
-    }
-    sums
 }
 
 #[derive(Default)]

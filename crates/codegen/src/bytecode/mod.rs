@@ -52,7 +52,8 @@ pub fn compile(program: &Program, metadata: &[u8]) -> Result<Vec<u8>, Error> {
     let natives = interface.natives.values();
     let natives = natives.map(|native| interface.arguments(&native.signature).len() as u32);
     let names = interface.entries.values().map(|it| &it.name);
-    let names = names.chain(interface.natives.values().map(|it| &it.name));
+    let typed = crate::checksums::typed_names(interface);
+    let names = names.chain(interface.natives.values().map(|it| &it.name)).chain(&typed);
     let sections = Sections {
         instance_bytes: program.layout.instance_bytes(),
         sites: interface.sites.len() as u32,

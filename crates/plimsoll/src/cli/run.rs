@@ -68,7 +68,8 @@ impl Run {
         let inputs = [&self.file].into_iter().chain(&self.input).map(PathBuf::as_path);
         self.output.iter().try_for_each(|output| spare(inputs.clone(), output))?;
         let bytes = plimsoll::read_file(&self.file)?;
-        if Bytecode::is_bytecode(&bytes) {
+        // By its name too, so that damage to its first bytes is not reported as bad source.
+        if Bytecode::is_bytecode(&bytes) || self.file.extension().is_some_and(|it| it == "pbc") {
             if self.engine == Some(EngineName::Native) {
                 return Err(Failure::usage(
                     "bytecode runs only on the VM; leave out `--engine native`",

@@ -391,9 +391,9 @@ pub trait Sealed {}
 /// struct Forged;
 /// impl plimsoll::embed::Arguments for Forged {
 ///     const COUNT: usize = 1;
-///     fn fit<'d>(_: impl Sized) -> bool { true }
+///     fn fit<'d>(_: impl Sized) -> bool where 'd: 'd { true }
 ///     fn pass<'a, 'd>(&'a mut self, _: impl Sized, _: &mut impl Sized) where 'a: 'a, 'd: 'd {}
-///     fn take_back<'d>(&mut self, _: impl Sized, _: &[u8]) -> Option<()> { Some(()) }
+///     fn take_back<'d>(&mut self, _: impl Sized, _: &[u8]) -> Option<()> where 'd: 'd { None }
 /// }
 /// ```
 pub trait Arguments: Sealed {

@@ -86,6 +86,16 @@ fn the_command_line_makes_keys_signs_and_verifies() {
 }
 
 #[test]
+fn bytecode_that_has_lost_its_start_is_not_read_as_source() {
+    let folder = tempfile::tempdir().unwrap();
+    for start in [&b""[..], b"\x7fPL", b"\0PLM\x01\0\0\0"] {
+        fs::write(folder.path().join("p.pbc"), start).unwrap();
+        let said = "error: p.pbc: the file is not Plimsoll bytecode\n";
+        assert_eq!(plimsoll(folder.path(), "run p.pbc"), (1, said.into()));
+    }
+}
+
+#[test]
 fn stripped_bytecode_names_no_source_and_still_faults() {
     let folder = tempfile::tempdir().unwrap();
     let run = |line| plimsoll(folder.path(), line);

@@ -72,22 +72,27 @@ fn c_hosts_run_bytecode_and_swap_it() {
         &["bytecode", "swap", &format!("PLIMSOLL={PLIMSOLL}"), &library, &include],
     );
     assert_eq!(run(&folder, "./bytecode", &["meter.pbc"]), READINGS);
-    let refused =
-        Command::new("./bytecode").arg("meter.plim").current_dir(&folder).output().unwrap();
-    assert_eq!(refused.stderr, b"refused: the file is not Plimsoll bytecode\n");
-    fs::write(folder.path().join("large.plim"), "shared data d { a: [u8; 257] }  fn main() { }")
-        .unwrap();
-    run(&folder, PLIMSOLL, &["build", "large.plim", "--emit", "bytecode"]);
-    let refused =
-        Command::new("./bytecode").arg("large.pbc").current_dir(&folder).output().unwrap();
-    assert_eq!(refused.stderr, b"refused: the bytecode may take more than the host allows\n");
-
-    fs::write(folder.path().join("other.plim"), "use dac::write()  fn main() { dac::write(); }")
-        .unwrap();
-    run(&folder, PLIMSOLL, &["build", "other.plim", "--emit", "bytecode"]);
-    let refused =
-        Command::new("./bytecode").arg("other.pbc").current_dir(&folder).output().unwrap();
-    assert_eq!(refused.stderr, b"refused: it needs a native that this host lacks\n");
+    let refusal = |file| {
+        let output = Command::new("./bytecode").arg(file).current_dir(&folder).output().unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(refusal("meter.plim"), "refused: the file is not Plimsoll bytecode\n");
+    for (text, reason) in [
+        ("shared data d { a: [u8; 257] }  fn main() { }", "may take more than the host allows"),
+        ("use dac::write()  fn main() { dac::write(); }", "needs a native"),
+        (
+            "use adc::read(u8) -> i16  fn main(x: u8) -> i32 { adc::read(x) as i32 }",
+            "needs a native",
+        ),
+        (
+            "use adc::read(u8) -> u16  fn main(x: u8) -> f32 { adc::read(x) as f32 }",
+            "not the meter's",
+        ),
+    ] {
+        fs::write(folder.path().join("other.plim"), text).unwrap();
+        run(&folder, PLIMSOLL, &["build", "other.plim", "--emit", "bytecode"]);
+        assert!(refusal("other.pbc").contains(reason), "{text}");
+    }
 
     fs::write(folder.path().join("values.plim"), include_str!("hosts/values.plim")).unwrap();
     fs::write(folder.path().join("values.c"), include_str!("hosts/values.c")).unwrap();

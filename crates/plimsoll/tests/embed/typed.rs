@@ -3,7 +3,8 @@
 use std::num::NonZeroI32;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use plimsoll::embed::{CallError, Data, Fixed, LinkError, Natives, Step};
+use plimsoll::Options;
+use plimsoll::embed::{CallError, Data, Engine, Fixed, LinkError, Module, Natives, Step};
 use plimsoll::ir::FaultKind;
 
 use crate::{allocations, on_both_engines};
@@ -345,4 +346,21 @@ fn a_native_gets_its_arguments_in_registers_or_beyond_them() {
         let main = module.entry::<(i32,), (i64, i64)>("main").unwrap();
         assert_eq!(main.call(&mut module.instantiate(natives).unwrap(), (-2,)), Ok((5, -2)));
     }
+}
+
+#[test]
+fn a_frame_that_is_larger_than_the_threads_stack_gets_one_of_its_own() {
+    let loads: String = (0..6000).map(|n| format!("let a{n} = all[{n}];")).collect();
+    let stores: String = (0..6000).map(|n| format!("all[{}] = a{n};", 5999 - n)).collect();
+    let text = format!("fn main(all: &mut [f64; 6000]) {{ {loads} {stores} }}");
+    let options = Options { optimise: false, verify: false, ..Options::default() };
+    let module = Module::new(&crate::compile(&text, &options), Engine::Native).unwrap();
+    let reverse = module.entry::<(&mut [f64; 6000],), ()>("main").unwrap();
+    let (mut instance, mut all) = (module.instantiate(Natives::new()).unwrap(), [0.0; 6000]);
+    all[0] = 1.0;
+    std::thread::scope(|scope| {
+        let small = std::thread::Builder::new().stack_size(32 << 10);
+        small.spawn_scoped(scope, || reverse.call(&mut instance, (&mut all,)).unwrap()).unwrap();
+    });
+    assert_eq!((all[0], all[5999]), (0.0, 1.0));
 }

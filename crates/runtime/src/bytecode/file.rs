@@ -32,7 +32,8 @@ pub struct Sections<'a> {
     pub entries: &'a [u8],
     /// For each native, the number of its arguments.
     pub natives: &'a [u8],
-    /// The name of each entry and then of each native, each with a zero byte after it.
+    /// The name of each entry and then of each native, each with a zero byte after it. Then their
+    /// *typed names*, which add `#` and a checksum of the signature.
     pub names: &'a [u8],
     pub code: &'a [u8],
     /// What the program may read and never write.
@@ -78,6 +79,10 @@ impl FunctionHeader {
 #[inline]
 fn word(table: &[u8], index: usize) -> Option<u32> {
     table.as_chunks().0.get(index).copied().map(u32::from_le_bytes)
+}
+
+fn is_typed(name: &[u8]) -> bool {
+    name.iter().rev().any(|&byte| byte == b'#')
 }
 
 fn take_word(bytes: &mut &[u8]) -> Result<u32, LoadError> {
@@ -188,23 +193,27 @@ impl<'a> Sections<'a> {
         word(self.entries, entry as usize).map(|function| function as usize)
     }
 
-    fn names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.names.split(|&byte| byte == 0)
+    /// Those of the entries and then the natives, and maybe more after them.
+    fn names(&self, typed: bool) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        let plain = if typed { self.entry_count() + self.native_count() } else { 0 };
+        self.names.split(|&byte| byte == 0).skip(plain)
     }
 
-    /// The number of `init`, `main` or an `export fn`.
+    /// The number of `init`, `main` or an `export fn`. A typed name finds it only if it has that signature.
     pub fn entry_named(&self, name: &[u8]) -> Option<u32> {
-        self.names().take(self.entry_count()).position(|it| it == name).map(|entry| entry as u32)
+        let mut entries = self.names(is_typed(name)).take(self.entry_count());
+        entries.position(|it| it == name).map(|entry| entry as u32)
     }
 
     /// The name of each native, such as `host::play`, in the order of their numbers.
-    pub fn native_names(&self) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-        self.names().skip(self.entry_count()).take(self.native_count())
+    pub fn native_names(&self, typed: bool) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+        self.names(typed).skip(self.entry_count()).take(self.native_count())
     }
 
-    /// The numbers of the natives with this name. Only `println` has several.
+    /// The numbers of the natives with this name or typed name. Only `println` has several.
     pub fn natives_named(&self, name: &[u8]) -> impl Iterator<Item = u32> {
-        (0..).zip(self.native_names()).filter(move |(_, it)| *it == name).map(|(native, _)| native)
+        let natives = (0..).zip(self.native_names(is_typed(name)));
+        natives.filter(move |(_, it)| *it == name).map(|(native, _)| native)
     }
 
     pub fn native_arguments(&self, native: u32) -> Option<u32> {

@@ -12,6 +12,7 @@ use plimsoll_ir::{EntryId, Memory, NativeId, Natives, Scalar, Status};
 use plimsoll_machine::Report;
 
 use super::image::Image;
+use super::stack::StackNeed;
 use super::trampoline::{Trampoline, with_natives};
 use super::{LoadError, build, link};
 use crate::Compiled;
@@ -105,6 +106,7 @@ pub(crate) struct Loaded {
     report: Report,
     image: Image,
     natives: Vec<Trampoline>,
+    stack: StackNeed,
 }
 
 // SAFETY: the code and the trampolines never change, and each thread has its own current call.
@@ -125,7 +127,8 @@ impl Loaded {
         let addresses =
             compiled.interface().entries.keys().map(|id| image.address(symbols.entry(id)));
         let addresses = addresses.collect::<Result<_, _>>()?;
-        Ok(Self { addresses, init: program.init, symbols, report, image, natives })
+        let stack = StackNeed::of(&report);
+        Ok(Self { addresses, init: program.init, symbols, report, image, natives, stack })
     }
 
     /// # Safety
@@ -140,10 +143,10 @@ impl Loaded {
     ) -> Status {
         // SAFETY: the caller vouches for the arguments.
         let enter = || unsafe { registers.call(self.addresses[entry]) };
-        let status = if self.natives.is_empty() {
+        let status = if self.natives.is_empty() && self.stack.is_harmless() {
             enter()
         } else {
-            with_natives(natives, &mut Passed, enter)
+            self.stack.meet(|| with_natives(natives, &mut Passed, enter))
         };
         // `init` returns nothing.
         if entry == self.init { Status::OK } else { Status(status) }

@@ -11,6 +11,7 @@ mod calls;
 mod direct;
 mod image;
 mod prelude;
+mod stack;
 mod trampoline;
 
 use std::collections::BTreeMap;
@@ -25,6 +26,7 @@ pub use self::build::{BuildError, build, compile};
 use self::calls::{Addresses, Function, expose};
 pub(crate) use self::direct::{Loaded, Registers};
 use self::image::Image;
+use self::stack::StackNeed;
 use self::trampoline::Trampoline;
 use super::{Engine, EngineError, each_call};
 use crate::Compiled;
@@ -92,6 +94,7 @@ pub struct NativeEngine<'a> {
     natives: Vec<Trampoline>,
     /// Words keep it aligned.
     instance: Vec<u64>,
+    stack: StackNeed,
 }
 
 impl<'a> NativeEngine<'a> {
@@ -103,14 +106,17 @@ impl<'a> NativeEngine<'a> {
             optimise: compiled.options.optimise,
             ..ObjectOptions::new(Target::NATIVE)
         };
-        let (object, _) = build(&compiled.program, &symbols, &options, &Default::default())?;
+        let (object, report) = build(&compiled.program, &symbols, &options, &Default::default())?;
+        let stack = StackNeed::of(&report);
         // SAFETY: it is this program's object, and only an `Instance` is given the engine.
-        unsafe { Self::load(&compiled.program, &symbols, &object) }
+        let engine = stack.meet(|| unsafe { Self::load(&compiled.program, &symbols, &object) })?;
+        Ok(Self { stack, ..engine })
     }
 
     /// # Safety
     /// `object` is what [`compile`] or [`build`] made of this compiled program and these symbols. The
     /// engine goes to an instance with the program's interface, or is used as [`crate::Instance::engine`] asks.
+    /// Each thread that calls it has the stack that the object needs.
     pub unsafe fn load(
         program: &'a Program,
         symbols: &Symbols,
@@ -130,7 +136,8 @@ impl<'a> NativeEngine<'a> {
         let instance = vec![0; (program.layout.instance_bytes() as usize).div_ceil(8).max(1)];
         let expected = interface.entries.values().map(|it| Expected::of(&it.signature, interface));
         let expected = expected.collect();
-        let mut engine = Self { program, image, entries, expected, natives, instance };
+        let stack = StackNeed::default();
+        let mut engine = Self { program, image, entries, expected, natives, instance, stack };
         engine.enter(program.init, &[], &mut [], &mut NoNatives);
         Ok(engine)
     }
@@ -177,7 +184,7 @@ impl Engine for NativeEngine<'_> {
         if !self.expected[entry].is_met(arguments, host) {
             return Err(EngineError::Arguments);
         }
-        Ok(self.enter(entry, arguments, host, natives))
+        Ok(self.stack.meet(|| self.enter(entry, arguments, host, natives)))
     }
 
     fn call_each(
@@ -187,7 +194,8 @@ impl Engine for NativeEngine<'_> {
         host: &mut [u8],
         natives: &mut dyn Natives,
     ) -> Result<(usize, Status), EngineError> {
-        let is_direct = self.natives.is_empty() && entry != self.program.init;
+        let is_direct =
+            self.natives.is_empty() && self.stack.is_harmless() && entry != self.program.init;
         let Some(function) = self.entries[entry].taking_words().filter(|_| is_direct) else {
             return each_call(calls, |arguments| self.call(entry, arguments, host, natives));
         };
