@@ -21,13 +21,13 @@ const SUPPORT: &str = "\
 #[repr(transparent)]
 pub struct Padding<const N: usize>(core::mem::MaybeUninit<[u8; N]>);
 
-impl<const N: usize> Default for Padding<N> {
+impl<const N: usize> Default for Padding<{ N }> {
     fn default() -> Self {
         Self(core::mem::MaybeUninit::zeroed())
     }
 }
 
-impl<const N: usize> PartialEq for Padding<N> {
+impl<const N: usize> PartialEq for Padding<{ N }> {
     fn eq(&self, _: &Self) -> bool {
         true
     }
@@ -79,7 +79,7 @@ pub fn rust_bindings(
     put!(text, "// Names come from the program, and a host need not use them all.");
     put!(
         text,
-        "#![allow(dead_code, non_camel_case_types, non_snake_case, unsafe_code, clippy::all)]\n"
+        "#![allow(dead_code, non_camel_case_types, non_snake_case, unsafe_code, unused_braces, clippy::all)]\n"
     );
     for (name, value) in bounds {
         put!(text, "pub const {}: u64 = {value};", types.globals.claim(&name.to_uppercase()));
