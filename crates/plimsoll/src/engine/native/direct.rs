@@ -30,6 +30,7 @@ pub(super) type Float = MaybeUninit<f64>;
 struct Stack([Word; STACK_WORDS]);
 
 /// The arguments of an entry with at most eight parameters.
+#[derive(Clone, Copy)]
 pub(crate) struct Registers {
     integers: [Word; INTEGER_REGISTERS + STACK_WORDS],
     integer_count: usize,
@@ -143,13 +144,33 @@ impl Loaded {
     ) -> Status {
         // SAFETY: the caller vouches for the arguments.
         let enter = || unsafe { registers.call(self.addresses[entry]) };
-        let status = if self.natives.is_empty() && self.stack.is_harmless() {
+        let status = if !self.stack.is_harmless() {
+            // SAFETY: as above.
+            unsafe { self.call_with_large_frame(entry, *registers, natives) }
+        } else if self.natives.is_empty() {
             enter()
         } else {
-            self.stack.meet(|| with_natives(natives, &mut Passed, enter))
+            with_natives(natives, &mut Passed, enter)
         };
         // `init` returns nothing.
         if entry == self.init { Status::OK } else { Status(status) }
+    }
+
+    /// It takes a copy of the registers, so that other calls need not keep theirs in memory.
+    ///
+    /// # Safety
+    /// As for [`Self::call`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn call_with_large_frame(
+        &self,
+        entry: EntryId,
+        registers: Registers,
+        natives: &mut dyn Natives,
+    ) -> u32 {
+        // SAFETY: the caller vouches for the arguments.
+        let enter = || unsafe { registers.call(self.addresses[entry]) };
+        self.stack.meet(|| with_natives(natives, &mut Passed, enter))
     }
 
     pub(crate) fn own_bytes<'a>(
