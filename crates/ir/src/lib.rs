@@ -21,6 +21,7 @@ mod origin;
 mod packing;
 mod promote;
 mod shapes;
+mod soundness;
 mod streams;
 pub mod text;
 mod uncountable;

@@ -24,6 +24,11 @@ fn require(holds: bool, rule: &'static str) -> Rule {
 
 /// Ids of values and blocks must be in range; everything else is checked.
 pub fn verify(module: &Module) -> Result<(), VerifyError> {
+    let mut initials = module.interface.fields.values().filter_map(|field| field.initial);
+    if !(module.interface.has_sound_types() && initials.all(|it| module.constants.is_valid(it))) {
+        let (function, place) = ("the interface".into(), "its declarations".into());
+        return Err(VerifyError { function, place, rule: "a type or a first value does not fit" });
+    }
     for function in module.functions.values() {
         Verifier::new(module, function).run()?;
     }
@@ -35,14 +40,12 @@ pub fn verify(module: &Module) -> Result<(), VerifyError> {
         finished.insert(id);
     }
     for entry in module.interface.entries.values() {
-        let types = entry.signature.parameters.iter().map(|it| it.ty).chain(entry.signature.result);
-        let matches = { types }.all(|ty| module.interface.types.is_valid(ty))
-            && module.functions.get(entry.function).is_some_and(|function| {
-                let parameters = function.parameters().iter().map(|&it| function.ty(it));
-                parameters.eq(module.interface.arguments(&entry.signature))
-                    && function.result == entry.is_step().then_some(Bool)
-                    && function.kind == FunctionKind::Plain
-            });
+        let matches = module.functions.get(entry.function).is_some_and(|function| {
+            let parameters = function.parameters().iter().map(|&it| function.ty(it));
+            parameters.eq(module.interface.arguments(&entry.signature))
+                && function.result == entry.is_step().then_some(Bool)
+                && function.kind == FunctionKind::Plain
+        });
         if !matches {
             let (function, place) = (entry.name.clone(), "its entry".into());
             return Err(VerifyError {

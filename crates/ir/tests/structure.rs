@@ -166,3 +166,14 @@ fn a_long_switch_takes_the_evaluator_many_steps() {
     let outcome = evaluator.call(FuncId::from_u32(0), &[799], &mut [], &mut NoNatives);
     assert_eq!(outcome, Err(EvalError::OutOfSteps));
 }
+
+#[test]
+fn a_type_that_is_missing_or_holds_itself_is_refused() {
+    let signature = r#"(parameters: [(name: "x", ty: 0, passing: Value)], result: None)"#;
+    let native = format!(r#"native0 = (name: "n", symbol: "n", signature: {signature})"#);
+    for types in ["", r#"type0 = (bytes: 8, align: 8, kind: Newtype(name: "T", inner: 0))"#] {
+        let text = format!("{types}\n{native}\n{}", function("va: i32 = call native0 vx; return"));
+        let error = parse(&text).unwrap_err().to_string();
+        assert!(error.contains("a type or a first value"), "{error}");
+    }
+}

@@ -7,11 +7,11 @@ use std::cell::Cell;
 use std::ops::Deref;
 use std::sync::OnceLock;
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::PrimaryMap;
 use plimsoll_ir::eval::NoNatives;
 use plimsoll_ir::{
-    EntryId, EntryKind, FieldId, Interface, Location, MAX_INSTANCE_BYTES, Member, NativeId,
-    Natives, Op, Program, Signature, Status, Type, TypeId, TypeKind,
+    EntryId, EntryKind, FieldId, Interface, Location, MAX_INSTANCE_BYTES, NativeId, Natives, Op,
+    Program, Signature, Status,
 };
 use plimsoll_runtime::bytecode::{Decoded, MAGIC, Sections};
 use plimsoll_runtime::vm::{Buffer, Region, Usage, Vm};
@@ -241,16 +241,14 @@ impl Metadata {
 
     fn describes(&self, sections: &Sections) -> bool {
         let Self { interface, state_bytes, field_offsets } = self;
-        let known = |ty: TypeId| interface.types.is_valid(ty);
         let takes = |signature: &Signature, arguments: Option<u32>| {
-            signature.parameters.iter().map(|it| it.ty).chain(signature.result).all(known)
-                && arguments == Some(interface.arguments(signature).len() as u32)
+            arguments == Some(interface.arguments(signature).len() as u32)
         };
         let parameters =
             |entry: EntryId| Some(sections.function(sections.entry(entry.as_u32())?)?.parameters);
         u64::from(sections.instance_bytes) <= MAX_INSTANCE_BYTES
             && *state_bytes <= sections.instance_bytes
-            && interface.types.iter().all(|(id, ty)| holds_its_parts(interface, id, ty))
+            && interface.has_sound_types()
             && interface.entries.iter().all(|(id, it)| takes(&it.signature, parameters(id)))
             && interface
                 .natives
@@ -261,41 +259,8 @@ impl Metadata {
             && interface.fields.iter().all(|(id, field)| {
                 let end = field_offsets.get(id).and_then(|offset| offset.checked_add(field.bytes));
                 end.is_some_and(|end| end <= *state_bytes)
-                    && field
-                        .ty
-                        .is_none_or(|ty| known(ty) && interface.types[ty].bytes == field.bytes)
             })
     }
-}
-
-/// Whether a type refers only to earlier ones, and is large enough for them.
-fn holds_its_parts(interface: &Interface, id: TypeId, ty: &Type) -> bool {
-    let room = u64::from(ty.bytes);
-    let holds = |part: TypeId, offset: u32, count: u32| {
-        part.index() < id.index()
-            && u64::from(count) <= MAX_INSTANCE_BYTES
-            && u64::from(offset) + u64::from(count) * u64::from(interface.types[part].bytes) <= room
-    };
-    let holds_all = |members: &[Member]| members.iter().all(|it| holds(it.ty, it.offset, 1));
-    room <= MAX_INSTANCE_BYTES
-        && match &ty.kind {
-            TypeKind::Unit => true,
-            TypeKind::Text => room == 16,
-            TypeKind::Opaque { .. } => room == 8,
-            TypeKind::Scalar(scalar) => ty.bytes == scalar.bytes(),
-            TypeKind::Fixed { scalar, fraction_bits } => {
-                ty.bytes == scalar.bytes() && *fraction_bits < scalar.bits()
-            }
-            TypeKind::Multiword { limb, limbs, .. } => {
-                u64::from(*limbs) * u64::from(limb.bytes()) <= room
-            }
-            TypeKind::Newtype { inner, .. } => holds(*inner, 0, 1),
-            TypeKind::Array { element, length } => holds(*element, 0, *length),
-            TypeKind::Tuple { members } | TypeKind::Struct { members, .. } => holds_all(members),
-            TypeKind::Enum { tag, variants, .. } => {
-                tag.bytes() <= ty.bytes && variants.iter().all(|it| holds_all(&it.members))
-            }
-        }
 }
 
 struct VmEngine<'a, B> {
