@@ -167,7 +167,12 @@ impl Analysis<'_> {
     fn check_facts(&self, stated: &Stated, nodes: &[Index]) -> Result<BTreeSet<Assumption>, Error> {
         let (image, mut assumptions) = (self.program.image, BTreeSet::new());
         let mut used = Used { recursive: self.stacks.limited.clone(), ..Used::default() };
-        for node in nodes.iter().map(|&it| &self.graph.nodes[it]) {
+        let reached = || nodes.iter().map(|&it| &self.graph.nodes[it]);
+        if reached().any(|node| node.body.is_err() || node.sites.iter().any(|it| it.is_unresolved))
+        {
+            used.seen_in_part = Some(reached().map(|node| node.address).collect());
+        }
+        for node in reached() {
             if let Ok(Callee::Outside(address)) = node.body {
                 let name = image.name(address);
                 let stops = format!("`{name}` does not return");

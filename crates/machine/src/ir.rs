@@ -4,11 +4,13 @@
 //! operands and zero-extends its result. A register written in a way that is not modelled becomes
 //! [`Op::Unknown`], so lifting may lose values but never an effect.
 
+use std::rc::Rc;
+
 /// A machine register or a flag, or past [`Machine::registers`] a temporary of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Reg(pub u16);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {
     Reg(Reg),
     Const(u64),
@@ -49,7 +51,7 @@ pub enum Binary {
     SubOverflows,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     Copy {
         to: Reg,
@@ -99,8 +101,8 @@ pub enum Op {
 }
 
 /// What bears on which code runs in a trap, and on which stack. Each comes with a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(not(feature = "sleigh"), expect(dead_code, reason = "no x86-64 instruction has one"))]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(not(feature = "sleigh"), expect(dead_code, reason = "x86-64 has only system calls"))]
 pub enum SystemEffect {
     /// A system call if the value is not zero, and else a breakpoint that a debugger may serve.
     Call,
@@ -205,7 +207,8 @@ impl From<u64> for Position {
 #[derive(Clone, Debug)]
 pub struct Instruction {
     pub at: Position,
-    pub ops: Vec<Op>,
+    /// Shared with other instructions that do the same.
+    pub ops: Rc<[Op]>,
     pub control: Control,
     pub next: Position,
     /// Absent without a timing model, or if the model does not cover the instruction.
@@ -361,6 +364,15 @@ impl Builder {
             then: count,
             otherwise: u64::from(bits).into(),
         })
+    }
+
+    /// A kernel or a debugger reads some registers, may write through them, and answers in others.
+    pub fn system_call(&mut self, bits: u8, read: &[u16], written: &[u16], is_breakpoint: bool) {
+        self.ops.push(Op::System(SystemEffect::Call, u64::from(!is_breakpoint).into()));
+        self.ops.extend(read.iter().map(|&number| Op::Leak(Reg(number).into())));
+        let anywhere = self.unknown(bits);
+        self.store(anywhere, 4, None);
+        self.ops.extend(written.iter().map(|&number| Op::Unknown { to: Reg(number), bits }));
     }
 
     pub fn set(&mut self, to: Reg, bits: u8, from: impl Into<Operand>) {

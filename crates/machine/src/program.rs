@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use crate::flow::Hints;
+use crate::flow::{Hints, SharedOps};
 use crate::image::{Architecture, Image};
 use crate::ir::{Control, Instruction, Machine, Op, Operand, Position};
 use crate::lift::Lifter;
@@ -72,6 +72,7 @@ pub struct Program<'image> {
     pub assumptions: BTreeSet<Assumption>,
     /// Function symbols that are jumped to with a frame still up, and so are part of the jumper.
     pub shared_tails: BTreeSet<u64>,
+    pub shared_ops: SharedOps,
     lifter: Box<dyn Lifter>,
     /// `None` while the function is being summarised.
     functions: BTreeMap<Signature, Option<Result<Rc<Function>, Failure>>>,
@@ -91,6 +92,7 @@ impl<'image> Program<'image> {
             loads_wait: false,
             assumptions: BTreeSet::new(),
             shared_tails: BTreeSet::new(),
+            shared_ops: SharedOps::default(),
             lifter,
             functions: BTreeMap::new(),
             call_depth: 0,

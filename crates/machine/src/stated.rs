@@ -114,6 +114,8 @@ pub struct Used<'a> {
     pub calls: BTreeSet<&'a str>,
     pub loops: BTreeSet<&'a str>,
     pub recursive: BTreeSet<u64>,
+    /// The functions that are reached, if an obstacle may hide others that facts speak of.
+    pub seen_in_part: Option<BTreeSet<u64>>,
 }
 
 impl Used<'_> {
@@ -122,7 +124,14 @@ impl Used<'_> {
         let mut listed = Vec::new();
         let mut list = |name: &String, is_used: bool, lack, statement: String| {
             listed.push(Assumption::Stated(statement));
-            if is_used { Ok(()) } else { Err(Error::FactUnused { name: name.clone(), lack }) }
+            let is_hidden = self.seen_in_part.as_ref().is_some_and(|seen| {
+                functions(image, name).is_ok_and(|all| all.iter().all(|it| !seen.contains(it)))
+            });
+            if is_used || is_hidden {
+                Ok(())
+            } else {
+                Err(Error::FactUnused { name: name.clone(), lack })
+            }
         };
         for (name, targets) in &facts.calls {
             let statement = match &targets[..] {

@@ -98,12 +98,12 @@ impl Shadow {
     fn run(&mut self, at: Position) -> Option<Position> {
         let machine = self.lifter.machine();
         let lifted = self.lifter.lift(&self.image, at);
-        // The code around `main` makes system calls, which are refused.
+        // The code around `main` is not the program's own.
         let in_program = self.image.place(at.address).function != "_start"
             && self.image.function_around(at.address).is_some();
         assert!(lifted.is_ok() || !in_program, "cannot lift {}", self.image.place(at.address));
         let instruction = lifted.inspect_err(|_| self.registers.clear()).ok()?;
-        for &op in &instruction.ops {
+        for &op in &*instruction.ops {
             let value = self.compute(op);
             if let Some(to) = op.written().map(|reg| usize::from(reg.0)) {
                 self.registers.resize(self.registers.len().max(to + 1), None);

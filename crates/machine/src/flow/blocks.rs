@@ -122,7 +122,12 @@ pub fn discover(
         block
     });
     let mut blocks: Vec<Block> = blocks.collect();
-    liveness::drop_dead_operations(&mut blocks, program.machine, program.is_hasty);
+    liveness::drop_dead_operations(
+        &mut blocks,
+        program.machine,
+        program.is_hasty,
+        &mut program.shared_ops,
+    );
     Ok(blocks)
 }
 

@@ -1,10 +1,17 @@
 //! Which registers may be read before they are next written.
 
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+
 use super::Block;
 use crate::ir::{Instruction, Machine, Op, Operand, Reg};
 
 /// A bit for each of a machine's registers.
 pub type Registers = u64;
+
+/// Every list of operations that some instruction is left with.
+pub type SharedOps = FxHashSet<Rc<[Op]>>;
 
 pub fn bit(reg: Reg) -> Registers {
     Registers::checked_shl(1, reg.0.into()).unwrap_or(0)
@@ -15,7 +22,7 @@ pub fn reads_and_writes(instructions: &[Instruction]) -> (Registers, Registers) 
     let (mut reads, mut writes) = (0, 0);
     let register = |operand| if let Operand::Reg(reg) = operand { bit(reg) } else { 0 };
     for instruction in instructions {
-        for op in &instruction.ops {
+        for op in &*instruction.ops {
             reads |= op.operands().fold(0, |set, operand| set | register(operand)) & !writes;
             writes |= op.written().map_or(0, bit);
         }
@@ -42,7 +49,12 @@ pub fn live_before<'a>(
 
 /// Most flags are overwritten unread. Dropping them saves most of the work on a block. With
 /// `across_blocks` a flag is also dropped, and goes stale, if no later block of the function reads it.
-pub(super) fn drop_dead_operations(blocks: &mut [Block], machine: &Machine, across_blocks: bool) {
+pub(super) fn drop_dead_operations(
+    blocks: &mut [Block],
+    machine: &Machine,
+    across_blocks: bool,
+    shared: &mut SharedOps,
+) {
     let effects = |block: &Block| {
         if across_blocks { reads_and_writes(&block.instructions) } else { (Registers::MAX, 0) }
     };
@@ -57,11 +69,18 @@ pub(super) fn drop_dead_operations(blocks: &mut [Block], machine: &Machine, acro
             &mut block.instructions,
             (0..machine.registers).map(is_live).collect(),
             machine,
+            shared,
         );
     }
 }
 
-fn drop_in_block(instructions: &mut [Instruction], mut live: Vec<bool>, machine: &Machine) {
+fn drop_in_block(
+    instructions: &mut [Instruction],
+    mut live: Vec<bool>,
+    machine: &Machine,
+    shared: &mut SharedOps,
+) {
+    let mut kept = Vec::new();
     let mark = |live: &mut Vec<bool>, operand| {
         if let Operand::Reg(reg) = operand {
             let index = usize::from(reg.0);
@@ -72,8 +91,8 @@ fn drop_in_block(instructions: &mut [Instruction], mut live: Vec<bool>, machine:
     for instruction in instructions.iter_mut().rev() {
         live.truncate(machine.registers.into());
         instruction.control.operand().into_iter().for_each(|operand| mark(&mut live, operand));
-        instruction.ops.reverse();
-        instruction.ops.retain(|op| {
+        kept.clear();
+        kept.extend(instruction.ops.iter().rev().filter(|op| {
             let needed = op.written().is_none_or(|to| {
                 let read = live.get_mut(usize::from(to.0)).is_some_and(std::mem::take);
                 // Moving the stack pointer reserves bytes and a load touches them, used or not.
@@ -83,8 +102,13 @@ fn drop_in_block(instructions: &mut [Instruction], mut live: Vec<bool>, machine:
                 op.operands().for_each(|operand| mark(&mut live, operand));
             }
             needed
+        }));
+        kept.reverse();
+        instruction.ops = shared.get(&kept[..]).cloned().unwrap_or_else(|| {
+            let is_whole = kept.len() == instruction.ops.len();
+            let new: Rc<[Op]> = if is_whole { instruction.ops.clone() } else { kept[..].into() };
+            shared.insert(new.clone());
+            new
         });
-        instruction.ops.reverse();
-        instruction.ops.shrink_to_fit();
     }
 }

@@ -5,5 +5,5 @@ mod liveness;
 mod nest;
 
 pub use blocks::{Block, Exit, Hints, discover};
-pub use liveness::{Registers, bit, live_before, reads_and_writes};
+pub use liveness::{Registers, SharedOps, bit, live_before, reads_and_writes};
 pub use nest::{Item, LoopId, Nest, Node, NodeId};

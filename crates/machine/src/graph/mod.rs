@@ -25,6 +25,7 @@ pub use self::stack::Stacks;
 use self::value::Value;
 use crate::Reason;
 use crate::flow::{NodeId, Registers};
+use crate::ir::Reg;
 use crate::program::{Callee, DEEPEST_CALLS, Failure, Program, Signature};
 use crate::stated::Stated;
 use crate::walk::{Call, Function};
@@ -182,6 +183,17 @@ impl<'a, 'image> Builder<'a, 'image> {
             body => self.plain(signature, body),
         };
         *self.entries.entry(address).or_insert(index)
+    }
+
+    /// What start-up code may put at an address, if it asks a function to choose that.
+    fn chosen_at_start(&mut self, address: &Value) -> Option<Value> {
+        let Program { machine, image, .. } = *self.program;
+        let address = *image.resolvers.get(&address.as_constant()?)?;
+        let signature = Signature { address, aligned: true };
+        let function = self.program.function(signature, address).ok();
+        let exit = function.and_then(|it| self.run(signature, &it, Memory::unknown(machine)).1?);
+        // Both instruction sets that have such functions give a result in their first register.
+        Some(exit.map_or_else(Value::unknown, |exit| exit.get(Reg(0)).translated(|_| None)))
     }
 
     fn spend(&mut self, steps: usize) {

@@ -87,7 +87,7 @@ impl Run<'_, '_, '_> {
         let mut halves = Halves::default();
         for instruction in &block.instructions {
             let stack = memory.get(machine.stack_pointer).exact_local();
-            for op in &instruction.ops {
+            for op in &*instruction.ops {
                 halves.complete(op, instruction.at, memory, machine);
                 self.step(op, instruction.at, memory);
             }
@@ -149,7 +149,11 @@ impl Run<'_, '_, '_> {
                 operand(then, memory).or(&operand(otherwise, memory))
             }
             Op::Load { address, bytes, .. } => {
-                let (address, access) = (operand(address, memory), self.access(at, bytes));
+                let address = operand(address, memory);
+                if let Some(chosen) = self.builder.chosen_at_start(&address) {
+                    return op.written().into_iter().for_each(|to| memory.set(to, chosen.clone()));
+                }
+                let access = self.access(at, bytes);
                 let loaded = |address| match formatting::argument(address, &access) {
                     Some(argument) if self.is_formatter => argument,
                     _ => memory.load(address, &access),

@@ -273,6 +273,10 @@ impl Value {
             .filter_map(|it| if let Alternative::Local(local) = it { Some(local) } else { None })
     }
 
+    pub fn as_constant(&self) -> Option<u64> {
+        if let [Fixed { value, .. }] = self.all() { Some(*value) } else { None }
+    }
+
     pub fn exact_local(&self) -> Option<Local> {
         self.locals().next().filter(|local| self.all().len() == 1 && local.stride == 0)
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use object::elf::{PF_W, PF_X, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_NOBITS};
+use object::elf::{PF_W, PF_X, SHF_ALLOC, SHF_EXECINSTR, SHF_WRITE, SHT_NOBITS, STT_GNU_IFUNC};
 use object::{
     File, Object, ObjectKind, ObjectSection, ObjectSegment, ObjectSymbol, SectionFlags,
-    SectionIndex, SegmentFlags, SymbolKind,
+    SectionIndex, SegmentFlags, SymbolFlags, SymbolKind,
 };
 
 use super::attributes::Attributes;
@@ -70,6 +70,7 @@ impl Image {
             marks: BTreeMap::new(),
             variables: Vec::new(),
             stops: Default::default(),
+            resolvers: BTreeMap::new(),
             labels: BTreeMap::new(),
             plain_names: Default::default(),
             architecture,
@@ -102,6 +103,11 @@ impl Image {
         loader.read_debug_info();
         Ok(loader.image)
     }
+}
+
+/// Whether a symbol's address is that of the code that picks the function which it names.
+pub(super) fn is_indirect(symbol: &object::Symbol<'_, '_>) -> bool {
+    matches!(symbol.flags(), SymbolFlags::Elf { st_info, .. } if st_info.st_type() == STT_GNU_IFUNC)
 }
 
 fn not_thumb() -> Error {
@@ -209,6 +215,9 @@ impl Loader<'_> {
                 }
                 address &= !1;
             }
+            // The bound of the code that picks a function is not the bound of that function.
+            let resolver = is_indirect(&symbol).then(|| format!("resolver of {name}"));
+            let name = resolver.as_deref().unwrap_or(name);
             let image = &mut self.image;
             if symbol.kind() == SymbolKind::Data {
                 let known = image.objects.entry(address).or_default();

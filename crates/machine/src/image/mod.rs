@@ -64,6 +64,9 @@ pub struct Image {
     pub variables: Vec<(String, Range<u64>)>,
     /// Functions that are stated never to return.
     pub stops: BTreeSet<u64>,
+    /// For each word that start-up code fills with a function that suits the processor, the
+    /// function that chooses it.
+    pub resolvers: BTreeMap<u64, u64>,
     relocatable: bool,
     /// In order of address.
     sections: Vec<Section>,

@@ -1,13 +1,14 @@
 //! Applies relocations: an object's own, or the dynamic ones of a linked file.
 
 use object::elf::{self, RelocationType};
+use object::read::elf::{Rela, SectionHeader};
 use object::{
-    Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationFlags,
+    File, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, Relocation, RelocationFlags,
     RelocationTarget, SymbolKind,
 };
 
 use super::Architecture;
-use super::load::Loader;
+use super::load::{Loader, is_indirect};
 use crate::Error;
 
 /// The bytes that a relocation of unknown type is taken to cover.
@@ -57,6 +58,23 @@ impl Loader<'_> {
             for (place, relocation) in file.dynamic_relocations().into_iter().flatten() {
                 self.apply(place, &relocation, file.dynamic_symbol_table())?;
             }
+            self.find_resolvers()?;
+        }
+        Ok(())
+    }
+
+    /// A static executable has these relocations too, though it has no dynamic ones.
+    fn find_resolvers(&mut self) -> Result<(), Error> {
+        let File::Elf64(file) = self.file else { return Ok(()) };
+        let (endian, is_x86) = (file.endian(), self.image.architecture == Architecture::X86_64);
+        let wanted = if is_x86 { elf::R_X86_64_IRELATIVE } else { elf::R_AARCH64_IRELATIVE };
+        for section in file.elf_section_table().iter() {
+            let Some((all, _)) = section.rela(endian, file.data())? else { continue };
+            for relocation in all.iter().filter(|it| it.r_type(endian, false) == wanted) {
+                let place = relocation.r_offset(endian);
+                self.image.unsettled.extend(place..place.saturating_add(UNKNOWN_FIELD_BYTES));
+                self.image.resolvers.insert(place, relocation.r_addend(endian) as u64);
+            }
         }
         Ok(())
     }
@@ -98,10 +116,8 @@ impl Loader<'_> {
         if symbol.is_undefined() || symbol.is_common() || replaceable {
             return Ok(Some(self.outside_address(symbol.name()?)));
         }
-        // The address of an indirect function is that of the code that picks it.
-        let indirect = matches!(symbol.flags(), object::SymbolFlags::Elf { st_info, .. }
-            if st_info.st_type() == elf::STT_GNU_IFUNC);
-        Ok(self.defined_address(symbol).filter(|_| !indirect && symbol.kind() != SymbolKind::Tls))
+        let is_plain = !is_indirect(symbol) && symbol.kind() != SymbolKind::Tls;
+        Ok(self.defined_address(symbol).filter(|_| is_plain))
     }
 
     pub fn write(&mut self, place: u64, value: u64, bytes: usize) -> Option<()> {

@@ -47,6 +47,7 @@ struct Node {
     /// An ancestor, so spaced that any ancestor is a logarithmic number of steps away.
     skip: Known,
     depth: usize,
+    is_needed: bool,
     newest_about: RedBlackTreeMap<(Atom, Sort), Known>,
 }
 
@@ -89,6 +90,7 @@ impl Facts {
             parent,
             skip,
             depth: above.depth + 1,
+            is_needed: false,
             newest_about,
         });
         known
@@ -100,9 +102,19 @@ impl Facts {
         path.take_while(move |&known| known != ancestor).map_while(|known| self.node(known).fact)
     }
 
-    /// The atom of every fact, wherever it is known.
-    pub fn atoms(&self) -> impl Iterator<Item = Atom> {
-        self.nodes.iter().filter_map(|node| Some(node.fact?.atom))
+    /// Marks all that is known at a point as needed, and gives the atoms of the facts newly marked.
+    pub fn need(&mut self, mut known: Known, atoms: &mut Vec<Atom>) {
+        while !std::mem::replace(&mut self.nodes[known.0].is_needed, true) {
+            atoms.extend(self.node(known).fact.map(|fact| fact.atom));
+            known = self.node(known).parent;
+        }
+    }
+
+    pub fn drop_unneeded(&mut self) {
+        let needed = self.nodes.iter().rposition(|node| node.is_needed).unwrap_or(0);
+        self.nodes.truncate(needed + 1);
+        self.nodes.shrink_to_fit();
+        self.nodes.iter_mut().filter(|it| !it.is_needed).for_each(|it| *it = Node::default());
     }
 
     /// The newest facts that mention a leaf.

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{Atom, Known, Linear, Range};
+use super::{Atom, Facts, Known, Linear, Range};
 use crate::ir::Binary;
 
 /// An atom over more leaves than this counts as a leaf itself.
@@ -206,8 +206,17 @@ impl Terms {
 
     /// Every atom that some values depend on, leaving out what predates `since`.
     pub fn support(&self, roots: impl IntoIterator<Item = Atom>, since: Atom) -> FxHashSet<Atom> {
+        self.support_with(roots.into_iter().collect(), since, |_, _| {})
+    }
+
+    /// The same, where `more` may add to what each atom depends on.
+    fn support_with(
+        &self,
+        mut unvisited: Vec<Atom>,
+        since: Atom,
+        mut more: impl FnMut(Atom, &mut Vec<Atom>),
+    ) -> FxHashSet<Atom> {
         let mut found = FxHashSet::default();
-        let mut unvisited: Vec<Atom> = roots.into_iter().collect();
         while let Some(atom) = unvisited.pop() {
             if self.newest(atom) >= since && found.insert(atom) {
                 unvisited.extend(
@@ -215,6 +224,7 @@ impl Terms {
                 );
                 let limits = self.pass_limits.get(&atom).into_iter().flatten().flatten().flatten();
                 unvisited.extend(limits.flat_map(Linear::atoms));
+                more(atom, &mut unvisited);
             }
         }
         found
@@ -222,9 +232,14 @@ impl Terms {
 
     /// Drops all but some values and atoms, and what they are made of. Most of what a walk makes,
     /// such as addresses in the frame and flags, bears on no loop's count.
-    pub fn retain(&mut self, values: &[Val], atoms: impl Iterator<Item = Atom>) {
-        let roots = values.iter().flat_map(|&val| self[val].atoms()).chain(atoms);
-        let live = self.support(roots, Atom(0));
+    pub fn retain(&mut self, values: &[Val], mut atoms: Vec<Atom>, facts: &mut Facts) {
+        atoms.extend(values.iter().flat_map(|&val| self[val].atoms()));
+        let live = self.support_with(atoms, Atom(0), |atom, unvisited| {
+            if let Kind::Choice { join, .. } = self.kind(atom) {
+                self.joins[join].arms.iter().for_each(|&arm| facts.need(arm, unvisited));
+            }
+        });
+        facts.drop_unneeded();
         let mut is_live = vec![false; self.value_places.len()];
         let operands = live.iter().flat_map(|&atom| self.operands(self.kind(atom)));
         operands.chain(values.iter().copied()).for_each(|val| is_live[val.0 as usize] = true);
@@ -245,8 +260,13 @@ impl Terms {
         }
         self.derived.retain(|_, atom| live.contains(atom));
         self.pass_limits.retain(|count, _| live.contains(count));
-        let columns = self.joins.iter_mut().flat_map(|join| &mut join.columns);
-        columns.filter(|it| !live.contains(&it.0)).for_each(|column| column.1 = Vec::new());
+        for join in &mut self.joins {
+            let dropped = join.columns.iter_mut().filter(|it| !live.contains(&it.0));
+            dropped.for_each(|column| column.1 = Vec::new());
+            if join.columns.iter().all(|column| column.1.is_empty()) {
+                *join = Join { arms: Vec::new(), columns: Vec::new() };
+            }
+        }
         self.shrink();
     }
 

@@ -12,6 +12,7 @@ use super::targets::Table;
 use crate::Reason;
 use crate::image::Architecture;
 use crate::program::{Failure, Signature};
+use crate::value::Val;
 
 /// The most entries that a constant in an index is taken to be worth.
 const MOST_FOLDED: u64 = 256;
@@ -19,6 +20,8 @@ const MOST_FOLDED: u64 = 256;
 const LONGEST_OFFSET: u64 = 1 << 16;
 /// A smaller word in a table of functions marks a missing entry.
 const LOWEST_FUNCTION: u64 = 256;
+/// No compiler makes a shorter jump table.
+const FEWEST_CASES: u64 = 4;
 
 pub enum Extent {
     Table(Span<u64>),
@@ -111,6 +114,24 @@ impl Walker<'_, '_> {
             |it: Failure| matches!(it.reason, Reason::NotCode | Reason::UnknownInstruction);
         image.starts_function(target)
             && !self.program.callee(signature, self.at.address).is_err_and(is_data)
+    }
+
+    /// Whether a value is the address of a compiler's own table of places in this function. No
+    /// variable of the source can hold that.
+    pub(super) fn is_jump_table(&mut self, val: Val) -> bool {
+        let (image, bytes) = (self.program.image, self.machine.pointer_bytes());
+        let is_unnamed =
+            |&at: &u64| image.object_around(at).or(image.function_around(at)).is_none();
+        let Some(table) = self.as_address(val).filter(is_unnamed) else { return false };
+        let Some(function) = image.function_around(self.at.address) else { return false };
+        let is_case = |target: Option<u64>| {
+            target.is_some_and(|it| function.start + 1 < it && it < function.end)
+        };
+        let absolute = |index: u64| image.constant(table + index * u64::from(bytes), bytes);
+        let relative = |index: u64| {
+            Some(table.wrapping_add_signed((image.constant(table + index * 4, 4)? as i32).into()))
+        };
+        (0..FEWEST_CASES).map(absolute).all(is_case) || (0..FEWEST_CASES).map(relative).all(is_case)
     }
 
     pub(super) fn starts_another(&self, target: u64) -> bool {

@@ -1,7 +1,7 @@
 //! The function's part of the stack: what its slots hold, and how deep it goes.
 //!
 //! Offsets count from the stack pointer just before the call. A store that cannot be placed is
-//! taken to miss saved registers. It may hit any other slot once an address in the frame has
+//! taken to miss saved registers and the spilled addresses of jump tables. It may hit any other slot once an address in the frame has
 //! escaped, and before that only those within its own reach.
 
 use std::rc::Rc;
@@ -203,6 +203,9 @@ impl Walker<'_, '_> {
     }
 
     pub(super) fn write_slot(&mut self, slot: Slot, value: Option<Val>, state: &mut State) {
+        let table =
+            value.filter(|&val| !self.spilled_tables.contains(&val) && self.is_jump_table(val));
+        self.spilled_tables.extend(table);
         let extent = self.extent(slot);
         self.effects.overwrites = self.effects.overwrites.max(extent.high + 1);
         let in_other_region =
@@ -244,7 +247,9 @@ impl Walker<'_, '_> {
     /// Forgets what a store somewhere within some offsets could change.
     pub(super) fn forget_unsaved(&mut self, state: &mut State, reach: Range) {
         self.forget(state, |this, slot, val| {
-            !this.frame.is_saved(val) && !this.extent(slot).meet(reach).is_empty()
+            !this.frame.is_saved(val)
+                && !this.spilled_tables.contains(&val)
+                && !this.extent(slot).meet(reach).is_empty()
         });
     }
 

@@ -211,6 +211,8 @@ struct Walker<'a, 'image> {
     /// The slots whose values an indexed store has made it forget, and whether it then read one.
     smeared: BTreeSet<state::Slot>,
     misses_slot: bool,
+    /// The addresses of its own jump tables that it has put in slots.
+    spilled_tables: Vec<Val>,
     /// The process stack pointer, once it has been read, and whether it has been set.
     process_stack: Option<Val>,
     switches_tasks: bool,
@@ -331,6 +333,7 @@ impl<'a, 'image> Walker<'a, 'image> {
             argument_bytes: 0,
             smeared: BTreeSet::new(),
             misses_slot: false,
+            spilled_tables: Vec::new(),
             reaches: BTreeMap::new(),
             process_stack: None,
             switches_tasks: false,
@@ -448,21 +451,29 @@ impl<'a, 'image> Walker<'a, 'image> {
 
     /// Keeps only the terms that costing the function's time can ask about.
     fn drop_spent_terms(&mut self) {
-        let mut values = Vec::new();
+        let (mut values, mut atoms, mut points) = (Vec::new(), Vec::new(), Vec::new());
         for visit in self.visits.iter().flatten() {
-            let calls = visit.call.iter();
-            let passed = calls.flat_map(|call| call.arguments.iter().chain(&call.pointers));
-            values.extend(passed.flatten().map(|it| it.1).chain(visit.condition));
+            values.extend(visit.condition);
+            if let Some(call) = &visit.call {
+                let passed = call.arguments.iter().chain(&call.pointers).flatten();
+                points.extend(passed.clone().next().map(|_| call.known));
+                values.extend(passed.map(|it| it.1));
+            }
             values.extend(visit.distant_loads.iter().map(|load| load.from));
+            points.extend(visit.distant_loads.iter().map(|load| load.known));
             #[cfg(test)]
-            values.extend(&visit.start.0);
+            {
+                values.extend(&visit.start.0);
+                points.push(visit.start.1);
+            }
         }
-        let mut atoms: Vec<Atom> = self.facts.atoms().collect();
         for passes in self.passes.iter().flatten() {
             values.extend(passes.varying.iter().flat_map(|it| [it.first, it.next]));
             atoms.extend(passes.varying.iter().map(|it| it.atom).chain([passes.count]));
+            points.extend(passes.on_repeat.into_iter().chain([passes.on_entry]));
         }
-        self.terms.retain(&values, atoms.into_iter());
+        points.into_iter().for_each(|known| self.facts.need(known, &mut atoms));
+        self.terms.retain(&values, atoms, &mut self.facts);
     }
 
     fn inputs_to_loads(&self) -> Vec<(Location, Atom)> {

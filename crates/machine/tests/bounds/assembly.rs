@@ -111,7 +111,7 @@ fn what_has_no_stack_bound_says_why_and_where() {
         ("push rax; call rdi; pop rax; ret", "", Reason::UnresolvedCall, 1),
         ("jmp qword ptr [rip + slot]", ".data; slot: .quad f", Reason::UnresolvedCall, 0),
         ("nop; .byte 0x06", "", Reason::UnknownInstruction, 1),
-        ("syscall; ret", "", Reason::UnknownInstruction, 0),
+        ("sysenter; ret", "", Reason::UnknownInstruction, 0),
         ("std; ret", "", Reason::UnknownInstruction, 0),
         ("nop; nop", "", Reason::NotCode, 1),
     ] {

@@ -86,13 +86,15 @@ fn a_task_is_charged_for_its_context() {
         .exits(2, &["saves 100 bytes"]);
 }
 
-fn logger(profile: &str) -> PathBuf {
+fn logger(profile: &str, features: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("logger");
     let arguments = [
         "build",
         "--locked",
         "--target",
         firmware::RUST_TARGET,
+        "--features",
+        features,
         "--profile",
         profile,
         "--target-dir",
@@ -110,7 +112,7 @@ fn check_rust(profile: &str) {
         "use_display",
         "use_debug",
     ];
-    let elf = logger(profile);
+    let elf = logger(profile, "");
     let (report, calls) = (Report::of(&elf, &entries, ""), firmware::observe(&elf, &entries));
     for name in entries {
         let (bound, used) = (report.entry(name), Observed::most(&calls[name]).stack_bytes);
@@ -123,6 +125,19 @@ fn check_rust(profile: &str) {
     let whole = Audit::of(&elf, "", "")
         .exits(0, &["bytes in core::fmt::write", "SysTick (handler)", "`_stack_end`"]);
     assert!(whole.stdout.contains("src/main.rs:"));
+
+    // Formatting can panic, so recursions may be left to state, but no call is.
+    let (elf, mut facts) = (logger(profile, "report"), String::from("[recursion]"));
+    while let Some(obstacle) =
+        Report::of(&elf, &[], &facts).named("stacks", "main")["obstacles"].get(0)
+    {
+        assert_eq!(obstacle["reason"], "recursion", "{obstacle}");
+        facts += &format!("\n{} = 1", obstacle["candidates"][0]);
+    }
+    let [used] = depths(&elf, [address(&elf, "_stack_start")], 1 << 20);
+    let bound = Report::of(&elf, &[], &facts).entry("Reset");
+    println!("{profile}, a panic that formats: run {used}, audit {bound}, with {facts:?}");
+    assert!(bound >= used, "a panic used {used} of {bound}");
 }
 
 #[test]

@@ -87,6 +87,8 @@ fn a_fact_that_is_wrong_or_idle_is_an_error() {
     ] {
         Audit::of(&built.elf, &format!("--entry {entry}"), facts).exits(2, &[saying]);
     }
+    // Behind an unresolved call there may be a use for it, so that call is what is reported.
+    Audit::of(&built.elf, "--entry hooked", "recursion.descend = 3").exits(1, &["at hooked+"]);
     Audit::of(&board.elf, "", "interrupts.work.priority = 1").exits(2, &["no vector leads to it"]);
     Audit::of(&board.elf, "", "stacks.process_bytes = 100")
         .exits(2, &["never moves to the process stack"]);

@@ -3,15 +3,44 @@
 use std::collections::BTreeMap;
 
 use plimsoll_trace::run;
+use serde_json::Value as Json;
 
 use crate::Audit;
 use crate::toolchain::{self, Library, Toolchain};
 
-/// The obstacles that no analysis of the bytes can pass, by the start of their reason.
-const INHERENT: [&str; 3] = ["recursion", "the stack pointer moves", "a call whose targets"];
+/// The functions that call through a pointer which the library's caller supplies, by a part of
+/// their names. A call anywhere else, as through a locale or a database, counts as a miss.
+const SUPPLIED: [(&str, &str); 3] = [
+    (
+        "a callback or an object passed in",
+        "qsort bsearch med3 tdelete tfind tsearch trecurse _fwalk xdr fill_input_buf flush_out _call_via_ \
+         frame_downheap _Unwind_Backtrace _Unwind_DeleteException",
+    ),
+    (
+        "a stream's functions",
+        "printf scanf getc putc puts fflush fwrite fseek ftell fclose freopen setvbuf __sflush __sfvwrite \
+         __srefill __bufio fdevclose fcclose fcread fcseek fcwrite funclose funread funseek funwrite __chk_fail",
+    ),
+    ("a handler for a signal or for exit", "raise __sigtramp exit"),
+];
+/// The one function that uses `alloca`. The others whose stack pointer is not known switch stacks.
+const ALLOCATES: &str = "execute_cfa_program";
 
-/// Links all of some libraries, and gives the share of the functions that reach none of those
-/// obstacles and that have a bound.
+/// Why a function has no bound, if that is what no analysis of the library's bytes could pass.
+fn excuse(entry: &Json) -> Option<&'static str> {
+    let reaches = |reason: &str, functions: &str| {
+        entry["obstacles"].as_array().unwrap().iter().any(|it| {
+            let [found, place] = ["reason", "place"].map(|key| it[key].as_str().unwrap());
+            found.starts_with(reason) && functions.split(' ').any(|name| place.contains(name))
+        })
+    };
+    if reaches("recursion", "") || reaches("the stack pointer moves", ALLOCATES) {
+        return Some("recursion or alloca");
+    }
+    SUPPLIED.into_iter().find(|it| reaches("a call whose targets", it.1)).map(|it| it.0)
+}
+
+/// Links all of some libraries, and gives the share of the functions with no such excuse that have a bound.
 fn coverage(toolchain: Toolchain, libraries: &str) -> f64 {
     let system = if toolchain.library == Library::Picolibc { "--oslib=semihost" } else { "" };
     let flags = format!(
@@ -35,13 +64,11 @@ fn coverage(toolchain: Toolchain, libraries: &str) -> f64 {
     let report = Audit::of(&built.elf, "--all --json", "").report();
     let mut counts = BTreeMap::<&str, usize>::new();
     for entry in report.list("entries") {
-        let reasons = || {
-            entry["obstacles"].as_array().unwrap().iter().map(|it| it["reason"].as_str().unwrap())
+        let class = if entry["stack_bytes"].is_u64() {
+            "bounded"
+        } else {
+            excuse(entry).unwrap_or("missed")
         };
-        let inherent =
-            INHERENT.into_iter().find(|start| reasons().any(|reason| reason.starts_with(start)));
-        let class =
-            if entry["stack_bytes"].is_u64() { "bounded" } else { inherent.unwrap_or("missed") };
         *counts.entry(class).or_default() += 1;
         if class == "missed" {
             println!("  {}: {}", entry["name"], entry["open"][0]);
@@ -61,10 +88,11 @@ fn nearly_all_of_libgcc_has_a_bound() {
 #[test]
 #[ignore = "a long run"]
 fn nearly_all_of_each_library_has_a_bound() {
-    for toolchain in toolchain::ALL {
+    let shares = toolchain::ALL.map(|toolchain| {
         // The `libm` of picolibc is empty, as its `libc` holds everything.
         let libraries =
             if toolchain.library == Library::Newlib { "-lc -lm -lgcc" } else { "-lc -lgcc" };
-        assert!(coverage(toolchain, libraries) >= 0.95);
-    }
+        coverage(toolchain, libraries)
+    });
+    assert!(shares.iter().all(|&share| share >= 0.95), "{shares:?}");
 }

@@ -124,6 +124,40 @@ fn a_handler_that_is_put_in_the_table_in_use_must_be_named() {
 }
 
 #[test]
+fn scanf_is_followed_through_a_jump_table_whose_address_is_spilled() {
+    let text = "#include <stdio.h>
+        int main(void) { int number; return sscanf(\"1\", \"%d\", &number); }";
+    let built = RISCV_PICOLIBC.build_text("-O2", "scan.c", text);
+    let report = Report::of(&built.elf, &["main"], "");
+    assert!(!report.0.to_string().contains("a jump whose targets"), "{}", report.0);
+}
+
+#[test]
+fn a_static_executable_is_followed_through_the_function_that_start_up_chooses() {
+    let text = r#"#define LEAF(name, bytes) static int name(int x) { volatile char frame[bytes]; frame[x] = 1; return frame[0]; }
+        LEAF(plain, 16)
+        LEAF(vector, 800)
+        volatile int has_vectors;
+        static void *choose(void) { return has_vectors ? vector : plain; }
+        int filter(int) __attribute__((ifunc("choose")));
+        void _start(void) { filter(1); __asm__ volatile(SYSTEM_CALL); filter(2); __builtin_trap(); }"#;
+    for (target, system_call) in [("x86_64", "syscall"), ("aarch64", "svc 0")] {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("chosen.c"), text).unwrap();
+        run(Command::new("clang-22")
+            .current_dir(&folder)
+            .args("chosen.c -O2 -static -nostdlib -fuse-ld=lld".split(' '))
+            .args([
+                format!("--target={target}-linux-gnu"),
+                format!("-DSYSTEM_CALL=\"{system_call}\""),
+            ]));
+        let report = Report::of(&folder.path().join("a.out"), &["_start", "vector"], "");
+        assert!(report.entry("_start") > report.entry("vector"), "{target}");
+        Audit::of(&folder.path().join("a.out"), "--entry filter", "").exits(2, &["no function"]);
+    }
+}
+
+#[test]
 fn a_file_with_nothing_to_bound_does_not_pass() {
     let built = M4_PICOLIBC.build_text("-c", "data.c", "int only_data = 1;");
     Audit::of(&built.elf, "", "").exits(2, &["no global function"]);

@@ -75,9 +75,11 @@ fn moved(instruction: &Instruction, at: Position) -> Instruction {
         Control::Call(to) => Control::Call(operand(to)),
         other @ (Control::Next | Control::Stop) => other,
     };
+    let moves =
+        instruction.ops.iter().flat_map(Op::operands).any(|it| matches!(it, Operand::Address(_)));
     Instruction {
         at,
-        ops: instruction.ops.iter().map(op).collect(),
+        ops: if moves { instruction.ops.iter().map(op).collect() } else { instruction.ops.clone() },
         control,
         next: position(instruction.next),
         cycles: None,

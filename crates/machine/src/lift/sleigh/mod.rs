@@ -109,7 +109,7 @@ impl SleighLifter {
     /// An instruction that needs no decoding.
     fn simple(&self, at: Position, control: Control, next: Position) -> Instruction {
         let cycles = self.model.as_ref().map(Model::idle);
-        Instruction { at, ops: Vec::new(), control, next, cycles }
+        Instruction { at, ops: Default::default(), control, next, cycles }
     }
 
     /// The bytes of an instruction that is likely to come again. A call or a long jump is not.
@@ -206,7 +206,7 @@ impl SleighLifter {
                 next.mode = thumb::advanced(thumb::decided(at.mode, false));
                 let skipped = Control::Branch(code.not(condition), next);
                 return Some(Instruction {
-                    ops: code.ops,
+                    ops: code.ops.into(),
                     ..self.simple(
                         at,
                         skipped,
@@ -264,7 +264,7 @@ impl SleighLifter {
             return None;
         }
 
-        let instruction = Instruction { at, ops, control, next, cycles: None };
+        let instruction = Instruction { at, ops: ops.into(), control, next, cycles: None };
         let cycles = self.model.and_then(|model| {
             let [straddles, next_straddles, lands_astride] = self.alignment(image, &instruction);
             let cycles = model.cycles(&Traits {
@@ -344,7 +344,7 @@ impl Lifter for SleighLifter {
             let moves =
                 self.model.filter(|_| self.architecture == Architecture::Thumb && size == 4);
             let cycles = moves.and_then(|model| model.cycles(&traits("msr", &[], size)));
-            return Ok(Instruction { at, ops, control, next, cycles });
+            return Ok(Instruction { at, ops: ops.into(), control, next, cycles });
         }
         match (self.architecture, thumb::block_state(bytes)) {
             (Architecture::Thumb, Some(_)) if at.mode != 0 => Err(Reason::UnknownInstruction),

@@ -5,6 +5,9 @@ use crate::image::Architecture;
 use crate::ir::{Binary, Builder, Control, Machine, Op, Operand, Reg, SystemEffect};
 use crate::lift::RISCV_TRAP_RETURNS;
 
+/// Of a system call.
+const MOST_ARGUMENTS: usize = 6;
+
 /// An instruction's operations, where it goes, and its size.
 pub type Lifted = (Vec<Op>, Control, u64);
 
@@ -22,24 +25,27 @@ pub fn lift(
             (Control::Next, thumb(&mut code, machine, half(0)?, half(1), is_conditional)?)
         }
         Architecture::Riscv32 if half(0)? == 0x9002 => {
-            system_call(&mut code, 9..11, true);
+            system_call(&mut code, machine, true);
             (Control::Next, 2)
         }
         Architecture::Riscv32 => {
             (riscv(&mut code, machine, u32::from_le_bytes(*bytes.first_chunk()?))?, 4)
+        }
+        Architecture::Aarch64 if half(1)? & 0xffe0 == 0xd400 && half(0)? & 0x1f == 1 => {
+            system_call(&mut code, machine, false);
+            (Control::Next, 4)
         }
         _ => return None,
     };
     Some((code.ops, control, size))
 }
 
-/// A kernel or a debugger reads some registers, may write through them, and answers in them.
-fn system_call(code: &mut Builder, registers: std::ops::Range<u16>, is_breakpoint: bool) {
-    code.ops.push(Op::System(SystemEffect::Call, u64::from(!is_breakpoint).into()));
-    code.ops.extend(registers.clone().map(|number| Op::Leak(Reg(number).into())));
-    let anywhere = code.unknown(32);
-    code.store(anywhere, 4, None);
-    code.ops.extend(registers.map(|number| Op::Unknown { to: Reg(number), bits: 32 }));
+/// The number that says what is wanted is never an address, so it is left out.
+fn system_call(code: &mut Builder, machine: &Machine, is_breakpoint: bool) {
+    let read: Vec<u16> = machine.arguments.iter().take(MOST_ARGUMENTS).map(|it| it.0).collect();
+    // A Cortex-M handler may answer in any register of the exception frame.
+    let written = if machine.arguments.len() < MOST_ARGUMENTS { &read } else { &read[..2] };
+    code.system_call(machine.pointer_bits, &read, written, is_breakpoint);
 }
 
 fn thumb(
@@ -54,7 +60,7 @@ fn thumb(
     const STACK_LIMITS: std::ops::RangeInclusive<u16> = 10..=11;
     const CONTROL: u16 = 20;
     if matches!(first >> 8, 0xdf | 0xbe) {
-        system_call(code, 0..4, first >> 8 == 0xbe);
+        system_call(code, machine, first >> 8 == 0xbe);
         return Some(2);
     }
     let second = second.filter(|_| !is_conditional)?;
@@ -102,7 +108,7 @@ fn riscv(code: &mut Builder, machine: &Machine, word: u32) -> Option<Control> {
     const TRAP_RETURN: u32 = 0x341;
     let register = |field: u32| (field & 31).checked_sub(1).map(|number| Reg(number as u16));
     match word {
-        0x0000_0073 | 0x0010_0073 => system_call(code, 9..11, word >> 20 == 1),
+        0x0000_0073 | 0x0010_0073 => system_call(code, machine, word >> 20 == 1),
         // A handler gives back every register, the link register among them, so this is a return.
         _ if RISCV_TRAP_RETURNS.contains(&word.into()) => {
             code.ops.push(Op::System(SystemEffect::ReturnsFromTrap, 0.into()));

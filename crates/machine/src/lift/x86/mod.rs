@@ -104,6 +104,11 @@ impl Lifter for X86 {
         let mut next = decoded.next_ip().into();
         let control = if decoded.is_string_instruction() {
             lifting.string(at, &mut next)
+        } else if matches!(decoded.code(), Code::Syscall | Code::Hlt) {
+            // Linux's convention. Like a breakpoint, `hlt` lets other code decide whether to go on.
+            let is_halt = decoded.code() == Code::Hlt;
+            lifting.code.system_call(64, &[7, 6, 2, 10, 8, 9], &[0, 1, 11], is_halt);
+            Some(Control::Next)
         } else if decoded.flow_control() == FlowControl::Next {
             lifting
                 .integer()
@@ -113,7 +118,7 @@ impl Lifter for X86 {
             lifting.transfer()
         };
         let control = control.ok_or(Reason::UnknownInstruction)?;
-        Ok(Instruction { at, ops: lifting.code.ops, control, next, cycles: None })
+        Ok(Instruction { at, ops: lifting.code.ops.into(), control, next, cycles: None })
     }
 }
 

@@ -88,6 +88,14 @@ extern "C" fn use_debug(sample: u32) -> bool {
     write!(line, "{reading:#?}").is_ok()
 }
 
+#[inline(never)]
+#[unsafe(no_mangle)]
+extern "C" fn use_panic(sample: u32) -> u32 {
+    let even = black_box(Some(sample)).unwrap() & !1;
+    assert!(even == sample, "{} is odd, as is {:.2}", Volts(sample), sample as f32);
+    [1, 2, 3][sample as usize]
+}
+
 fn leave(success: bool) -> ! {
     let reason: u32 = if success { 0x20026 } else { 0x20023 };
     loop {
@@ -99,6 +107,9 @@ fn leave(success: bool) -> ! {
 #[entry]
 fn main() -> ! {
     let sample = black_box(5);
+    if cfg!(feature = "report") {
+        use_panic(sample);
+    }
     let objects = use_small_object(sample) && use_either_object(sample);
     leave(
         objects
@@ -115,6 +126,6 @@ fn SysTick() {
 }
 
 #[panic_handler]
-fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
-    leave(false)
+fn panic(panic: &core::panic::PanicInfo<'_>) -> ! {
+    leave(cfg!(feature = "report") && write!(String::<128>::new(), "{panic}").is_ok())
 }
