@@ -59,6 +59,14 @@ pub fn pass(reference: Value, memory: &mut Memory, machine: &Machine) {
     memory.set(machine.arguments[0], reference);
 }
 
+/// A message that is absent, as that of an `assert_eq!` may be, has a null text and anything for
+/// its arguments. No call is made with one.
+pub fn drop_absent_message(entry: &mut Memory, machine: &Machine) {
+    if entry.get(machine.arguments[2]).as_constant() == Some(0) {
+        entry.set(machine.arguments[3], Alternative::Number.into());
+    }
+}
+
 /// What a load gives if it reads the array of arguments.
 pub fn argument(address: Alternative, access: &Access<'_>) -> Option<Value> {
     match address {

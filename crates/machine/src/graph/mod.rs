@@ -245,6 +245,9 @@ impl<'a, 'image> Builder<'a, 'image> {
         let is_formatter =
             formatting::is_formatter(signature.address, function, &entry, machine, image);
         entry.note_formatting(is_formatter);
+        if is_formatter {
+            formatting::drop_absent_message(&mut entry, machine);
+        }
         *self.nodes_run.entry(signature.address).or_default() += function.nest.nodes.len();
         self.running.push((signature.address, entry.frames.len()));
         let (sites, exit) = Run { builder: self, function, is_formatter }.finish(entry);

@@ -451,6 +451,12 @@ fn binary(op: Binary, bits: u8, a: Alternative, b: Alternative, image: &Image) -
         (Binary::Or, InFrame(local), Fixed { value: value @ ..8, .. }) if local.stride == 0 => {
             InFrame(Local { offset: local.offset | value as i64, ..local })
         }
+        (Binary::Or, Multiple(step), Fixed { value: 1, .. })
+        | (Binary::Or, Fixed { value: 1, .. }, Multiple(step))
+            if step.is_multiple_of(2) =>
+        {
+            Number
+        }
         (Binary::Sub, _, _) => Unknown,
         (_, InFrame(_), _) => a.indexed(1, false, None),
         (Binary::And | Binary::Or | Binary::Xor, _, InFrame(_)) => b.indexed(1, false, None),

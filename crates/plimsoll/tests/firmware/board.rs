@@ -125,8 +125,10 @@ fn check_rust(profile: &str) {
     let whole = Audit::of(&elf, "", "")
         .exits(0, &["bytes in core::fmt::write", "SysTick (handler)", "`_stack_end`"]);
     assert!(whole.stdout.contains("src/main.rs:"));
+}
 
-    // Formatting can panic, so recursions may be left to state, but no call is.
+/// Formatting can panic, so recursions may be left to state, but no call is.
+fn check_panic(profile: &str) {
     let (elf, mut facts) = (logger(profile, "report"), String::from("[recursion]"));
     while let Some(obstacle) =
         Report::of(&elf, &[], &facts).named("stacks", "main")["obstacles"].get(0)
@@ -143,12 +145,14 @@ fn check_rust(profile: &str) {
 #[test]
 fn rust_firmware_is_bounded_through_trait_objects_and_formatting() {
     check_rust("release");
+    check_panic("release");
 }
 
 #[test]
 #[ignore = "a long run"]
 fn rust_firmware_at_every_level() {
     ["dev", "release", "small"].into_iter().for_each(check_rust);
+    ["release", "small"].into_iter().for_each(check_panic);
 }
 
 #[test]

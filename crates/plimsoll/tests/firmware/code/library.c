@@ -21,8 +21,9 @@ static int put(char letter, FILE *file) {
 }
 
 static FILE console = FDEV_SETUP_STREAM(put, NULL, NULL, _FDEV_SETUP_WRITE);
-FILE *const stdout = &console;
-FILE *const stderr = &console;
+// Link-time optimisation would drop these before the library asks for them.
+__attribute__((used)) FILE *const stdout = &console;
+__attribute__((used)) FILE *const stderr = &console;
 #else
 ENTRY void *_sbrk(int bytes) {
     static _Alignas(8) char heap[1 << 15];
