@@ -30,6 +30,7 @@ mod timing;
 mod value;
 mod walk;
 
+use std::sync::mpsc;
 use std::thread;
 
 use self::image::{Architecture, Image};
@@ -48,14 +49,14 @@ const THREAD_STACK_BYTES: usize = 1 << 30;
 
 /// Bounds the requested entries of a relocatable object or a linked ELF file.
 pub fn analyse(elf: &[u8], request: &Request) -> Result<Report, Error> {
-    with_room(|| analyse_with(None, elf, request))?
+    thread::scope(|scope| joined(start_with_room(scope, || analyse_with(None, elf, request))?))
 }
 
 /// The same for a file for `target` that is yet to be made. An instruction set's description takes
 /// about as long to load as a small file takes to compile, so the two are done side by side.
-pub fn make_and_analyse<T: Send, E: Send + From<Error>>(
+pub fn make_and_analyse<T, E: From<Error>>(
     target: &str,
-    make: impl FnOnce() -> Result<T, E> + Send,
+    make: impl FnOnce() -> Result<T, E>,
     elf_of: fn(&T) -> &[u8],
     request: &Request,
 ) -> Result<(T, Report), E> {
@@ -65,16 +66,19 @@ pub fn make_and_analyse<T: Send, E: Send + From<Error>>(
         None if target == "aarch64" => Architecture::Aarch64,
         None => Architecture::X86_64,
     };
-    with_room(|| {
-        let (made, lifter) = thread::scope(|scope| {
-            let making = thread::Builder::new().spawn_scoped(scope, make).map_err(no_thread)?;
+    // `make` stays on this thread, whose stack may be large already: a third would not fit in 4 GB.
+    thread::scope(|scope| {
+        let (sender, receiver) = mpsc::channel::<Vec<u8>>();
+        let analysing = start_with_room(scope, move || {
             let lifter = model(expected, request).and_then(|model| lift::lifter(expected, model));
-            Ok::<_, Error>((joined(making), lifter))
+            let elf = receiver.recv().ok()?;
+            Some(analyse_with(lifter.ok().map(|it| (expected, it)), &elf, request))
         })?;
-        let made = made?;
-        let report = analyse_with(lifter.ok().map(|it| (expected, it)), elf_of(&made), request)?;
+        let made = make()?;
+        _ = sender.send(elf_of(&made).to_vec());
+        let report = joined(analysing).expect("the file has been sent")?;
         Ok((made, report))
-    })?
+    })
 }
 
 /// Uses the lifter that is `ready` if it is for the file's instruction set.
@@ -99,17 +103,16 @@ fn model(architecture: Architecture, request: &Request) -> Result<Option<Model>,
     request.core.map(model).transpose()
 }
 
-fn with_room<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+fn start_with_room<'scope, T: Send + 'scope>(
+    scope: &'scope thread::Scope<'scope, '_>,
+    work: impl FnOnce() -> T + Send + 'scope,
+) -> Result<thread::ScopedJoinHandle<'scope, T>, Error> {
     let thread = thread::Builder::new().stack_size(THREAD_STACK_BYTES);
-    thread::scope(|scope| thread.spawn_scoped(scope, work).map(joined).map_err(no_thread))
+    thread.spawn_scoped(scope, work).map_err(|error| Error::NoThread(error.to_string()))
 }
 
 fn joined<T>(running: thread::ScopedJoinHandle<'_, T>) -> T {
     running.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-fn no_thread(error: std::io::Error) -> Error {
-    Error::NoThread(error.to_string())
 }
 
 /// What a file's build attributes say that it is for: the name of a target, or of an instruction set.

@@ -174,6 +174,10 @@ impl Explain {
 
 /// The results in order, with as many at work at a time as there are processors.
 fn in_parallel<T: Send>(targets: &[Target], work: impl Fn(Target) -> T + Sync) -> Vec<T> {
+    // Each thread reserves two large stacks, for which a capped address space may have no room.
+    if rustix::process::getrlimit(rustix::process::Resource::As).current.is_some() {
+        return targets.iter().copied().map(work).collect();
+    }
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| {
         let start = |some: &'_ [Target]| {

@@ -1,4 +1,5 @@
-//! A full disk, a read-only folder and a kill, made by failing system calls with `strace`.
+//! A full disk, a read-only folder and a kill, made by failing system calls with `strace`; and a
+//! cap on memory.
 
 use crate::{Folder, Outcome, PLIMSOLL};
 
@@ -72,4 +73,19 @@ fn a_read_only_folder_is_named() {
     built_before()
         .plimsoll("build p.plim -o /proc/self")
         .fails(2, &["cannot write /proc/self/p.o"]);
+}
+
+#[test]
+fn every_command_fits_in_four_gigabytes_of_address_space() {
+    let folder = Folder::with(&[("p.plim", &program(8))]);
+    for line in [
+        "check p.plim",
+        "run p.plim 1",
+        "build p.plim --target ibex",
+        "audit p.o",
+        "explain p.plim --html p.html --beside ibex,hazard3",
+        "measure p.plim",
+    ] {
+        folder.stdout(&format!("ulimit -v 4000000; plimsoll {line}"));
+    }
 }
