@@ -113,6 +113,8 @@ pub enum SystemEffect {
     JumpsFromTrap,
     /// Unless the value is zero.
     EnablesInterrupts,
+    /// Reads the register that says whether interrupts are enabled.
+    ReadsStatus,
     ReadsProcessStack,
     SetsProcessStack,
     /// The main stack if the value is zero, and else the process stack.
@@ -319,6 +321,14 @@ impl Builder {
 
     pub fn store(&mut self, address: impl Into<Operand>, bytes: u16, value: Option<Operand>) {
         self.ops.push(Op::Store { address: address.into(), bytes, value });
+    }
+
+    /// Any value below a divisor, or any at all if that is zero.
+    #[cfg(feature = "sleigh")]
+    pub fn remainder(&mut self, bits: u8, divisor: Operand) -> Operand {
+        let (then, otherwise) = (self.unknown(bits), self.binary(Binary::Sub, bits, divisor, 1));
+        let condition = self.binary(Binary::Less, bits, then, otherwise);
+        self.value(|to| Op::Select { to, condition, then, otherwise })
     }
 
     /// The opposite of a value that is 0 or 1.

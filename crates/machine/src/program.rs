@@ -73,6 +73,8 @@ pub struct Program<'image> {
     /// Function symbols that are jumped to with a frame still up, and so are part of the jumper.
     pub shared_tails: BTreeSet<u64>,
     pub shared_ops: SharedOps,
+    /// The vector table that a Cortex-M starts with, if a whole firmware is being bounded.
+    pub vectors: Option<std::ops::Range<u64>>,
     lifter: Box<dyn Lifter>,
     /// `None` while the function is being summarised.
     functions: BTreeMap<Signature, Option<Result<Rc<Function>, Failure>>>,
@@ -93,6 +95,7 @@ impl<'image> Program<'image> {
             assumptions: BTreeSet::new(),
             shared_tails: BTreeSet::new(),
             shared_ops: SharedOps::default(),
+            vectors: None,
             lifter,
             functions: BTreeMap::new(),
             call_depth: 0,

@@ -295,8 +295,12 @@ pub enum Assumption {
         "`{0}` never returns, and once it has stopped the firmware no other interrupt that it handles comes"
     )]
     Halts(String),
-    #[error("the vector table, which is in writable memory, does not change")]
+    #[error(
+        "no vector changes but by a store whose address the code shows, and no boot loader, remapping of memory or other security state supplies a vector table that the code neither installs nor copies"
+    )]
     FixedVectors,
+    #[error("no instruction in a trap handler faults")]
+    NoFaultInHandler,
     #[error("callers and outside functions keep to the platform's calling convention")]
     CallingConvention,
     #[error("the core is {0}")]
@@ -311,6 +315,10 @@ pub enum Assumption {
     Stated(String),
     #[error("the jump or call at {0} indexes within its table")]
     WithinTable(Place),
+    #[error(
+        "the jump or call at {0}, whose index has no range check and so counts every table, reads a constant table of this file's functions that has a symbol or is at the address in the code"
+    )]
+    WithinAnyTable(Place),
     #[error("the call at {0}, which ends its function, does not return")]
     NoReturn(Place),
     #[error("the code at {0} starts an empty stack")]
@@ -320,7 +328,7 @@ pub enum Assumption {
     )]
     SystemCalls,
     #[error(
-        "an index stays within its constant table, and a function's address in a frame is not overwritten through a pointer to a higher address"
+        "an index stays within a constant table of this file's functions, and from a pointer that was handed on, within the one that it points into; a function's address in a frame is not overwritten through a pointer to a higher address, unless the store shows that it reaches back"
     )]
     FollowedPointers,
     #[error(

@@ -94,6 +94,7 @@ impl Firmware {
         let Some(reset) = table.as_ref().map(|table| table.reset).or(start) else {
             return if facts.describe_firmware() { Err(Error::NotFirmware) } else { Ok(None) };
         };
+        builder.program.vectors = table.as_ref().map(|table| table.extent(image));
         let mut firmware = Firmware {
             reset: Start::new(builder, reset),
             handlers: Vec::new(),
@@ -113,7 +114,7 @@ impl Firmware {
         let is_complete =
             firmware.follow_vectors(builder, table.as_ref().map(|table| table.address));
         firmware.read_start_up(builder);
-        if table.as_ref().is_some_and(|table| image.constant(table.address, 4).is_none()) {
+        if table.is_some() {
             builder.program.assume(Assumption::FixedVectors);
         }
         let is_bare =
@@ -127,6 +128,9 @@ impl Firmware {
         }
         firmware.apply_facts(builder, facts, is_complete)?;
         firmware.read_handlers(builder);
+        if is_riscv && !firmware.handlers.is_empty() {
+            builder.program.assume(Assumption::NoFaultInHandler);
+        }
         firmware.check_stacks(builder, facts)?;
         Ok(Some(firmware))
     }
@@ -266,7 +270,7 @@ impl Firmware {
             }
             // No priority keeps a RISC-V handler from being entered again.
             let reenters = |event: &&SystemEvent| {
-                event.value.is_some_and(|it| it != 0)
+                event.value != Some(0)
                     && match event.effect {
                         SystemEffect::Call => handler.takes_calls && !handler.halts,
                         effect => effect == SystemEffect::EnablesInterrupts,

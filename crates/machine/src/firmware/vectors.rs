@@ -1,5 +1,7 @@
 //! Finds what the hardware can start: a Cortex-M's vector table, and RISC-V's trap entries.
 
+use std::ops::Range;
+
 use crate::image::Image;
 use crate::ir::Control;
 use crate::lift::RISCV_TRAP_RETURNS;
@@ -41,6 +43,12 @@ impl VectorTable {
         let inner = || aligned().filter_map(|at| VectorTable::at(image, at));
         own.or_else(|| sections().find_map(|at| VectorTable::at(image, at)))
             .or_else(|| inner().find(|it| Some(it.reset) == image.start || it.handlers.len() >= 4))
+    }
+
+    pub fn extent(&self, image: &Image) -> Range<u64> {
+        let last = self.handlers.last().map_or(1, |handler| handler.0);
+        let object = image.object_around(self.address).map_or(0, |object| object.end);
+        self.address..object.max(self.address + 4 * (last + 1))
     }
 
     pub fn at(image: &Image, address: u64) -> Option<VectorTable> {

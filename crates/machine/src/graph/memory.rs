@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::value::{Alternative, Local, Value};
+use super::value::{ANY_TABLE, Alternative, Local, Value};
 use crate::image::Image;
 use crate::ir::{Machine, Reg};
 
@@ -211,11 +211,18 @@ impl Access<'_> {
     }
 
     fn table(&self, object: u64, first: u64, stride: u64) -> Option<Value> {
-        let object = self.image.object_around(object).filter(|it| it.contains(&first))?;
-        let lowest = object.start + (first - object.start) % stride;
-        let entries = (lowest..object.end).step_by(stride as usize);
-        let is_few = (object.end - lowest) / stride <= MOST_ENTRIES;
-        is_few.then(|| entries.map(|at| self.constant(at).essential(self.image)).collect())
+        let image = self.image;
+        let own = image.object_around(if object == ANY_TABLE { first } else { object });
+        let own = own.filter(|it| it.contains(&first))?;
+        let others = if object == ANY_TABLE { image.tables() } else { &[] };
+        let bytes: u64 = others.iter().chain([&own]).map(|it| it.end - it.start).sum();
+        let entries = |table: &Range<u64>| {
+            let skipped = (i128::from(first) - i128::from(table.start)).rem_euclid(stride.into());
+            let places = (table.start + skipped as u64..table.end).step_by(stride as usize);
+            places.map(|at| self.constant(at).essential(image))
+        };
+        let leads = others.iter().flat_map(entries).filter(|&it| Value::from(it).is_lead());
+        (bytes / stride <= MOST_ENTRIES).then(|| entries(&own).chain(leads).collect())
     }
 }
 
@@ -340,7 +347,12 @@ impl Memory {
                 None => {
                     let may_be_address = access.bytes >= access.word_bytes
                         || value.iter().any(|it| it == Alternative::Piece);
-                    let from = if local.descends && may_be_address && !frame.formats {
+                    // An index into an array of functions may be negative, or have lost a constant.
+                    let may_descend = local.descends
+                        || (is_word
+                            && (value.is_lead()
+                                || frame.words.get(&local.offset).is_some_and(Value::is_lead)));
+                    let from = if may_descend && may_be_address && !frame.formats {
                         i64::MIN
                     } else {
                         local.offset - local.offset.rem_euclid(access.word_bytes)
@@ -372,6 +384,15 @@ impl Memory {
                 let frame = self.frame(local.frame);
                 frame.leaked = Some(from);
                 unvisited.extend(frame.words.range(from..until).flat_map(|word| word.1.locals()));
+            }
+        }
+    }
+
+    /// After code that may store this many bytes below an address that has leaked.
+    pub fn doubt_below_leaks(&mut self, bytes: i64) {
+        for frame in self.frames.iter_mut().filter(|frame| bytes > 0 && !frame.formats) {
+            if let Some(leaked) = frame.leaked {
+                Rc::make_mut(frame).doubt(leaked.saturating_sub(bytes)..leaked);
             }
         }
     }

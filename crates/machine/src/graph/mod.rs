@@ -18,7 +18,7 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::handover::{Arguments, Handover, Numbers};
-use self::inputs::Inputs;
+pub use self::inputs::Inputs;
 use self::memory::Memory;
 use self::run::Run;
 pub use self::stack::Stacks;

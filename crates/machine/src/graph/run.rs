@@ -143,7 +143,14 @@ impl Run<'_, '_, '_> {
                 operand(from, memory).iter().map(narrowed).collect()
             }
             Op::Binary { op, bits, a, b, .. } => {
-                operand(a, memory).binary(op, bits, &operand(b, memory), image)
+                let (a, b) = (operand(a, memory), operand(b, memory));
+                let result = a.binary(op, bits, &b, image);
+                match self.function.indexing.get(&at) {
+                    Some(&range) if !a.is_in_table() && !b.is_in_table() => {
+                        result.indexed_within(range, image)
+                    }
+                    _ => result,
+                }
             }
             Op::Select { then, otherwise, .. } => {
                 operand(then, memory).or(&operand(otherwise, memory))
@@ -162,7 +169,12 @@ impl Run<'_, '_, '_> {
             }
             Op::Store { address, bytes, value } => {
                 let value = value.map_or_else(Value::unknown, |value| operand(value, memory));
-                return memory.store(&operand(address, memory), &value, &self.access(at, bytes));
+                let address = operand(address, memory);
+                memory.store(&address, &value, &self.access(at, bytes));
+                if address.iter().any(|it| it == Alternative::Unknown) {
+                    memory.doubt_below_leaks(self.function.effects.reaches_back);
+                }
+                return;
             }
             Op::Leak(value) => return memory.leak(&operand(value, memory)),
             Op::SignExtend { .. } | Op::Unknown { .. } | Op::System(..) => Value::unknown(),
@@ -193,8 +205,11 @@ impl Run<'_, '_, '_> {
                 formatting::pass(reference, &mut memory, self.builder.program.machine);
             }
             let (to, returns) = self.builder.call(&mut site, call, address, basis, &mut memory);
-            if self.builder.graph.nodes[to].function().is_some_and(|it| it.effects.resumes) {
-                memory.doubt_frames();
+            if let Some(callee) = self.builder.graph.nodes[to].function() {
+                memory.doubt_below_leaks(callee.effects.reaches_back);
+                if callee.effects.resumes {
+                    memory.doubt_frames();
+                }
             }
             site.edges.push(Edge { to, basis });
             afters.extend(returns.then_some(memory));

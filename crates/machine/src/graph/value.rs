@@ -7,6 +7,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::image::Image;
 use crate::ir::{Binary, mask};
+use crate::value::Range;
 
 /// A value with more alternatives than this may be anything.
 const MOST_ALTERNATIVES: usize = 1024;
@@ -20,6 +21,8 @@ const LOWEST_DATA: u64 = 256;
 const LOWEST_ROM: u64 = 1 << 16;
 /// No frame is larger, and no step through an array.
 const LARGEST_OFFSET: i64 = 1 << 30;
+/// Stands for the start of a table that may be any of the file's.
+pub const ANY_TABLE: u64 = u64::MAX;
 
 /// An address in the frame of a function that is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -58,7 +61,7 @@ pub enum Alternative {
         value: u64,
         origin: u64,
     },
-    /// In the data symbol that starts at `object`: `first`, plus any multiple of `stride`.
+    /// In the data symbol that starts at `object`, or in [`ANY_TABLE`]: `first`, plus any multiple of `stride`.
     Table {
         object: u64,
         first: u64,
@@ -138,7 +141,8 @@ impl Alternative {
                     let object = image.and_then(|image| image.object_around(*start));
                     object.is_some_and(|it| it.start == *start && it.end - it.start >= 2 * step)
                 };
-                match [value, origin]
+                // An address below the one that was given has a constant of the index in it.
+                match [value.max(origin), origin]
                     .into_iter()
                     .filter(|&it| {
                         it >= LOWEST_DATA
@@ -146,6 +150,9 @@ impl Alternative {
                     })
                     .find(starts_table)
                 {
+                    Some(object) if image.is_some_and(|image| image.may_begin_list(object)) => {
+                        Table { object: ANY_TABLE, first: value, stride: step }
+                    }
                     Some(object) => Table { object, first: value, stride: step },
                     None if step.is_multiple_of(2) && value % 2 == 1 && is_number(value) => Number,
                     None => Multiple(gcd(step, value)),
@@ -306,6 +313,22 @@ impl Value {
         self.mapped(|it| it.essential(image))
     }
 
+    /// This sum of an index and an address that the code names, given the values that it may have.
+    /// A constant of the index may have moved that address from one table to another.
+    pub fn indexed_within(&self, range: Range, image: &Image) -> Value {
+        let lowest = u64::try_from(range.low).ok();
+        let object = lowest.and_then(|it| image.object_around(it));
+        let proved = object.filter(|it| range.high < it.end.into()).zip(lowest);
+        self.mapped(|it| match (it, &proved) {
+            (Table { first, stride, .. }, Some((object, lowest))) => {
+                let skipped = (i128::from(first) - range.low).rem_euclid(stride.into());
+                Table { object: object.start, first: lowest + skipped as u64, stride }
+            }
+            (Table { first, stride, .. }, None) => Table { object: ANY_TABLE, first, stride },
+            _ => it,
+        })
+    }
+
     /// The same as another function sees it. An address that it cannot see is no longer followed.
     pub fn translated(&self, translate: impl Fn(Local) -> Option<Local>) -> Value {
         self.mapped(|it| match it {
@@ -318,6 +341,10 @@ impl Value {
     /// Whether it may be a function's address, or that of a constant which leads to one.
     pub fn is_lead(&self) -> bool {
         self.iter().any(|it| matches!(it, Fixed { value: 1.., .. } | Table { .. }))
+    }
+
+    pub fn is_in_table(&self) -> bool {
+        self.iter().all(|it| matches!(it, Table { .. }))
     }
 
     pub fn may_be_number(&self) -> bool {

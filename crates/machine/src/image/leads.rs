@@ -2,6 +2,8 @@
 //!
 //! This only spares work. A constant that is left out counts as unknown.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use super::{Architecture, Image};
@@ -20,6 +22,37 @@ impl Image {
         value >= LOWEST_ADDRESS
             && (self.leads.get_or_init(|| self.find_leads()).contains(&value)
                 || (!self.has_symbols() && self.code_pointed_to(value).is_some()))
+    }
+
+    /// The constant data symbols that may lead to a function, but for a Cortex-M's vector table.
+    pub fn tables(&self) -> &[Range<u64>] {
+        let first = self.contents().next().map(|it| it.0.start);
+        let is_vectors = |at: u64| {
+            let reset = self.read(at + 4, 4).and_then(|it| self.code_pointed_to(it));
+            let is_stack = self.read(at, 4).is_some_and(|top| top > 0 && self.code(top).is_none());
+            self.architecture == Architecture::Thumb
+                && self.start.is_some()
+                && is_stack
+                && (reset == self.start || Some(at) == first)
+        };
+        self.tables.get_or_init(|| {
+            let is_table = |it: &Range<u64>| {
+                self.constant(it.start, 1).is_some()
+                    && self.constant(it.end.saturating_sub(1), 1).is_some()
+                    && self.may_lead_to_function(it.start)
+                    && !is_vectors(it.start)
+            };
+            self.object_ranges().filter(is_table).collect()
+        })
+    }
+
+    /// Whether a linker's mark may begin a list here, which it has gathered from many symbols.
+    pub fn may_begin_list(&self, address: u64) -> bool {
+        let is_end = |name: &str| {
+            let name = name.trim_matches('_');
+            name.ends_with("_end") || name.starts_with("stop_") || name == "etext"
+        };
+        self.marks.iter().any(|(name, &mark)| mark == address && !is_end(name))
     }
 
     fn find_leads(&self) -> FxHashSet<u64> {

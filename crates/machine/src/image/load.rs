@@ -87,6 +87,7 @@ impl Image {
             unsettled: Default::default(),
             debug: Default::default(),
             leads: Default::default(),
+            tables: Default::default(),
         };
         let mut loader = Loader {
             file: &file,

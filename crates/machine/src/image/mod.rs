@@ -86,6 +86,7 @@ pub struct Image {
     unsettled: BTreeSet<u64>,
     debug: debug::DebugInfo,
     leads: OnceLock<rustc_hash::FxHashSet<u64>>,
+    tables: OnceLock<Vec<Range<u64>>>,
 }
 
 impl Image {

@@ -138,6 +138,7 @@ impl Walker<'_, '_> {
         let mut all_effects = Vec::new();
         for &address in targets {
             let callee = self.program.callee(Signature { address, aligned }, self.at.address);
+            self.note_vector_arguments(callee.as_ref().ok(), state);
             let (wanted, mut effects) = match &callee {
                 Ok(Callee::Inside(_, function)) => {
                     ([&function.inputs[..], &function.pointers], function.effects.clone())
@@ -150,6 +151,7 @@ impl Walker<'_, '_> {
                 inputs.iter().filter_map(value).collect()
             });
             effects.returns &= !self.program.image.stops.contains(&address);
+            self.effects.reaches_back = self.effects.reaches_back.max(effects.reaches_back);
             all_effects.push(effects);
             let Ok(callee) = callee else {
                 call.unsummarised.push(address);

@@ -2,19 +2,22 @@
 //!
 //! The address that the code names need not be in the table. GCC names the first of a file's
 //! constants and reaches the others by an offset, and any compiler may fold a constant of the index
-//! into the address. So only an index that counts from a table's first entry is taken to stay in
-//! that table. Any other may reach every table nearby.
+//! into the address. Even the address of one table's first entry may thus stand for another table.
+//! So an index with no check may reach every table that has a symbol. If it does not count from a
+//! first entry, it may also reach the data nearby that has none.
 
+use std::collections::BTreeMap;
 use std::ops::Range as Span;
 
 use super::Walker;
 use super::targets::Table;
 use crate::Reason;
 use crate::image::Architecture;
+use crate::ir::Position;
 use crate::program::{Failure, Signature};
-use crate::value::Val;
+use crate::value::{Limits, Range, Val};
 
-/// The most entries that a constant in an index is taken to be worth.
+/// How many entries away a table with no symbol is looked for.
 const MOST_FOLDED: u64 = 256;
 /// No instruction adds more than this to the address that it is given.
 const LONGEST_OFFSET: u64 = 1 << 16;
@@ -22,10 +25,15 @@ const LONGEST_OFFSET: u64 = 1 << 16;
 const LOWEST_FUNCTION: u64 = 256;
 /// No compiler makes a shorter jump table.
 const FEWEST_CASES: u64 = 4;
+/// Reading this many entries is as much work as walking one instruction.
+const ENTRIES_PER_STEP: usize = 4;
 
 pub enum Extent {
+    /// A compiler's own table.
     Table(Span<u64>),
-    /// The table is somewhere in here, among other data.
+    /// The table is this one, or another that has a symbol.
+    Named(Span<u64>),
+    /// The table is somewhere in here, among other data, or is another that has a symbol.
     Neighbourhood(Span<u64>),
 }
 
@@ -58,7 +66,8 @@ impl Walker<'_, '_> {
                 && self.has_targets(table, &object)
                 && !self.precedes_unused(&object))
         {
-            return self.is_complete(table, &object).then_some(Extent::Table(object));
+            let extent = if own_end.is_some() { Extent::Table } else { Extent::Named };
+            return self.is_complete(table, &object).then(|| extent(object));
         }
         let (first, reach) = (first.unwrap_or(origin), MOST_FOLDED * table.steps.stride);
         let low = first.min(origin).saturating_sub(if table.steps.descends { reach } else { 0 });
@@ -75,6 +84,57 @@ impl Walker<'_, '_> {
         }
         image.constant(origin, 1)?;
         Some(Extent::Neighbourhood(nearby))
+    }
+
+    /// Where the entries of an extent lead that lie within `selected`.
+    pub(super) fn targets_within(
+        &mut self,
+        table: &Table,
+        extent: &Extent,
+        selected: Range,
+    ) -> Option<Vec<u64>> {
+        let image = self.program.image;
+        let targets_in = |this: &mut Self, span: &Span<u64>| -> Vec<u64> {
+            let entries = table.steps.within(span.clone());
+            let chosen = entries.filter(|&at| Range::exactly(at.into()).within(selected));
+            chosen.filter_map(|at| this.entry_target(table, at)).collect()
+        };
+        let (Extent::Table(span) | Extent::Named(span) | Extent::Neighbourhood(span)) = extent;
+        let mut targets = targets_in(self, span);
+        if let Extent::Neighbourhood(_) = extent {
+            targets.retain(|&it| self.is_plausible(it));
+        }
+        // With no function near the address, the table may as well be a variable.
+        targets.first()?;
+        if !matches!(extent, Extent::Table(_)) {
+            for other in image.tables() {
+                let entries = (other.end - other.start) / table.steps.stride;
+                self.program
+                    .spend(1 + entries as usize / ENTRIES_PER_STEP, self.at.address)
+                    .ok()?;
+                let mut more = targets_in(self, other);
+                more.retain(|&it| image.starts_function(it) && self.is_plausible(it));
+                targets.append(&mut more);
+            }
+        }
+        Some(targets)
+    }
+
+    /// The range of each sum of an index and an address that the code names, near a table.
+    pub(super) fn settle_indexing(&mut self) -> BTreeMap<Position, Range> {
+        let mut ranges = BTreeMap::new();
+        for node in 0..self.notes.len() {
+            for (at, sum, known) in std::mem::take(&mut self.notes[node].indexing) {
+                let bits = self.machine.pointer_bits;
+                let sum = self.terms.unwrapped(&self.terms[sum], bits).without(self.slide);
+                let sum = self.terms.low(&sum, bits);
+                let sum = self.terms[sum].clone();
+                let range = self.patient_solver().range(&sum, &[known], &Limits::new());
+                let range = range.unwrap_or(Range::ALL);
+                ranges.entry(at).and_modify(|it: &mut Range| *it = it.hull(range)).or_insert(range);
+            }
+        }
+        ranges
     }
 
     fn has_targets(&mut self, table: &Table, object: &Span<u64>) -> bool {

@@ -15,6 +15,7 @@ mod state;
 mod step;
 mod system;
 mod targets;
+mod vectors;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -47,6 +48,9 @@ pub struct Effects {
     pub resumes: bool,
     /// Whether it may return as from a trap, and so not to a caller.
     pub leaves_trap: bool,
+    /// How far below a pointer that it is given or loads it may store an address, as code does that
+    /// goes from a member to its structure.
+    pub reaches_back: i64,
 }
 
 #[derive(Default)]
@@ -133,6 +137,9 @@ pub struct Function {
     pub argument_bytes: i128,
     /// The offsets in the frame that the indexed loads and stores of an instruction stay within.
     pub reaches: BTreeMap<Position, Range>,
+    /// The values that an instruction may get by adding an index to an address that this function
+    /// names, where that may be a table's.
+    pub indexing: BTreeMap<Position, Range>,
     /// Whether it or a callee has a call with targets that are not among its `callees`.
     pub is_open: bool,
     pub events: Vec<SystemEvent>,
@@ -160,6 +167,8 @@ impl Function {
 struct Notes {
     /// Values of the stack pointer and addresses in the frame that lie at no fixed offset.
     reaches: Vec<Reach>,
+    /// Each sum of an index and of what may be a table's address.
+    indexing: Vec<(Position, Val, Known)>,
     /// The target of a jump or call that is not a constant.
     indirect: Option<(Val, Known)>,
     /// Whether that may be left for the function's callers to resolve.
@@ -217,6 +226,8 @@ struct Walker<'a, 'image> {
     /// The process stack pointer, once it has been read, and whether it has been set.
     process_stack: Option<Val>,
     switches_tasks: bool,
+    /// What it has read from a RISC-V's status register.
+    statuses: BTreeSet<Atom>,
     /// Where the address that a trap returns to is given a value from an argument or a variable.
     redirects_trap: Option<u64>,
     /// The instruction that gave the stack pointer the upper half of an address.
@@ -258,6 +269,7 @@ fn walk_until_confirmed(
         }
         walked?;
         let events = walker.settle_events()?;
+        let indexing = walker.settle_indexing();
         let frame_bytes = walker.settle_frame()?;
         if !walker.revised {
             let (inputs, has_loops) = walker.inputs_to_time();
@@ -286,6 +298,7 @@ fn walk_until_confirmed(
                 frame_bytes,
                 argument_bytes,
                 reaches,
+                indexing,
                 is_open,
                 events,
             });
@@ -338,6 +351,7 @@ impl<'a, 'image> Walker<'a, 'image> {
             reaches: BTreeMap::new(),
             process_stack: None,
             switches_tasks: false,
+            statuses: BTreeSet::new(),
             redirects_trap: None,
             half_set_stack: None,
             after_jump: 0,

@@ -6,6 +6,9 @@ use super::{Load, Walker};
 use crate::ir::{Binary, Op, Operand, Reg};
 use crate::value::{Kind, Linear, Range, Val};
 
+/// A larger constant in an address is more likely the address of an array.
+const LARGEST_STRUCTURE: i128 = 4096;
+
 impl Walker<'_, '_> {
     /// The value of an address in the image.
     pub(super) fn address(&mut self, address: u64) -> Val {
@@ -98,6 +101,9 @@ impl Walker<'_, '_> {
                 {
                     self.note_origin(result, [a, if op == Binary::Add { b } else { a }]);
                 }
+                if op == Binary::Add {
+                    self.note_indexing(result, [a, b], state);
+                }
                 result
             }
             Op::Select { condition, then, otherwise, .. } => {
@@ -142,6 +148,19 @@ impl Walker<'_, '_> {
         self.origins.extend(origin.map(|origin| (sum, origin)));
     }
 
+    fn note_indexing(&mut self, sum: Val, parts: [Val; 2], state: &State) {
+        let image = self.program.image;
+        if self.terms.is_framed(sum) || image.tables().is_empty() {
+            return;
+        }
+        if let [Some(named), None] | [None, Some(named)] = parts.map(|it| self.as_address(it))
+            && image.may_lead_to_function(named)
+            && image.object_around(named).is_some()
+        {
+            self.notes[self.node].indexing.push((self.at, sum, state.known));
+        }
+    }
+
     fn load(&mut self, address: Val, bytes: u16, state: &mut State) -> Val {
         let bits = (bytes.min(8) * 8) as u8;
         let in_frame = self.terms.is_framed(address);
@@ -157,6 +176,7 @@ impl Walker<'_, '_> {
                 self.terms.fresh(Kind::Loaded { address, bytes }, Range::unsigned(bits), framed);
             return self.terms.intern(loaded);
         }
+        self.note_vector_load(address);
         if let Some(constant) =
             self.as_address(address).and_then(|address| self.constant_at(address, bytes))
         {
@@ -165,6 +185,15 @@ impl Walker<'_, '_> {
         let loaded =
             self.terms.fresh(Kind::Loaded { address, bytes }, Range::unsigned(bits), false);
         self.terms.intern(loaded)
+    }
+
+    fn note_reach_back(&mut self, address: Val, value: Option<Val>) {
+        let address = self.terms.unwrapped(&self.terms[address], self.machine.pointer_bits);
+        let is_small = value.is_some_and(|val| self.terms.range(val).within(Range::unsigned(8)));
+        let is_below = (-LARGEST_STRUCTURE..0).contains(&address.constant);
+        if is_below && !is_small && matches!(address.terms[..], [(_, 1)]) {
+            self.effects.reaches_back = self.effects.reaches_back.max(-address.constant as i64);
+        }
     }
 
     fn store(&mut self, address: Val, bytes: u16, value: Option<Val>, state: &mut State) {
@@ -183,6 +212,9 @@ impl Walker<'_, '_> {
             return self.write_slot(slot, value, state);
         }
         self.system_store(address, value);
+        if !in_frame && bytes >= self.machine.pointer_bytes() {
+            self.note_reach_back(address, value);
+        }
         self.effects.resumes |= value.is_some_and(|val| self.frame.is_saved(val));
         if value.is_some_and(|val| self.terms.is_framed(val)) {
             self.escape(state);

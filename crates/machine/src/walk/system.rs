@@ -7,11 +7,9 @@ use super::{Location, Walker};
 use crate::image::Architecture;
 use crate::ir::{Instruction, Op, SystemEffect};
 use crate::program::Failure;
-use crate::value::{Atom, Kind, Range, Val};
+use crate::value::{Atom, Kind, Linear, Range, Val};
 use crate::{Assumption, Reason};
 
-/// Where a Cortex-M keeps the address of its vector table.
-const VECTOR_TABLE_OFFSET: u64 = 0xe000_ed08;
 /// A Cortex-M handler returns by a jump to an address from here on.
 const EXCEPTION_RETURN: i128 = 0xffff_ff80;
 /// The most that a context switch is believed to save.
@@ -31,8 +29,11 @@ impl Walker<'_, '_> {
     }
 
     pub(super) fn system_effect(&mut self, effect: SystemEffect, val: Val, state: &mut State) {
+        let val =
+            if effect == SystemEffect::EnablesInterrupts { self.in_handler(val) } else { val };
         let value = self.as_address(val).or(self.terms[val].as_constant().map(|it| it as u64));
         match effect {
+            SystemEffect::ReadsStatus => return self.statuses.extend(self.terms[val].as_atom()),
             SystemEffect::ReadsProcessStack => self.process_stack = Some(val),
             SystemEffect::SetsProcessStack => self.switches_tasks = true,
             SystemEffect::ReturnsFromTrap => self.effects.leaves_trap = true,
@@ -43,6 +44,22 @@ impl Walker<'_, '_> {
             _ => {}
         }
         self.note_event(effect, value);
+    }
+
+    /// A value as a RISC-V handler has it. Until that enables interrupts, each status that it reads
+    /// has the bits for them clear: bit 1 for the supervisor, and bit 3 for the machine.
+    fn in_handler(&mut self, val: Val) -> Val {
+        let mut read = self.terms.leaves_of(&self.terms[val]);
+        read.retain(|leaf| self.statuses.contains(leaf));
+        read.into_iter().fold(val, |val, status| {
+            let others = [(0, 1), (2, 1), (4, 28)].into_iter();
+            let disabled = others.fold(Linear::default(), |sum, (lowest, bits)| {
+                let field = self.terms.unknown(bits, false);
+                sum.plus(&self.terms[field], 1 << lowest)
+            });
+            let disabled = self.terms.intern(disabled);
+            self.terms.substitute(val, &[(status, disabled)])
+        })
     }
 
     /// Whether a value is made from an argument or from a variable.
@@ -59,16 +76,7 @@ impl Walker<'_, '_> {
         if self.program.image.architecture != Architecture::Thumb {
             return;
         }
-        let terms = &self.terms;
-        let is_offset = |it: Val| terms[it].as_constant() == Some(VECTOR_TABLE_OFFSET.into());
-        let is_table = |&leaf: &Atom| matches!(terms.kind(leaf), Kind::Loaded { address, .. } if is_offset(address));
-        if is_offset(address) {
-            let table = value.and_then(|val| self.as_address(val));
-            self.note_event(SystemEffect::SetsTrapVector, table);
-        } else if terms[address].atoms().flat_map(|atom| terms.leaves(atom)).any(is_table) {
-            // As CMSIS installs a handler, in whatever table is in use.
-            self.note_event(SystemEffect::SetsTrapVector, None);
-        }
+        self.note_vector_store(address, value);
         if let Some(top) = self.process_stack {
             let below = self.terms.range_of(&self.terms.difference(top, address, 32));
             if below.within(Range::new(0, LARGEST_CONTEXT)) {

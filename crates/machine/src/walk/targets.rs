@@ -2,7 +2,8 @@
 //!
 //! A target is a constant, a choice among targets, or a function of one entry of a constant table.
 //! The entries are those that the index can select. Where the code does not limit the index, they
-//! are all of the table's, since memory-safe code stays inside it, and `extents` finds its ends.
+//! are all those of each table that it may be, since memory-safe code stays inside one. `extents`
+//! finds those.
 
 use std::collections::BTreeSet;
 use std::ops::Range as Span;
@@ -249,23 +250,17 @@ impl Walker<'_, '_> {
                         self.extent_of(&table, origin, own_end, least)?
                     }
                 };
-                let (Extent::Table(whole) | Extent::Neighbourhood(whole)) = &extent;
-                let chosen = table
-                    .steps
-                    .within(whole.clone())
-                    .filter(|&at| Range::exactly(at.into()).within(selected));
-                let mut targets: Vec<u64> =
-                    chosen.filter_map(|at| self.entry_target(&table, at)).collect();
-                if let Extent::Neighbourhood(_) = extent {
-                    targets.retain(|&it| self.is_plausible(it));
-                }
+                let mut targets = self.targets_within(&table, &extent, selected)?;
                 // A jump table ends where a table of functions begins.
                 let is_local = |&target: &u64| !self.starts_another(target);
                 if self.stays_within && targets.iter().any(is_local) {
                     targets.retain(is_local);
                 }
-                targets.first()?;
-                self.program.assume(Assumption::WithinTable(image.place(self.at.address)));
+                let place = image.place(self.at.address);
+                self.program.assume(match extent {
+                    Extent::Table(_) => Assumption::WithinTable(place),
+                    _ => Assumption::WithinAnyTable(place),
+                });
                 targets
             }
         };

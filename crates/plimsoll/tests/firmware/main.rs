@@ -8,6 +8,7 @@ mod libraries;
 mod pitfalls;
 mod programs;
 mod speed;
+mod tables;
 mod toolchain;
 
 use std::path::{Path, PathBuf};

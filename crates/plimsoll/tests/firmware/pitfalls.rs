@@ -8,7 +8,7 @@ use crate::board::{address, depths};
 use crate::toolchain::{Built, M4_PICOLIBC, RISCV_PICOLIBC};
 use crate::{Audit, Report, source};
 
-const LEAVES: &str = r#"
+pub const LEAVES: &str = r#"
 #define APART __attribute__((noipa, used))
 #define LEAF(name, bytes) APART int name(int x) { volatile char frame[bytes]; frame[0] = x; return frame[0]; }
 typedef int (*Callback)(int);
@@ -121,6 +121,64 @@ fn a_handler_that_is_put_in_the_table_in_use_must_be_named() {
     Audit::of(&built.elf, "", "").exits(1, &["handlers to ones that are not known at install+"]);
     assert!(Report::of(&built.elf, &[], "[interrupts.deep]").stack("main") > 800);
     Audit::of(&built.elf, "", "[interrupts.shallow]").exits(0, &["the facts name every handler"]);
+}
+
+#[test]
+fn vectors_that_change_by_their_own_address_must_be_named() {
+    let writable = r#"__attribute__((section(".vectors"), used)) void *volatile vectors[16] = {__StackTop, reset, [15] = shallow};"#;
+    let constant = "VECTORS([15] = shallow)";
+    let firmware = |table: &str, start: &str, body: &str| {
+        let text = format!(
+            "{table} volatile int number = 15; void *volatile copy[16];
+            APART void put(volatile void *at, const volatile void *word) {{ *(const volatile void *volatile *)at = word; }}
+            APART void fill(const void *const *from) {{ for (int i = 0; i <= number; i++) copy[i] = (void *)from[i]; }}
+            void reset(void) {{ {body}; shallow(1); leave(); }}"
+        );
+        on_board(
+            &format!("-Wno-array-bounds -Wl,--section-start=.text={start},--no-warn-rwx-segments"),
+            &text,
+        )
+    };
+    for (table, start, body) in [
+        (writable, "0", "vectors[15] = deep"),
+        (writable, "0", "vectors[number] = deep"),
+        (writable, "0x8000000", "put(&vectors[15], deep)"),
+        (constant, "0x8000000", "((Callback volatile *)64)[(signed char)number] = deep"),
+        (constant, "0x8000000", "fill(vectors); copy[15] = deep"),
+        (constant, "0x8000000", "for (int i = 0; i <= number; i++) copy[i] = (void *)vectors[i]"),
+        (constant, "0", "copy[15] = deep; put((void *)0xe000ed08, copy)"),
+    ] {
+        let built = firmware(table, start, body);
+        let audit = Audit::of(&built.elf, "", "");
+        assert!(audit.stderr.contains("[interrupts.HANDLER]"), "{body}: {audit:#?}");
+        assert!(Report::of(&built.elf, &[], "[interrupts.deep]").stack("main") > 800);
+    }
+    for table in [writable, constant] {
+        let built =
+            firmware(table, "0x8000000", "*(const volatile void *volatile *)0xe000ed08 = vectors");
+        Audit::of(&built.elf, "", "").exits(0, &["no vector changes but"]);
+    }
+}
+
+#[test]
+fn a_risc_v_handler_may_write_only_the_status_that_it_read() {
+    for (written, code) in
+        [("status", 0), ("status & 8", 0), ("status | 8", 1), ("status >> 4", 1), ("kept", 1)]
+    {
+        let built = on_risc_v(&format!(
+            r#"volatile unsigned kept;
+            __attribute__((interrupt, aligned(4))) void trap(void) {{
+                unsigned status;
+                __asm__ volatile("csrr %0, mstatus" : "=r"(status));
+                deep(1);
+                __asm__ volatile("csrw mstatus, %0" : : "r"({written}));
+            }}
+            int main(void) {{ __asm__ volatile("csrw mtvec, %0" : : "r"(trap)); for (;;) {{}} }}"#
+        ));
+        let saying =
+            if code == 0 { "no instruction in a trap handler faults" } else { "most_active" };
+        Audit::of(&built.elf, "", "").exits(code, &[saying]);
+    }
 }
 
 #[test]

@@ -82,13 +82,23 @@ fn check(toolchain: Toolchain, compiler: &str, file: &str) -> [usize; 2] {
     hold_against(&Report::of(&elf, &entries, facts), &observe(toolchain, &elf, &entries), &context)
 }
 
+fn check_builds(builds: impl Iterator<Item = (Toolchain, &'static str)>, file: &str) {
+    let counts: Vec<_> =
+        builds.map(|(toolchain, compiler)| check(toolchain, compiler, file)).collect();
+    let [bounded, reached] = [0, 1].map(|index| counts.iter().map(|it| it[index]).sum::<usize>());
+    println!("{file}: {} builds, {bounded} bounds, none passed, {reached} reached", counts.len());
+}
+
 #[test]
 fn each_shape_of_call_is_bounded_exactly_or_not_at_all() {
-    check(toolchain::M0_PICOLIBC, "gcc -Os", "code/shapes.c");
-    check(toolchain::M4_PICOLIBC, "gcc -O2 -flto", "code/shapes.c");
-    check(toolchain::M4_PICOLIBC, "clang -Oz", "code/shapes.c");
-    check(toolchain::RISCV_PICOLIBC, "gcc -Os -msave-restore", "code/shapes.c");
-    check(toolchain::RISCV_PICOLIBC, "clang -O0", "code/shapes.c");
+    let builds = [
+        (toolchain::M0_PICOLIBC, "gcc -Os"),
+        (toolchain::M4_PICOLIBC, "gcc -O2 -flto"),
+        (toolchain::M4_PICOLIBC, "clang -Oz"),
+        (toolchain::RISCV_PICOLIBC, "gcc -Os -msave-restore"),
+        (toolchain::RISCV_PICOLIBC, "clang -O0"),
+    ];
+    check_builds(builds.into_iter(), "code/shapes.c");
 }
 
 #[test]
@@ -112,8 +122,7 @@ fn a_stripped_file_has_the_same_bounds() {
         let bytes = std::fs::read(&built.elf).unwrap();
         let file = object::File::parse(&*bytes).unwrap();
         run(std::process::Command::new("llvm-objcopy-22").arg("--strip-sections").arg(&built.elf));
-        // Without a symbol, nothing tells where a table ends that is indexed with no check.
-        for name in entries.iter().filter(|&&name| name != "exact_table") {
+        for name in &entries {
             let address = format!("{:#x}", file.symbol_by_name(name).unwrap().address());
             assert_eq!(
                 Report::of(&built.elf, &[&address], "").entry(&address),
@@ -133,14 +142,7 @@ fn with_every_compiler_and_level() {
         let builds = toolchain::ALL
             .into_iter()
             .flat_map(|toolchain| compilers.map(|compiler| (toolchain, compiler)));
-        let counts: Vec<_> =
-            builds.map(|(toolchain, compiler)| check(toolchain, compiler, file)).collect();
-        let [bounded, reached] =
-            [0, 1].map(|index| counts.iter().map(|it| it[index]).sum::<usize>());
-        println!(
-            "{file}: {} builds, {bounded} bounds, none passed, {reached} reached",
-            counts.len()
-        );
+        check_builds(builds, file);
     }
 }
 

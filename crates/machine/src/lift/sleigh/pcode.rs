@@ -387,6 +387,7 @@ impl<'a> Translation<'a> {
                 IntOp::Subtract => code.binary(Binary::Sub, to, a, b),
                 IntOp::Multiply => code.binary(Binary::Mul, to, a, b),
                 IntOp::Divide(_) => code.binary(Binary::Quotient, to, a, b),
+                IntOp::Remainder(IntSign::Unsigned) => code.remainder(to, b),
                 IntOp::Bitwise(op) => code.binary(bitwise(op), to, a, b),
                 IntOp::ShiftLeft => code.binary(Binary::ShiftLeft, to, a, b),
                 IntOp::ShiftRight(IntSign::Unsigned) => code.binary(Binary::ShiftRight, to, a, b),

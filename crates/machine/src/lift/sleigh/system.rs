@@ -106,6 +106,8 @@ fn riscv(code: &mut Builder, machine: &Machine, word: u32) -> Option<Control> {
     const STATUS: u32 = 0x300;
     const TRAP_VECTOR: u32 = 0x305;
     const TRAP_RETURN: u32 = 0x341;
+    // A write to this register of the CLIC goes to the status.
+    const NEXT_INTERRUPT: u32 = 0x345;
     let register = |field: u32| (field & 31).checked_sub(1).map(|number| Reg(number as u16));
     match word {
         0x0000_0073 | 0x0010_0073 => system_call(code, machine, word >> 20 == 1),
@@ -132,14 +134,19 @@ fn riscv(code: &mut Builder, machine: &Machine, word: u32) -> Option<Control> {
                 TRAP_RETURN if replaces => {
                     code.ops.push(Op::System(SystemEffect::SetsTrapReturn, value))
                 }
-                STATUS if !clears => {
+                STATUS | NEXT_INTERRUPT if !clears => {
                     let enables = code.binary(Binary::And, 32, value, interrupts_on);
                     code.ops.push(Op::System(SystemEffect::EnablesInterrupts, enables));
                 }
                 _ => {}
             }
             code.ops.push(Op::Leak(value));
-            code.ops.extend(register(word >> 7).map(|to| Op::Unknown { to, bits: 32 }));
+            if let Some(to) = register(word >> 7) {
+                code.ops.push(Op::Unknown { to, bits: 32 });
+                let is_status = word >> 20 | MACHINE_MODE == STATUS;
+                code.ops
+                    .extend(is_status.then(|| Op::System(SystemEffect::ReadsStatus, to.into())));
+            }
         }
         _ => return None,
     }

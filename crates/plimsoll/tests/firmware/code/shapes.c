@@ -12,11 +12,15 @@
 #define APART __attribute__((noipa, used))
 #endif
 
+// Clang would keep only the bytes that are used.
+#define KEEP_WHOLE(array) __asm__ volatile("" : : "r"(array))
+
 // A function with a frame that it reserves and hardly writes.
 #define LEAF(name, bytes)           \
     APART int name(int x) {         \
         volatile char frame[bytes]; \
         frame[0] = (char)x;         \
+        KEEP_WHOLE(frame);          \
         return frame[0] + bytes;    \
     }
 
@@ -70,7 +74,9 @@ third:
 
 static const Callback table[] = {shallow, middle, deep};
 
-APART int exact_table(int x) { return table[x](x) + 1; }
+APART int exact_table(int x) { return (unsigned)x < 3 ? table[x](x) + 1 : 0; }
+
+APART int symbolic_first_table(int x) { return table[x](x) + 1; }
 
 // GCC reaches all of these from the address of the first, and may fold `x - 1` into the offset.
 static const Callback second_table[] = {shallow, middle, deepest};
@@ -232,9 +238,9 @@ APART int main(void) {
                 exact_large_callback(x) + exact_stack_argument(x) + exact_constant_object(x) +
                 symbolic_passed_table(x) + exact_filled_object(x) + exact_returned_pointer(x) + exact_variadic(x) +
                 exact_before_halt(x);
-    int tables = symbolic_second_table(x) + symbolic_third_table(x) + symbolic_folded_index(x) +
-                 symbolic_split_table(x + 3) + symbolic_falling_index(x) + symbolic_unchecked_switch(x + 10) +
-                 symbolic_computed_goto(x);
+    int tables = symbolic_first_table(x) + symbolic_second_table(x) + symbolic_third_table(x) +
+                 symbolic_folded_index(x) + symbolic_split_table(x + 3) + symbolic_falling_index(x) +
+                 symbolic_unchecked_switch(x + 10) + symbolic_computed_goto(x);
     int sly = sly_alias(x) + sly_copy(x) + sly_copy_downwards(x) + sly_index(x) + sly_container(x) +
               sly_variadic(x) + sly_variable(x);
     return !exact || !tables || !sly;
