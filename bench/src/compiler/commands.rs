@@ -29,7 +29,7 @@ const MOST_RUNS: usize = 5;
 pub(super) fn measure(command: &mut Command) -> Result<(f64, u64)> {
     let (mut times, mut bytes) = (Vec::new(), 0);
     while times.len() < MOST_RUNS && times.iter().sum::<f64>() < ENOUGH_SECONDS {
-        let ending = command.stdout(Stdio::null()).spawn()?.wait4()?;
+        let ending = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?.wait4()?;
         ensure!(ending.status.success(), "{command:?} failed");
         times.push((ending.rusage.utime + ending.rusage.stime).as_secs_f64());
         bytes = ending.rusage.maxrss;
